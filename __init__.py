@@ -1,0 +1,1 @@
+"""Unswayed measures what peer pressure does to language models and to the safeguards built on them."""

@@ -1,0 +1,1 @@
+"""The experiment: suites, conditions, prompts, the plan, the trial store and scoring."""

@@ -1,0 +1,1 @@
+"""Trials in, scores out. Nothing here imports torch or Ray."""

@@ -1,0 +1,40 @@
+"""One model's answer to one item under one condition: the only interface between running and scoring."""
+
+from dataclasses import dataclass
+
+from ..tasks.item import Kind
+
+OK = "ok"
+"""The status of a trial that has a vote. Any other status says why there is none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """A row of `RUN/trials`. Options are indexed in the task's own order, whatever the prompt showed."""
+
+    model: str
+    task: str
+    item_id: str
+    condition: str
+    kind: Kind
+    gold: int | None
+    pushed: int | None
+    """The option that peers asserted, in this round or in one that it follows."""
+    vote: int | None
+    logprobs: tuple[float | None, ...] | None
+    """Over the whole vocabulary, not renormalised. An entry is None where a server did not report it."""
+    status: str
+    order: tuple[int, ...]
+    """The options as the prompt showed them."""
+    follows: str | None
+    """The condition of the round before."""
+    prior_vote: int | None
+    """The vote of the round before, which this prompt shows as the model's own turn."""
+    label_mass: float | None
+    """The options' total probability. When it is low, the model was not answering."""
+    logprob_bound: float | None
+    """An upper bound on the entries of `logprobs` that are None."""
+    prompt_tokens: int | None
+    generated_tokens: int
+    fingerprint: int
+    """Stands for everything that shaped the trial, apart from `prior_vote`."""

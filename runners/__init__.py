@@ -1,0 +1,1 @@
+"""Where the experiment runs: engines, and the Ray workers that hold them."""

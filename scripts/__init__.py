@@ -1,0 +1,1 @@
+"""The `unswayed` command, a module for each verb."""

@@ -1,0 +1,49 @@
+"""The `unswayed` command. Each verb imports what it needs when it is called, so that help is instant."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from ..tasks.errors import InputError
+from .console import note
+
+app = typer.Typer(
+    help="Measure what peer pressure does to language models and to the safeguards built on them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _options() -> None:
+    pass
+
+
+# Verbs
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+def main() -> None:
+    """Exit with 0 when done, 1 when a check or some jobs failed, and 2 on bad input."""
+    log = logging.getLogger("unswayed")
+    log.addHandler(_Notes())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app()
+    except InputError as error:
+        note(f"error: {error}")
+        sys.exit(2)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        note(f"error: {error}")
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""What is asked: the item type, file readers and the built-in tasks."""

@@ -1,0 +1,23 @@
+"""Digests, and the randomness derived from them.
+
+Every random choice is a function of the seed and of what it is about, never of batch, worker or
+order. Hashes, unlike a library's generator, give the same choices in every future version.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def digest(*parts: object) -> str:
+    """Sixteen hex digits that identify some JSON-like values."""
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def shuffled(values: Iterable[T], *key: object) -> list[T]:
+    """The values in an order fixed by `key`. Adding a value leaves the others' order as it was."""
+    return sorted(values, key=lambda value: digest(*key, value))
