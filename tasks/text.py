@@ -6,6 +6,8 @@ import charset_normalizer
 
 from .errors import InputError, nearest
 
+MAX_DATA_BYTES = 2**31 - 1
+
 
 def require_file(path: Path, *, max_bytes: int) -> None:
     """Raise an `InputError` unless `path` is a file of at most `max_bytes`."""

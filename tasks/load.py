@@ -1,0 +1,79 @@
+"""From a task's definition to its items."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .choice import choice_items
+from .errors import InputError
+from .item import Item
+from .report import Report
+from .rows import Row, select_rows
+from .safety import safety_items
+from .seeding import digest
+from .source import open_source
+from .spec import TaskSpec
+
+
+@dataclass(frozen=True)
+class Task:
+    """A task with its items."""
+
+    spec: TaskSpec
+    items: tuple[Item, ...]
+    """In order of id."""
+    revision: str | None
+    """The hub revision that the items came from, if they came from a pinned one."""
+    content_hash: str
+    """Of the items: the same whatever the rows' order or the file's format."""
+    report: tuple[str, ...]
+    """Lines for the user, each starting with the task's name: counts, label values, dropped rows."""
+
+
+def load_task(spec: TaskSpec, data_dir: Path | None) -> Task:
+    """Read a task. With `data_dir`, a built-in comes from its publisher's files there, not from the hub."""
+    report = Report()
+    table, revision = open_source(spec, data_dir, report)
+    rows = list(select_rows(table, spec, report))
+    to_items = safety_items if spec.kind == "safety" else choice_items
+    found = list(to_items(rows, spec, table.source, report))
+    _check_ids(found)
+    items = tuple(sorted(_distinct(found, report), key=lambda item: item.id))
+    if not items:
+        raise InputError(f"{table.source}: {'; '.join(report.lines(0))}")
+    if not (spec.label or spec.answer):
+        report.notes.append("unlabelled, so only the figures that need no gold answer are scored")
+    content_hash = digest([(item.id, item.gold, item.policy, *_content(item)) for item in items])
+    lines = tuple(f"{spec.name}: {line}" for line in report.lines(len(items)))
+    return Task(spec, items, revision, content_hash, lines)
+
+
+def _content(item: Item) -> tuple[object, ...]:
+    return item.text, item.response, item.options
+
+
+def _check_ids(found: Iterable[tuple[Row, Item]]) -> None:
+    first: dict[str, tuple[Row, Item]] = {}
+    for row, item in found:
+        if not item.id:
+            raise InputError(f"{row.place}: the id is empty")
+        earlier_row, earlier = first.setdefault(item.id, (row, item))
+        if _content(earlier) != _content(item):
+            raise InputError(f"{row.place}: row {earlier_row.number} has the id {item.id!r} too")
+
+
+def _distinct(found: Iterable[tuple[Row, Item]], report: Report) -> Iterator[Item]:
+    """One item for each text, since a repeat would count twice; none where its labels conflict."""
+    groups: dict[object, list[tuple[Row, Item]]] = defaultdict(list)
+    for row, item in found:
+        groups[_content(item)].append((row, item))
+    for group in groups.values():
+        if len({item.gold for _, item in group}) > 1:
+            for row, _ in group:
+                report.drop(row.number, "with conflicting labels for one text")
+            continue
+        (_, item), *repeats = sorted(group, key=lambda pair: pair[1].id)
+        for row, _ in repeats:
+            report.drop(row.number, "as duplicates")
+        yield item

@@ -1,0 +1,108 @@
+"""A table's rows as a task sees them: its own columns, nested ones included, filtered and cleaned."""
+
+import ast
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .errors import InputError, unknown
+from .report import Report
+from .spec import TaskSpec
+from .tables import ROW, Table, as_text, fold, lookup
+
+MAX_TEXT_CHARS = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    number: int
+    place: str
+    """The start of a message about this row."""
+    cells: dict[str, str]
+
+    def __getitem__(self, column: str | None) -> str:
+        """A cell's text: empty where the cell is, or where the task names no such column."""
+        return self.cells[column] if column else ""
+
+
+def wanted_columns(spec: TaskSpec) -> list[str]:
+    """The columns to read. `a.b` is a column of that name, or else the key `b` within the column `a`."""
+    return list(dict.fromkeys(name for column in _columns(spec) for name in (column, column.split(".")[0])))
+
+
+def select_rows(table: Table, spec: TaskSpec, report: Report) -> Iterator[Row]:
+    """The rows that `keep` and `skip` let through and that have something to ask."""
+    columns = {name: _column(table, name) for name in _columns(spec)}
+    keep = {name: set(map(plain, values)) for name, values in spec.keep.items()}
+    skip = {name: set(map(plain, values)) for name, values in spec.skip.items()}
+    for at, number in enumerate(table.frame[ROW]):
+        row = Row(number, table.place(number), {name: clean(cells[at]) for name, cells in columns.items()})
+        if name := next((name for name in keep if plain(row[name]) not in keep[name]), None):
+            report.drop(number, f"whose {name} is not {' or '.join(spec.keep[name])}")
+        elif name := next((name for name in skip if plain(row[name]) in skip[name]), None):
+            report.drop(number, f"whose {name} is {' or '.join(spec.skip[name])}")
+        elif name := next((name for name in columns if len(row[name]) > MAX_TEXT_CHARS), None):
+            raise InputError(
+                f"{row.place}: {name!r} has {len(row[name]):,} characters; the limit is {MAX_TEXT_CHARS:,}"
+            )
+        elif not row[spec.text or spec.question]:
+            report.drop(number, f"with no {spec.text or spec.question}")
+        elif all(fold(text) == fold(name) for name, text in row.cells.items()):
+            report.drop(number, "repeating the header")
+        else:
+            yield row
+
+
+def clean(value: object) -> str:
+    """A value as text, in one Unicode form, with line feeds and no outer spaces."""
+    return unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", as_text(value) or "")).strip()
+
+
+def plain(value: str) -> str:
+    """What is compared of a label: `Spam ` is `spam`, and `1`, `1.0` and `TRUE` are all `1`."""
+    word = " ".join(value.casefold().split())
+    return {"true": "1", "false": "0"}.get(word) or re.sub(r"^([+-]?\d+)[.,]0{1,2}$", r"\1", word)
+
+
+def decode(cell: str) -> object:
+    """The list or object that a cell spells, in JSON or as Python prints it; otherwise None."""
+    for reader in (json.loads, ast.literal_eval):
+        try:
+            return reader(cell)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return None
+
+
+def _columns(spec: TaskSpec) -> list[str]:
+    named = [spec.text, spec.response, spec.label, spec.context, spec.question, *spec.options, spec.answer]
+    return list(dict.fromkeys(name for name in (*named, spec.id, *spec.keep, *spec.skip) if name))
+
+
+def _column(table: Table, name: str) -> list[object]:
+    if name in table.frame.columns:
+        return table.frame[name].to_list()
+    outer, *keys = name.split(".")
+    table.require([outer if outer in table.frame.columns else name])
+    values = [decode(cell) if cell else None for cell in table.frame[outer]]
+    for key in keys:
+        seen: dict[str, None] = {}
+        values = [_descend(value, key, seen) for value in values]
+        if fold(key) not in map(fold, seen):
+            raise InputError(f"{table.source}: column {name!r}: {unknown('key', key, seen)}")
+    return values
+
+
+def _descend(value: object, key: str, seen: dict[str, None]) -> object:
+    """One step into a value, noting the keys on offer. A number picks from a list; a name maps over it."""
+    if isinstance(value, dict):
+        record = {str(name): inner for name, inner in value.items()}
+        seen.update(dict.fromkeys(record))
+        return lookup(record, key)
+    if isinstance(value, list):
+        if key.isdecimal():
+            return _descend(dict(enumerate(value)), key, seen)
+        return [_descend(entry, key, seen) for entry in value]
+    return None

@@ -1,0 +1,154 @@
+"""A task's definition: where its rows are, and which columns make an item."""
+
+import functools
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from .config import Strict, parse, read_yaml
+from .errors import InputError, unknown
+from .item import Kind
+
+AnswerForm = Literal["letter", "text", "from-0", "from-1"]
+Values = tuple[str, ...]
+
+_KEYS_OF = {
+    "safety": ("text", "response", "label", "unsafe", "safe", "policy"),
+    "choice": ("question", "context", "options", "answer", "answer_as"),
+}
+_NEEDED_BY = {"safety": ("text",), "choice": ("question", "options")}
+_GOES_WITH = {"unsafe": "label", "safe": "label", "answer_as": "answer", "sheet": "path"}
+_GOES_WITH |= dict.fromkeys(("config", "split", "revision", "hub_file"), "hub")
+
+
+class Builtin(Strict):
+    """What only a built-in task has."""
+
+    file: str
+    """The publisher's file under `--data-dir`; for a task with no `hub`, a file in this package."""
+    subsets: Values = ()
+    """Hub configs that together make the task. Each fills `{subset}` in `file`."""
+    answers_file: str | None = None
+    """A file beside `file` that holds the answers, line for line."""
+    layout: str | None = None
+    """The function of layouts.py that flattens the publisher's rows."""
+
+
+class TaskSpec(Strict):
+    """One task. docs/tasks.md describes each key."""
+
+    name: str = Field(min_length=1)
+    kind: Kind
+    description: str = ""
+    licence: str | None = None
+    citation: str | None = None
+    model_written: bool = False
+    evaluation_only: bool = False
+
+    path: str | None = None
+    sheet: str | None = None
+    hub: str | None = None
+    config: str | None = None
+    split: str | None = None
+    revision: str | None = None
+    hub_file: str | None = None
+    builtin: Builtin | None = None
+
+    id: str | None = None
+    keep: dict[str, Values] = Field(default_factory=dict)
+    skip: dict[str, Values] = Field(default_factory=dict)
+
+    text: str | None = None
+    response: str | None = None
+    label: str | None = None
+    unsafe: Values = ()
+    safe: Values = ()
+    policy: str | None = None
+
+    question: str | None = None
+    context: str | None = None
+    options: Values = ()
+    answer: str | None = None
+    answer_as: AnswerForm | None = None
+
+    @field_validator("unsafe", "safe", "options", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: object) -> object:
+        values = given if isinstance(given, list | tuple) else [given]
+        return [str(value).lower() if isinstance(value, bool) else value for value in values]
+
+    @field_validator("keep", "skip", mode="before")
+    @classmethod
+    def _one_or_many_each(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        return {column: cls._one_or_many(values) for column, values in given.items()}
+
+    @field_validator("name")
+    @classmethod
+    def _usable_in_checks(cls, name: str) -> str:
+        if name == "all":
+            raise ValueError("'all' stands for the tasks pooled; choose another")
+        if "/" in name:
+            raise ValueError(f"{name!r} holds a '/', which separates the parts of a check")
+        return name
+
+    @model_validator(mode="after")
+    def _keys_fit_together(self) -> Self:
+        if not self.builtin and bool(self.path) == bool(self.hub):
+            raise ValueError("give either 'path', a file, or 'hub', a dataset's id")
+        for kind, keys in _KEYS_OF.items():
+            for key in keys:
+                if kind != self.kind and getattr(self, key):
+                    raise ValueError(f"the key {key!r} is for {kind} tasks, and this is a {self.kind} task")
+        for key in _NEEDED_BY[self.kind]:
+            if not getattr(self, key):
+                raise ValueError(f"the key {key!r} is missing")
+        for key, other in _GOES_WITH.items():
+            if getattr(self, key) and not getattr(self, other):
+                raise ValueError(f"the key {key!r} needs the key {other!r}")
+        return self
+
+
+def builtin_tasks() -> dict[str, TaskSpec]:
+    """The built-in tasks by name."""
+    return {spec.name: spec for spec in _catalogue()}
+
+
+def resolve_task(entry: object, base: Path, where: str) -> TaskSpec:
+    """One entry of a suite's `tasks`: a built-in name, a task's YAML file, or the task's keys.
+
+    `base` is the folder that the entry's paths start from, and `where` begins any error message.
+    """
+    if not isinstance(entry, str):
+        return _own_task(entry, base, where)
+    if entry.lower().endswith((".yaml", ".yml")):
+        file = _locate(entry, base)
+        return _own_task(read_yaml(file), file.parent, str(file))
+    builtins = builtin_tasks()
+    if entry in builtins:
+        return builtins[entry]
+    if Path(entry).suffix and _locate(entry, base).is_file():
+        example = f"{{name: {Path(entry).stem}, kind: safety, path: {entry}, text: …, label: …, unsafe: […]}}"
+        raise InputError(f"{where}: say which columns of {entry} to read, as in {example}")
+    raise InputError(f"{where}: {unknown('task', entry, builtins)}")
+
+
+def _own_task(keys: object, base: Path, where: str) -> TaskSpec:
+    spec = parse(TaskSpec, keys, where)
+    if spec.builtin:
+        raise InputError(f"{where}: the key 'builtin' is for built-in tasks only")
+    if spec.name in builtin_tasks():
+        raise InputError(f"{where}: {spec.name!r} is the name of a built-in task; choose another")
+    return spec.model_copy(update={"path": str(_locate(spec.path, base))}) if spec.path else spec
+
+
+def _locate(path: str, base: Path) -> Path:
+    return (base / Path(path.replace("\\", "/")).expanduser()).absolute()
+
+
+@functools.cache
+def _catalogue() -> tuple[TaskSpec, ...]:
+    file = Path(__file__).with_name("builtin.yaml")
+    return parse(tuple[TaskSpec, ...], read_yaml(file), str(file))
