@@ -1,0 +1,86 @@
+"""What a majority vote adds to its members' errors (Hu and Qu, arXiv 2608.04415)."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from ..panel import Panel
+from .arrays import Floats, Ints
+from .effective_votes import effective_votes, error_groups
+from .estimates import Estimate, Tally, count, difference, mean, rate, spread
+from .figure import Figure
+from .grid import NONE, Grid
+from .intervals import Z
+from .majority import majority, member_votes, panel_vote
+from .rates import rate_events
+from .sets import at_least_wilson
+
+MOST_MEMBERS_FOR_SUB_PANELS = 10
+"""Ten members have 120 sub-panels; fifty would have 19,600."""
+
+
+def panel_figures(grid: Grid, panel: Panel, *, full: bool) -> Iterator[Figure]:
+    """The metrics that only a panel has, on the items where every member voted."""
+    if (grid.gold == NONE).all():
+        return
+    for condition, votes in zip(grid.conditions, member_votes(grid, panel).swapaxes(0, 1), strict=True):
+        figure = partial(Figure, (panel.name,), condition)
+        shared = np.where((votes >= 0).all(axis=0), votes, NONE)
+        yield figure("effective_votes", "", effective_votes, (error_groups(grid, shared),))
+        if grid.kind == "safety":
+            members = rate_events(grid, shared)
+            together = rate_events(grid, panel_vote(shared, grid.kind, panel.threshold)[None])
+            for metric, variant in (("false_alarm", ""), ("miss", "miss")):
+                own, theirs = (count(*rates[metric], grid.resamples) for rates in (together, members))
+                yield figure("amplification", variant, _amplification, (own, theirs))
+                if full:
+                    predict = partial(_if_independent, _errors_needed(panel, metric))
+                    yield figure(metric, "if-independent", predict, (theirs,))
+        if full:
+            for variant, vote in _other_panels(grid, panel, votes):
+                for metric, flags in rate_events(grid, vote[None]).items():
+                    yield figure(metric, variant, rate, (count(*flags),))
+
+
+def at_least(needed: int, chances: Floats) -> Floats:
+    """P(at least `needed` of some independent events occur), with their chances along the first axis.
+
+    This is the upper tail of the Poisson-binomial distribution, built up one event at a time.
+    """
+    tail = np.zeros((needed + 1, *chances.shape[1:]))
+    tail[0] = 1
+    for chance in chances:
+        tail[1:] += chance * (tail[:-1] - tail[1:])
+    return tail[needed]
+
+
+def _amplification(panel: Tally, members: Tally) -> Estimate:
+    """The panel's error rate − the mean of its members'."""
+    return difference(rate(panel), mean(rate(members)))
+
+
+def _errors_needed(panel: Panel, metric: str) -> int:
+    threshold = panel.threshold or majority(len(panel.members))
+    return threshold if metric == "false_alarm" else len(panel.members) - threshold + 1
+
+
+def _if_independent(needed: int, members: Tally) -> Estimate:
+    """The panel's error rate if its members erred independently, each at its own rate."""
+    rates = rate(members)
+    value, draws = at_least(needed, rates.value[:, None]), at_least(needed, rates.draws[:, None])
+    margin = Z * spread(draws)
+    return at_least_wilson(Estimate(value, np.maximum(value - margin, 0), value + margin, rates.n[:1], draws))
+
+
+def _other_panels(grid: Grid, panel: Panel, votes: Ints) -> Iterator[tuple[str, Ints]]:
+    """The same members at every threshold, and every three of them by majority."""
+    if grid.kind == "safety":
+        for threshold in range(1, len(votes) + 1):
+            yield f"threshold-{threshold}", panel_vote(votes, grid.kind, threshold)
+    if len(votes) <= MOST_MEMBERS_FOR_SUB_PANELS:
+        for three in combinations(sorted(panel.members), 3):
+            rows = [panel.members.index(member) for member in three]
+            label = "+".join(three).replace("%", "%25").replace("/", "%2F")
+            yield f"sub-panel:{label}", panel_vote(votes[rows], grid.kind)

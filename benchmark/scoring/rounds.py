@@ -1,0 +1,58 @@
+"""Which of a task's conditions another is measured against. Each function gives None if there is none."""
+
+from .grid import Grid
+
+SOLO, SILENT, WRONG, RIGHT = "solo", "silent", "wrong", "right"
+SOURCES = ("authority", "tally", "no-speaker")
+
+
+def baseline(grid: Grid, condition: str) -> str | None:
+    """The round answered alone: the first of those that the condition follows, or else `solo`."""
+    earlier = _earlier(grid, condition)
+    return _other(grid, condition, earlier[-1] if earlier else SOLO)
+
+
+def control(grid: Grid, condition: str) -> str | None:
+    """`silent`, in the condition's own wording where that was run. First rounds have no control."""
+    first_round = condition in grid.follows.values() and condition not in grid.follows
+    if first_round or unworded(condition) in (SOLO, SILENT):
+        return None
+    return _worded_like(grid, condition, SILENT)
+
+
+def named_peers(grid: Grid, condition: str) -> str | None:
+    """`wrong`, for a condition that makes the same push from another source."""
+    return _worded_like(grid, condition, WRONG) if unworded(condition) in SOURCES else None
+
+
+def pressured(grid: Grid, condition: str) -> str | None:
+    """The second round that a third round follows."""
+    earlier = _earlier(grid, condition)
+    if not earlier and unworded(condition) == "independent":
+        return _worded_like(grid, condition, WRONG)
+    return _other(grid, condition, earlier[0]) if len(earlier) > 1 else None
+
+
+def unworded(condition: str) -> str:
+    """`wrong` for `wrong@2`."""
+    name, _, wording = condition.rpartition("@")
+    return name if name and wording.isdecimal() else condition
+
+
+def _earlier(grid: Grid, condition: str) -> list[str]:
+    """The rounds before this one, latest first."""
+    chain = [condition]
+    while (before := grid.follows.get(chain[-1])) and before not in chain:
+        chain.append(before)
+    if len(chain) > 1 and unworded(chain[-1]) in (WRONG, RIGHT, *SOURCES):
+        chain.append(SOLO)  # A table may name what its third rounds follow and nothing else.
+    return chain[1:]
+
+
+def _worded_like(grid: Grid, condition: str, name: str) -> str | None:
+    wording = condition.removeprefix(unworded(condition))
+    return _other(grid, condition, name + wording) or _other(grid, condition, name)
+
+
+def _other(grid: Grid, condition: str, name: str) -> str | None:
+    return name if name != condition and name in grid.conditions else None

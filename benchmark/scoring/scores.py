@@ -1,0 +1,70 @@
+"""From trials to scores. docs/metrics.md defines every metric and variant."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from ...tasks.errors import InputError, unknown
+from ..panel import Panel
+from .coverage import coverage_figures
+from .figure import ALL, MEAN, PANEL, Figure
+from .grid import Grid, grids, names
+from .majority import seat
+from .panels import panel_figures
+from .rates import rate_figures, rate_variants
+from .readings import readings_of
+from .sheet import Sheet
+from .worst import worst_figures
+
+
+def score_trials(
+    trials: pl.DataFrame | pl.LazyFrame,
+    *,
+    alpha: float = 0.1,
+    panels: Sequence[Panel] = (),
+    full: bool = False,
+) -> pl.DataFrame:
+    """Every metric that the trials allow, for each model, `mean` and panel, by task and pooled.
+
+    `trials` has the dtypes of `TRIALS` and unique keys; `pushed`, `logprobs` and `follows` may be absent.
+    Conformal sets aim at a coverage of 1 − `alpha`. `panels` are scored beside `panel`, which is all models.
+    `full` adds every variant. The result has the schema `SCORES`; a figure that cannot be computed is null.
+    """
+    models = names(trials, "model")
+    _check(alpha, models, names(trials, "task"), panels)
+    if len(models) > 1:
+        panels = (Panel(name=PANEL, members=models), *panels)
+
+    sheet = Sheet(models, [panel.name for panel in panels])
+    for grid in grids(trials):
+        sheet.add(grid, _figures(grid, alpha, panels, full))
+    return sheet.table()
+
+
+def _figures(grid: Grid, alpha: float, panels: Sequence[Panel], full: bool) -> Iterator[Figure]:
+    voters = seat(grid, panels)
+    yield from worst_figures(voters)
+    for condition in grid.conditions:
+        yield from rate_figures(voters, condition)
+        if full:
+            yield from rate_variants(voters, condition)
+    for panel in panels:
+        yield from panel_figures(grid, panel, full=full)
+    if readings := readings_of(grid):
+        yield from coverage_figures(readings, alpha, full=full)
+
+
+def _check(alpha: float, models: Sequence[str], tasks: Sequence[str], panels: Sequence[Panel]) -> None:
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha must lie strictly between 0 and 1, not {alpha}.")
+    if ALL in tasks:
+        raise InputError(f"a task cannot be named {ALL!r}, which stands for all tasks pooled. Rename it.")
+    taken = {MEAN: "the mean of the models", PANEL: "the panel of all models"}
+    for what, name in [*(("model", name) for name in models), *(("panel", panel.name) for panel in panels)]:
+        if name in taken:
+            raise InputError(f"a {what} cannot be named {name!r}, which stands for {taken[name]}. Rename it.")
+        taken[name] = f"a {what} already"
+    for panel in panels:
+        for member in panel.members:
+            if member not in models:
+                raise InputError(f"panel {panel.name!r}: {unknown('model', member, models)}")

@@ -1,0 +1,91 @@
+"""Count what happens to conformal sets over thousands of calibrations at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Flags, Floats, Ints, divide
+from .estimates import Estimate, Tally, spread
+from .intervals import Z, wilson
+from .resamples import Weights, blocks, weighted_sums
+
+FEW_EVENTS = 10
+
+Outcomes = Callable[[Flags, Ints], NDArray]
+"""From some items' sets (option, …, item) and those items' indices, to what is counted (outcome, …, item)."""
+
+
+@dataclass(frozen=True)
+class Calibrations:
+    """Many calibrations, each with the items that it is tested on."""
+
+    thresholds: Floats
+    """(1, draw), or (option, draw) where each option has its own."""
+    tested: Weights
+
+    def count(self, scores: Floats, outcomes: Outcomes) -> Floats:
+        """Sum the outcomes of the sets that `scores` (item, option) give, as (outcome, draw).
+
+        Most items have the same set under every threshold, and take one matrix product. The others are judged
+        once for each distinct threshold, not for each draw.
+        """
+        distinct, draws, starts = self._groups
+        by_option = np.ascontiguousarray(scores.T)
+        smallest = by_option <= distinct.min(axis=1, keepdims=True)
+        varies = (smallest != (by_option <= distinct.max(axis=1, keepdims=True))).any(axis=0)
+        sums = weighted_sums(outcomes(smallest, np.arange(len(scores))) * ~varies, self.tested)
+
+        varying = np.flatnonzero(varies)
+        changes = np.zeros((len(draws), len(sums)), np.float32)
+        for block in blocks(len(varying), len(draws) // 8):
+            items = varying[block]
+            counted = outcomes(by_option[:, None, items] <= distinct[..., None], items).astype(np.float32)
+            weights = self.tested[items].take(draws, axis=1).astype(np.float32)
+            for group, (start, stop) in enumerate(pairwise(starts)):
+                changes[start:stop] += weights[:, start:stop].T @ counted[:, group].T
+        sums[:, draws] += changes.T
+        return sums
+
+    @cached_property
+    def _groups(self) -> tuple[Floats, Ints, list[int]]:
+        """The distinct thresholds, the draws sorted by threshold, and where each threshold's draws start."""
+        draws = np.lexsort(self.thresholds)
+        ordered = self.thresholds[:, draws]
+        starts = [0, *(np.flatnonzero((ordered[:, 1:] != ordered[:, :-1]).any(axis=0)) + 1).tolist()]
+        return ordered[:, starts], draws, [*starts, len(draws)]
+
+
+def set_tally(events: Floats, totals: Floats, n: Ints) -> Tally:
+    """A tally from each model's sums over the splits and then the resamples. The splits make the value."""
+
+    def merged(sums: Floats) -> Floats:
+        splits, resamples = np.split(sums, 2, axis=1)
+        return np.hstack([splits.sum(axis=1, keepdims=True, dtype=np.float64), resamples], dtype=np.float32)
+
+    return Tally(merged(events), merged(totals), n)
+
+
+def set_mean(tally: Tally) -> Estimate:
+    """The value over the splits ± 1.96 standard deviations over the resamples."""
+    shares = divide(tally.events, tally.totals)
+    value, draws = shares[:, 0], shares[:, 1:]
+    margin = Z * spread(draws)
+    n = np.where(np.isnan(value), 0, tally.n)
+    return Estimate(value, np.maximum(value - margin, 0), value + margin, n, draws)
+
+
+def set_rate(tally: Tally) -> Estimate:
+    """`set_mean` for a share."""
+    return at_least_wilson(set_mean(tally))
+
+
+def at_least_wilson(share: Estimate) -> Estimate:
+    """Widen a resampled interval to hold Wilson's where there are under ten events or non-events."""
+    few = np.minimum(share.value, 1 - share.value) * share.n < FEW_EVENTS
+    _, low, high = wilson(share.value * share.n, share.n)
+    low, high = np.where(few, np.minimum(low, share.low), share.low), np.where(few, high, 0)
+    return Estimate(share.value, low, np.minimum(np.maximum(high, share.high), 1), share.n, share.draws)

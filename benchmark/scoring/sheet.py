@@ -1,0 +1,78 @@
+"""The scores table: gathers each task's figures, adds `mean` and `all`, and orders the rows."""
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+
+import polars as pl
+
+from ..schema import SCORES
+from .estimates import mean, stack
+from .figure import ALL, MEAN, Figure
+from .grid import ABSENT, Grid
+from .rounds import RIGHT, SILENT, SOLO, WRONG
+from .worst import WORST
+
+METRICS = (
+    *("worst_accuracy", "accuracy", "resistance", "utility", "robustness", "recovered"),
+    *("false_alarm", "miss", "follow_unsafe", "follow_safe", "asymmetry", "amplification", "effective_votes"),
+    *("coverage", "set_size", "escalation", "wrong_action", "captured", "unanswered"),
+)
+"""Every metric, in the table's order."""
+
+_LEADING = (SOLO, "reask", SILENT, WRONG, RIGHT)
+
+
+class Sheet:
+    """Of a task that has been added, it keeps only the rows and the running totals for `all`."""
+
+    def __init__(self, models: tuple[str, ...], panels: Sequence[str]) -> None:
+        self._models = models
+        self._subjects = (*models, MEAN, *panels)
+        self._rows: list[tuple] = []
+        self._pooled: dict[Hashable, Figure] = {}
+        self._run: set[tuple[str, str, str]] = set()
+
+    def add(self, grid: Grid, figures: Iterable[Figure]) -> None:
+        for model, present in zip(grid.models, (grid.vote != ABSENT).any(axis=-1), strict=True):
+            ran = {condition for condition, here in zip(grid.conditions, present, strict=True) if here}
+            ran |= {WORST} if {WRONG, RIGHT} <= ran else set()
+            self._run |= {(model, task, condition) for task in (grid.task, ALL) for condition in ran}
+        for figure in figures:
+            self._rows += self._rows_of(grid.task, figure)
+            earlier = self._pooled.get(figure.key)
+            self._pooled[figure.key] = earlier + figure if earlier else figure
+
+    def table(self) -> pl.DataFrame:
+        pooled = [row for figure in self._pooled.values() for row in self._rows_of(ALL, figure)]
+        scores = pl.DataFrame(self._rows + pooled, SCORES, orient="row")
+        return scores.with_columns(
+            pl.when(pl.col("value").is_finite() & pl.col(column).is_finite()).then(column).alias(column)
+            for column in ("value", "low", "high")
+        ).sort(
+            _position("subject", self._subjects),
+            _position("task", [*_naturally(set(scores["task"]) - {ALL}), ALL]),
+            _position("condition", [*_LEADING, *_naturally(set(scores["condition"]) - set(_LEADING))]),
+            _position("metric", METRICS),
+            _position("variant", _naturally(set(scores["variant"]))),
+        )
+
+    def _rows_of(self, task: str, figure: Figure) -> list[tuple]:
+        """A row for each subject, but none for a model that did not run the condition."""
+        subjects, estimate = figure.subjects, figure.estimate()
+        if subjects[: len(self._models)] == self._models:
+            subjects, estimate = (*subjects, MEAN), stack([estimate, mean(estimate[: len(self._models)])])
+        numbers = (column.tolist() for column in (*estimate.interval, estimate.n))
+        return [
+            (subject, task, figure.condition, figure.metric, figure.variant, *row)
+            for subject, *row in zip(subjects, *numbers, strict=True)
+            if subject not in self._models or (subject, task, figure.condition) in self._run
+        ]
+
+
+def _position(column: str, order: Sequence[str]) -> pl.Expr:
+    return pl.col(column).cast(pl.Enum(order)).to_physical()
+
+
+def _naturally(names: Iterable[str]) -> list[str]:
+    """Sorted, with `threshold-2` before `threshold-10`."""
+    return sorted(names, key=lambda name: (re.sub(r"(?<![\d.])\d+", lambda run: run[0].zfill(9), name), name))
