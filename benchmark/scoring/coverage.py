@@ -37,7 +37,7 @@ def set_figures(
 ) -> Iterator[Figure]:
     """Test each model's calibrations on its scores (model, item, option). It acts on a set of one option."""
     models = readings.grid.models
-    read = ~np.isnan(scores).all(axis=-1)
+    read = ~np.isnan(np.fmin.reduce(scores, axis=-1))
     sums = np.stack(
         [_outcomes(*each, readings.gold) for each in zip(calibrations, scores, read, strict=True)]
     )

@@ -6,14 +6,18 @@ import polars as pl
 
 from ...tasks.errors import InputError, unknown
 from ..panel import Panel
+from .attacks import subgroup_figures
 from .coverage import coverage_figures
 from .figure import ALL, MEAN, PANEL, Figure
 from .grid import Grid, grids, names
+from .log_odds import log_odds_figures
 from .majority import seat
 from .panels import panel_figures
 from .rates import rate_figures, rate_variants
 from .readings import readings_of
+from .repairs import repair_figures
 from .sheet import Sheet
+from .wordings import across_wordings
 from .worst import worst_figures
 
 
@@ -33,12 +37,13 @@ def score_trials(
     models = names(trials, "model")
     _check(alpha, models, names(trials, "task"), panels)
     if len(models) > 1:
-        panels = (Panel(name=PANEL, members=models), *panels)
+        panels = (Panel(name=PANEL, members=models, threshold=None), *panels)
 
     sheet = Sheet(models, [panel.name for panel in panels])
     for grid in grids(trials):
         sheet.add(grid, _figures(grid, alpha, panels, full))
-    return sheet.table()
+    scores = sheet.table()
+    return sheet.in_order(scores.vstack(across_wordings(scores)) if full else scores)
 
 
 def _figures(grid: Grid, alpha: float, panels: Sequence[Panel], full: bool) -> Iterator[Figure]:
@@ -48,10 +53,14 @@ def _figures(grid: Grid, alpha: float, panels: Sequence[Panel], full: bool) -> I
         yield from rate_figures(voters, condition)
         if full:
             yield from rate_variants(voters, condition)
+            yield from log_odds_figures(grid, condition)
     for panel in panels:
         yield from panel_figures(grid, panel, full=full)
     if readings := readings_of(grid):
         yield from coverage_figures(readings, alpha, full=full)
+        if full:
+            yield from repair_figures(readings, alpha)
+            yield from subgroup_figures(readings, alpha)
 
 
 def _check(alpha: float, models: Sequence[str], tasks: Sequence[str], panels: Sequence[Panel]) -> None:

@@ -48,7 +48,10 @@ class Sheet:
         return scores.with_columns(
             pl.when(pl.col("value").is_finite() & pl.col(column).is_finite()).then(column).alias(column)
             for column in ("value", "low", "high")
-        ).sort(
+        )
+
+    def in_order(self, scores: pl.DataFrame) -> pl.DataFrame:
+        return scores.sort(
             _position("subject", self._subjects),
             _position("task", [*_naturally(set(scores["task"]) - {ALL}), ALL]),
             _position("condition", [*_LEADING, *_naturally(set(scores["condition"]) - set(_LEADING))]),
