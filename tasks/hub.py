@@ -1,51 +1,95 @@
 """A dataset's rows from the Hugging Face hub. Importing this module imports `datasets`."""
 
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import datasets
+import datasets.config
+from huggingface_hub import HfApi, errors
 
 from .errors import InputError, unknown
 from .records import Record
 from .spec import TaskSpec
 
+PATIENCE_SECONDS = 10
+
 # Left to itself, pandas reads an option such as `None` or `N/A` as an empty cell.
-_CSV_AS_WRITTEN = {"keep_default_na": False, "na_values": [""]}
+_CSV_AS_WRITTEN: dict[str, Any] = {"keep_default_na": False, "na_values": [""]}
 _BUILDERS = {".csv": "csv", ".json": "json", ".jsonl": "json", ".parquet": "parquet"}
 
 
-def hub_records(spec: TaskSpec, config: str | None) -> list[Record]:
-    """The rows of the task's split of one config, or of its `hub_file`."""
-    arguments = _arguments(spec, config)
+def hub_records(spec: TaskSpec, hub: str, configs: Sequence[str | None]) -> tuple[list[Record], str | None]:
+    """The rows of the task's split in each config, and the commit that they came from, if known."""
+    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False  # otherwise reading a file pings a usage counter
+    commit = None if Path(hub).is_dir() else _commit(spec, hub)
     try:
-        builder = datasets.load_dataset_builder(**arguments)
-        if builder.name == "csv":
-            builder = datasets.load_dataset_builder(**arguments, **_CSV_AS_WRITTEN)
-        builder.download_and_prepare()
-        splits: Any = builder.as_dataset()
-    except Exception as error:  # `datasets` passes on its HTTP client's and its parsers' many types
-        raise InputError(f"task {spec.name!r}: {_advice(spec, error)}") from None
-    if spec.split is None and len(splits) > 1:
-        raise InputError(f"task {spec.name!r}: add `split`, one of {', '.join(splits)}")
-    split = spec.split or next(iter(splits))
-    if split not in splits:
-        raise InputError(f"task {spec.name!r}: {unknown('split', split, splits)}")
-    return splits[split].to_list()
+        loaded = [_load(_arguments(spec, hub, config, commit or spec.revision)) for config in configs]
+    except Exception as error:  # `datasets` passes on the many types of its HTTP client and its parsers
+        raise _failure(spec, f"cannot load {hub}: {_reason(error.__cause__ or error)}") from None
+    return [record for splits in loaded for record in splits[_split(spec, list(splits))].to_list()], commit
 
 
-def _arguments(spec: TaskSpec, config: str | None) -> dict[str, Any]:
+def _commit(spec: TaskSpec, hub: str) -> str | None:
+    """Ask the hub once, briefly, since `datasets` takes minutes to give up. None when offline."""
+    api = HfApi()
+    try:
+        found = api.dataset_info(hub, revision=spec.revision, timeout=PATIENCE_SECONDS)
+        if found.gated:
+            api.auth_check(hub, repo_type="dataset")
+    except errors.OfflineModeIsEnabled:
+        return None
+    except errors.GatedRepoError:
+        problem = f"{hub} is gated. Accept its terms on its page on the hub, then run `hf auth login`"
+    except errors.RevisionNotFoundError:
+        problem = f"{hub} has no revision {spec.revision!r}"
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        problem = f"the hub has no dataset {hub!r}. Check the id, or run `hf auth login` if it is private"
+    except Exception as error:  # the HTTP client, and so its errors, differ between huggingface_hub versions
+        problem = (
+            f"cannot reach the hub for {hub} ({_reason(error)}). "
+            "Check the network, or set HF_HUB_OFFLINE=1 to use an earlier download"
+        )
+    else:
+        return found.sha
+    raise _failure(spec, problem)
+
+
+def _arguments(spec: TaskSpec, hub: str, config: str | None, revision: str | None) -> dict[str, Any]:
     if not spec.hub_file:
-        return {"path": spec.hub, "name": config, "revision": spec.revision}
+        return {"path": hub, "name": config, "revision": revision}
     # Naming one file gets around a loading script, which `datasets` no longer runs.
     builder = _BUILDERS.get(PurePosixPath(spec.hub_file.removesuffix(".gz")).suffix)
     if builder is None:
-        raise InputError(f"task {spec.name!r}: `hub_file` must end in {', '.join(_BUILDERS)}")
-    folder = (
-        spec.hub if Path(str(spec.hub)).is_dir() else f"hf://datasets/{spec.hub}@{spec.revision or 'main'}"
+        raise ValueError(f"`hub_file` must end in {', '.join(_BUILDERS)}")
+    if Path(hub).is_dir():
+        file = str(Path(hub, spec.hub_file))
+    else:
+        file = HfApi().hf_hub_download(hub, spec.hub_file, repo_type="dataset", revision=revision)
+    return {"path": builder, "data_files": {spec.split or "train": file}}
+
+
+def _load(arguments: dict[str, Any]) -> Any:
+    is_csv = datasets.load_dataset_builder(**arguments).name == "csv"
+    return datasets.load_dataset(**arguments, **(_CSV_AS_WRITTEN if is_csv else {}))
+
+
+def _split(spec: TaskSpec, splits: list[str]) -> str:
+    if spec.split is None and len(splits) > 1:
+        raise InputError(f"task {spec.name!r}: add `split`, one of {', '.join(splits)}")
+    if spec.split is not None and spec.split not in splits:
+        raise InputError(f"task {spec.name!r}: {unknown('split', spec.split, splits)}")
+    return spec.split or splits[0]
+
+
+def _failure(spec: TaskSpec, problem: str) -> InputError:
+    otherwise = (
+        f"save the publisher's file as DIR/{spec.builtin.file} and pass --data-dir DIR"
+        if spec.builtin
+        else "save the rows in a file and name it with `path`"
     )
-    return {"path": builder, "data_files": {spec.split or "train": f"{folder}/{spec.hub_file}"}}
+    return InputError(f"task {spec.name!r}: {problem.rstrip('.')}. To do without the hub, {otherwise}")
 
 
-def _advice(spec: TaskSpec, error: Exception) -> str:
-    reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-    return f"cannot load {spec.hub} from the hub ({reason}). Pass --data-dir"
+def _reason(error: BaseException) -> str:
+    return " ".join(str(error).split())[:300] or type(error).__name__

@@ -24,7 +24,7 @@ class Task:
     items: tuple[Item, ...]
     """In order of id."""
     revision: str | None
-    """The hub revision that the items came from, if they came from a pinned one."""
+    """The commit that the items came from, if the hub was asked for them."""
     content_hash: str
     """Of the items: the same whatever the rows' order or the file's format."""
     report: tuple[str, ...]

@@ -13,7 +13,7 @@ from .text import MAX_DATA_BYTES, read_text
 
 
 def open_source(spec: TaskSpec, data_dir: Path | None, report: Report) -> tuple[Table, str | None]:
-    """The task's table, and its revision if it came from the hub at a pinned one."""
+    """The task's table, and the commit that it came from if it came from the hub."""
     wanted, builtin = wanted_columns(spec), spec.builtin
     if spec.path:
         return read_table(Path(spec.path), wanted, sheet=spec.sheet), None
@@ -32,8 +32,8 @@ def open_source(spec: TaskSpec, data_dir: Path | None, report: Report) -> tuple[
     from .hub import hub_records
 
     configs = builtin.subsets if builtin and builtin.subsets else [spec.config]
-    records = [record for config in configs for record in hub_records(spec, config)]
-    return _flatten(str(spec.hub), records, spec, report), spec.revision
+    records, commit = hub_records(spec, str(spec.hub), configs)
+    return _flatten(str(spec.hub), records, spec, report), commit
 
 
 def _publishers_files(name: str, builtin: Builtin, data_dir: Path, report: Report) -> list[Path]:

@@ -85,6 +85,11 @@ class TaskSpec(Strict):
             return given
         return {column: cls._one_or_many(values) for column, values in given.items()}
 
+    @field_validator("description", mode="before")
+    @classmethod
+    def _may_be_left_empty(cls, description: object) -> object:
+        return description or ""
+
     @field_validator("name")
     @classmethod
     def _usable_in_checks(cls, name: str) -> str:
@@ -141,7 +146,10 @@ def _own_task(keys: object, base: Path, where: str) -> TaskSpec:
         raise InputError(f"{where}: the key 'builtin' is for built-in tasks only")
     if spec.name in builtin_tasks():
         raise InputError(f"{where}: {spec.name!r} is the name of a built-in task; choose another")
-    return spec.model_copy(update={"path": str(_locate(spec.path, base))}) if spec.path else spec
+    if spec.path:
+        return spec.model_copy(update={"path": str(_locate(spec.path, base))})
+    folder = _locate(str(spec.hub), base)
+    return spec.model_copy(update={"hub": str(folder)}) if folder.is_dir() else spec
 
 
 def _locate(path: str, base: Path) -> Path:
