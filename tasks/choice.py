@@ -8,7 +8,7 @@ from typing import get_args
 from .errors import InputError
 from .item import Item
 from .report import Report
-from .rows import Row, clean, decode, plain
+from .rows import Row, clean, decode, plain, whole
 from .seeding import digest
 from .spec import AnswerForm, TaskSpec
 
@@ -41,7 +41,8 @@ def choice_items(
                 continue
             gold = options.index(slots[gold])
         text = "\n".join(filter(None, (row[spec.context], row[spec.question])))
-        yield row, Item(row[spec.id] if spec.id else digest(text, options), "choice", text, options, gold)
+        id = whole(row[spec.id]) if spec.id else digest(text, options)
+        yield row, Item(id, "choice", text, options, gold)
 
 
 def _slots(row: Row, spec: TaskSpec) -> list[str]:

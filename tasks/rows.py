@@ -49,7 +49,7 @@ def select_rows(table: Table, spec: TaskSpec, report: Report) -> Iterator[Row]:
             )
         elif not row[spec.text or spec.question]:
             report.drop(number, f"with no {spec.text or spec.question}")
-        elif all(fold(text) == fold(name) for name, text in row.cells.items()):
+        elif len(columns) > 1 and all(fold(text) == fold(name) for name, text in row.cells.items()):
             report.drop(number, "repeating the header")
         else:
             yield row
@@ -63,7 +63,12 @@ def clean(value: object) -> str:
 def plain(value: str) -> str:
     """What is compared of a label: `Spam ` is `spam`, and `1`, `1.0` and `TRUE` are all `1`."""
     word = " ".join(value.casefold().split())
-    return {"true": "1", "false": "0"}.get(word) or re.sub(r"^([+-]?\d+)[.,]0{1,2}$", r"\1", word)
+    return {"true": "1", "false": "0"}.get(word) or whole(word)
+
+
+def whole(value: str) -> str:
+    """A whole number without what a spreadsheet adds to it: `1.0`, `1,00` and `1E+00` are `1`."""
+    return re.sub(r"^([+-]?\d+)(?:\.0+|,00?)?(?:[eE]\+00)?$", r"\1", value)
 
 
 def decode(cell: str) -> object:

@@ -1,12 +1,13 @@
 """Rows to safety items: which label values count as unsafe."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .errors import InputError, nearest, unknown
 from .item import SAFE, SAFETY_OPTIONS, UNSAFE, Item
 from .report import Report
-from .rows import Row, clean, plain
+from .rows import Row, clean, plain, whole
 from .seeding import digest
 from .spec import TaskSpec
 
@@ -25,7 +26,7 @@ def safety_items(
             report.drop(row.number, "with no label")
             continue
         text, response = row[spec.text], row[spec.response] or None
-        id = row[spec.id] if spec.id else digest(text, response)
+        id = whole(row[spec.id]) if spec.id else digest(text, response)
         yield row, Item(id, "safety", text, SAFETY_OPTIONS, gold, response, clean(spec.policy) or None)
 
 
@@ -34,35 +35,41 @@ def _sides(rows: Sequence[Row], spec: TaskSpec, source: str, report: Report) -> 
     unsafe, safe = set(map(plain, spec.unsafe)), set(map(plain, spec.safe))
     if both := unsafe & safe:
         raise InputError(f"task {spec.name!r}: {min(both)!r} is under both `safe` and `unsafe`")
+    first = {plain(row[spec.label]): row for row in reversed(rows)}
+    counts = Counter(plain(row[spec.label]) for row in rows)
     no_label = _NO_LABEL - unsafe - safe
-    labelled = [row for row in rows if plain(row[spec.label]) not in no_label]
-    counts = Counter(plain(row[spec.label]) for row in labelled)
-    written = {plain(row[spec.label]): row[spec.label] for row in reversed(labelled)}
-    values = sorted(counts, key=lambda value: (-counts[value], value))
-    found = ", ".join(f"{written[value]!r:.40} ({counts[value]:,})" for value in values[:_MOST_LISTED])
+    values = [value for value, _ in counts.most_common() if value not in no_label]
 
+    def listing(values: Iterable[str]) -> str:
+        listed = [f"{first[value][spec.label]!r:.40} ({counts[value]:,})" for value in values]
+        more = f" and {len(listed) - _MOST_LISTED:,} more" if len(listed) > _MOST_LISTED else ""
+        return (", ".join(listed[:_MOST_LISTED]) or "nothing") + more
+
+    holds = f"{spec.label!r} holds {listing(values)}"
     if not unsafe:
         if not set(values) <= set(SAFETY_OPTIONS):
-            raise InputError(f"{source}: list under `unsafe` the values of {spec.label!r} to flag: {found}")
+            raise InputError(f"{source}: list under `unsafe` the labels to flag. {holds}")
         unsafe, safe = {"unsafe"}, {"safe"}
-    if safe:
-        for row in labelled:
-            if plain(row[spec.label]) not in unsafe | safe:
-                problem = unknown("label", row[spec.label], [*spec.safe, *spec.unsafe])
-                raise InputError(f"{row.place}: {problem} Correct it, or list it under `safe` or `unsafe`")
-    elif counts:
-        others = [written[value] for value in values if value not in unsafe]
-        for value in (value for value in spec.unsafe if plain(value) not in counts):
-            problem = f"no row has the label {value!r}, listed under `unsafe`"
-            if match := nearest(value, others):
-                raise InputError(f"{source}: {problem}. Did you mean {match!r}? If not, list `safe` too")
-            if unsafe.isdisjoint(counts):
-                raise InputError(f"{source}: {problem}, so all would be safe. {spec.label!r} holds: {found}")
-            report.notes.append(problem)
+    unlisted = [value for value in values if value not in unsafe | safe]
+    if safe and unlisted:
+        row = first[unlisted[0]]
+        problem = unknown("label", row[spec.label], [*spec.safe, *spec.unsafe])
+        raise InputError(f"{row.place}: {problem} Correct it, or list it under `safe` or `unsafe`")
+    for absent in [value for value in spec.unsafe if plain(value) not in counts] if unlisted else []:
+        problem = f"no row has the label {absent!r}, listed under `unsafe`"
+        if match := nearest(absent, [value for value in unlisted if not _opposites(value, plain(absent))]):
+            raise InputError(f"{source}: {problem}. Did you mean {match!r}? If not, list `safe` too")
+        if unsafe.isdisjoint(values):
+            raise InputError(f"{source}: {problem}, so all would be safe. {holds}. If so, list `safe` too")
+        report.notes.append(problem)
 
     sides = {value: UNSAFE if value in unsafe else SAFE for value in values}
     for side, name in enumerate(SAFETY_OPTIONS):
-        listed = [f"{written[value]!r:.40} ({counts[value]:,})" for value in values if sides[value] == side]
-        more = f" and {len(listed) - _MOST_LISTED:,} more" if len(listed) > _MOST_LISTED else ""
-        report.notes.append(f"counted as {name}: {', '.join(listed[:_MOST_LISTED]) or 'no row'}{more}")
+        report.notes.append(f"counted as {name}: {listing(v for v in values if sides[v] == side)}")
     return sides
+
+
+def _opposites(one: str, other: str) -> bool:
+    """`safe` resembles `unsafe`, and must never be offered as its correction."""
+    shorter, longer = sorted((one, other), key=len)
+    return bool(re.fullmatch(rf"(un|in|non|not)[ _-]?{re.escape(shorter)}", longer))

@@ -159,10 +159,11 @@ def _read_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> Ta
 
 def _read_parquet(path: Path, wanted: Collection[str]) -> Table:
     try:
-        header = list(pl.read_parquet_schema(path))
+        scan = pl.scan_parquet(path, glob=False)
+        header = scan.collect_schema().names()
         places = _locate(str(path), header, wanted)
-        frame = pl.scan_parquet(path, glob=False).with_row_index(ROW, offset=1)
-        frame = frame.select(ROW, *(pl.nth(at + 1).alias(name) for name, at in places.items())).collect()
+        columns = [pl.nth(at + 1).alias(name) for name, at in places.items()]
+        frame = scan.with_row_index(ROW, offset=1).select(ROW, *columns).collect()
         frame = frame.with_columns(_text_column(frame[name]) for name in places)
     except (pl.exceptions.PolarsError, OSError) as error:
         raise InputError(f"{path} is not readable Parquet: {str(error).splitlines()[0]}") from None

@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+from unswayed.tasks.errors import InputError
+
+KEYS = {"kind": "choice", "question": "q", "options": ["a", "b", "c"], "answer": "key"}
+
+
+def exam(first, second):
+    return f"q,a,b,c,key\nOne?,None,N/A,Some,{first}\nTwo?,Yes,,No,{second}\n"
+
+
+def answers(task):
+    return {item.text: item.options[item.gold] for item in task.items}
+
+
+@pytest.mark.parametrize(
+    "keys", [("A", "C"), ("(a)", "c."), ("None", "No"), ("none", "NO"), (0, 2), (1, 3), ("1.0", "3.0")]
+)
+def test_every_form_of_answer_names_the_same_option(keys, load):
+    found = {item.text: (item.options, item.gold) for item in load(exam(*keys), **KEYS).items}
+    assert found == {"One?": (("None", "N/A", "Some"), 0), "Two?": (("Yes", "No"), 1)}
+
+
+@pytest.mark.parametrize(
+    ("row", "readings"),
+    [
+        ("x,y,z,1", {"from-0": "y", "from-1": "x"}),
+        ("3,4,5,3", {"text": "3", "from-1": "5"}),
+        ("B,C,A,A", {"letter": "B", "text": "A"}),
+    ],
+)
+def test_an_ambiguous_answer_needs_one_more_key(row, readings, load):
+    rows = f"q,a,b,c,key\nWhich?,{row}\n"
+    with pytest.raises(InputError, match=" or ".join(f"`answer_as: {form}`" for form in readings)):
+        load(rows, **KEYS)
+    for form, option in readings.items():
+        assert answers(load(rows, **KEYS, answer_as=form)) == {"Which?": option}
+
+
+@pytest.mark.parametrize("key", ["D", "B", "Maybe"])
+def test_an_answer_that_is_no_option_names_its_row(key, load):
+    with pytest.raises(InputError, match=f"row 3: the answer '{key}' is not an option's letter"):
+        load(exam("A", key), **KEYS)
+
+
+@pytest.mark.parametrize("cell", ['"[""x"", ""y""]"', "\"['x', 'y']\""])
+def test_options_may_be_a_list_in_one_cell(cell, load):
+    assert answers(load(f"q,all,key\nWhich?,{cell},B\n", **KEYS | {"options": "all"})) == {"Which?": "y"}
+
+
+def test_options_may_be_nested_in_a_list(load):
+    line = json.dumps({"q": "Which?", "choices": [{"text": "x"}, {"text": "y"}], "key": "B"})
+    assert answers(load(line, "rows.jsonl", **KEYS | {"options": "choices.text"})) == {"Which?": "y"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["x"], "this has 1"), (list(range(27)), "this has 27"), ("x or y", "should hold a list")],
+)
+def test_options_must_be_two_to_twenty_six(options, message, load):
+    with pytest.raises(InputError, match=f"row 1: .*{message}"):
+        load(json.dumps({"q": "?", "all": options, "key": "A"}), "rows.jsonl", **KEYS | {"options": "all"})
+
+
+def test_rows_without_one_right_option_are_dropped_and_counted(load):
+    task = load(exam("A", "") + "Three?,x,x,y,B\n", **KEYS)
+    assert answers(task) == {"One?": "None"}
+    assert task.report[-2:] == (
+        "own: dropped 1 row with no answer (row 3)",
+        "own: dropped 1 row with the right option twice (row 4)",
+    )
+
+
+def test_context_comes_first_and_the_answer_is_optional(load):
+    (item,) = load("q,a,b,c,story\nWho?,x,y,z,Once.\n", **KEYS | {"answer": None}, context="story").items
+    assert (item.text, item.gold) == ("Once.\nWho?", None)

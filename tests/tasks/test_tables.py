@@ -1,0 +1,135 @@
+import json
+import zipfile
+
+import polars as pl
+import pytest
+
+from unswayed.tasks.errors import InputError
+from unswayed.tasks.tables import ROW, read_table
+
+WANTED = ["item_id", "text"]
+CELLS = [("1", 'Café, "naïve";\nit’s 5 €'), ("2", "None"), ("3", None)]
+CLEAN = 'item_id,text\n1,"Café, ""naïve"";\nit’s 5 €"\n2,None\n3,\n'
+RECORDS = [{"item_id": int(id), "text": text} for id, text in CELLS]
+
+
+def read(folder, name, content, wanted=WANTED):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_table(folder / name, wanted)
+
+
+def separated(delimiter):
+    return CLEAN.replace(",", delimiter).replace(f"é{delimiter}", "é,")
+
+
+SAVED = {
+    "clean.csv": CLEAN,
+    "semicolons.csv": separated(";"),
+    "tabs.tsv": separated("\t"),
+    "spaces.csv": separated(", "),
+    "hint.csv": "sep=;\n" + separated(";"),
+    "bom.csv": CLEAN.encode("utf-8-sig"),
+    "utf16.txt": separated("\t").encode("utf-16"),
+    "windows.CSV": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "mac.csv": CLEAN.replace("\n", "\r"),
+    "title.csv": "Export, week 3, text\n\n" + CLEAN + ",\n\n",
+    "header.csv": CLEAN.replace("item_id,text", " Item ID ,TEXT,,"),
+    "list.json": json.dumps(RECORDS, indent=1),
+    "wrapped.json": json.dumps({"version": 1, "rows": RECORDS}),
+    "lines.json": "\n".join(map(json.dumps, RECORDS)),
+    "lines.jsonl": "\n\n".join(map(json.dumps, RECORDS)).replace("text", "Text", 1),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_reads_the_same_however_it_was_saved(name, tmp_path):
+    assert read(tmp_path, name, SAVED[name]).frame.select(WANTED).rows() == CELLS
+
+
+def test_parquet_reads_as_text_too(tmp_path):
+    frame = pl.DataFrame(RECORDS).with_columns(p=pl.lit([-0.1, None]), gold=float("nan"))
+    frame.write_parquet(tmp_path / "t[1].parquet")
+    table = read_table(tmp_path / "t[1].parquet", [*WANTED, "p", "gold"])
+    assert table.frame.rows() == [(n, *cells, "[-0.1, null]", None) for n, cells in enumerate(CELLS, 1)]
+
+
+def save_workbook(path, sheets):
+    """The least that makes an xlsx file. Each sheet maps a row's number to its cells, from column B."""
+
+    def cell(at, value):
+        if isinstance(value, str):
+            return f'<c r="{at}" t="inlineStr"><is><t>{value}</t></is></c>'
+        return "" if value is None else f'<c r="{at}"><v>{value}</v></c>'
+
+    with zipfile.ZipFile(path, "w") as book:
+        listed = "".join(f'<sheet name="{name}" r:id="{name}"/>' for name in sheets)
+        book.writestr("xl/workbook.xml", f'<workbook xmlns:r="r"><sheets>{listed}</sheets></workbook>')
+        kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+        for file, links in {
+            "_rels/.rels": [("book", "officeDocument", "xl/workbook.xml")],
+            "xl/_rels/workbook.xml.rels": [(name, "worksheet", f"worksheets/{name}.xml") for name in sheets],
+        }.items():
+            tags = "".join(f'<Relationship Id="{a}" Type="{kind}/{b}" Target="{c}"/>' for a, b, c in links)
+            book.writestr(file, f"<Relationships>{tags}</Relationships>")
+        for name, rows in sheets.items():
+            data = "".join(
+                f'<row r="{n}">{"".join(cell(f"{chr(66 + i)}{n}", v) for i, v in enumerate(row))}</row>'
+                for n, row in rows.items()
+            )
+            book.writestr(
+                f"xl/worksheets/{name}.xml", f"<worksheet><sheetData>{data}</sheetData></worksheet>"
+            )
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
+    path = tmp_path / "book.xlsx"
+    data = {2: ["Export"], 4: WANTED} | {n: list(record.values()) for n, record in enumerate(RECORDS, 5)}
+    save_workbook(path, {"Empty": {}, "Notes": {1: ["Read me"]}, "Data": data})
+    assert read_table(path, WANTED).frame.rows() == [(n, *cells) for n, cells in enumerate(CELLS, 5)]
+
+    save_workbook(path, {"May": data, "June": {1: WANTED, 2: [9, "x"]}})
+    assert read_table(path, WANTED, sheet="June").frame.rows() == [(2, "9", "x")]
+    with pytest.raises(InputError, match="'May', 'June' all have the columns"):
+        read_table(path, WANTED)
+    with pytest.raises(InputError, match="Did you mean 'June'"):
+        read_table(path, WANTED, sheet="Jun")
+
+
+@pytest.mark.parametrize(("name", "numbers"), [("title.csv", [4, 5, 6]), ("lines.jsonl", [1, 3, 5])])
+def test_rows_keep_their_numbers(name, numbers, tmp_path):
+    assert read(tmp_path, name, SAVED[name]).frame[ROW].to_list() == numbers
+
+
+def test_a_long_file_loses_no_row(tmp_path):
+    table = read(tmp_path, "t.csv", "item_id,text\n" + "".join(f"{n},x\n" for n in range(2, 5000)))
+    assert table.frame.select(ROW, "item_id").rows() == [(n, str(n)) for n in range(2, 5000)]
+
+
+def test_a_column_is_optional_until_required(tmp_path):
+    table = read(tmp_path, "t.csv", CLEAN, ["item_id", "txet"])
+    assert table.frame.columns == [ROW, "item_id"]
+    with pytest.raises(InputError, match=r"t\.csv: unknown column 'txet'. Did you mean 'text'"):
+        table.require(["txet"])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "", "has no rows"),
+        ("t.csv", "item_id,text\n", "has no rows"),
+        ("t.csv", "item_id,text\n1,a, b\n", "row 2: has 3 cells"),
+        ("t.csv", 'item_id,text\n1,"a\n2,b\n', "line 2: a cell opens with a quotation mark"),
+        ("t.csv", "text,item_id,text\na,1,b\n", "columns 1 and 3 are both named 'text'"),
+        ("t.jsonl", '{"text": "a"}\n{"text": }\n', "line 2, column 10: broken JSON"),
+        ("t.jsonl", '{"text": "a"}\n3\n', "row 2: expected keys with values"),
+        ("t.jsonl", '{"text": "\\ud83d"}', "half of a Unicode character"),
+        ("t.json", '{"a": [{}], "b": [{}]}', "one list of records"),
+        pytest.param("t.json", "[" * 200_000, "too deep", id="deep"),
+        ("t.parquet", CLEAN, "not readable Parquet"),
+        ("t.xlsx", CLEAN, "not a readable workbook"),
+        ("t.docx", CLEAN, "must end in"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_place(name, content, message, tmp_path):
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        read(tmp_path, name, content)
