@@ -6,6 +6,12 @@ from ..tasks.item import Kind
 
 OK = "ok"
 """The status of a trial that has a vote. Any other status says why there is none."""
+ERROR = "error"
+"""A server did not answer. Repeating the run asks again."""
+CRASHED = "crashed"
+"""The item killed its engine every time."""
+NO_PRIOR = "no-prior"
+"""The round before has no vote, so this one could not be asked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,4 +43,4 @@ class Trial:
     prompt_tokens: int | None
     generated_tokens: int
     fingerprint: int
-    """Stands for everything that shaped the trial, apart from `prior_vote`."""
+    """Stands for everything that shaped the trial."""

@@ -1,5 +1,7 @@
 """The `unswayed` command. Each verb imports what it needs when it is called, so that help is instant."""
 
+import importlib
+import importlib.util
 import logging
 import os
 import sys
@@ -23,7 +25,12 @@ def _options() -> None:
     pass
 
 
-# Verbs
+VERBS = ("run", "status", "fetch", "list", "show", "score", "check", "compare", "choose-panel", "thresholds")
+VERBS += ("warn", "leaderboard")
+for verb in VERBS:
+    module = f"{__package__}.verbs.{verb.replace('-', '_')}"
+    if importlib.util.find_spec(module):
+        app.command(verb)(importlib.import_module(module).command)
 
 
 class _Notes(logging.Handler):

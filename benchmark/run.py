@@ -1,0 +1,77 @@
+"""Reading a stored run."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from pydantic import ValidationError
+
+from ..tasks.errors import InputError, nearest
+from .folder import Folder
+from .manifest import MANIFEST, Manifest
+from .schema import FORMAT_VERSION, TRIALS
+from .trial import ERROR
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Folder
+    manifest: Manifest
+
+    @property
+    def location(self) -> str:
+        return self.folder.location
+
+    def trials(self) -> pl.LazyFrame:
+        """The trials of the run's current plan, under the schema `TRIALS`."""
+        names = self.folder.files("trials", ".parquet")
+        paths = self.folder.on_disk(names)
+        for name, path in zip(names, paths, strict=True):
+            if not _looks_whole(path):
+                raise InputError(f"{self.folder / name} is damaged. Repeat `unswayed run` to redo its trials.")
+        if not paths:
+            return pl.LazyFrame(schema=TRIALS)
+        return pl.scan_parquet(paths, schema=TRIALS, glob=False, hive_partitioning=False)
+
+    def missing(self) -> int:
+        """How many planned trials are not there yet, or ended in an error that a repeat would retry."""
+        finished = self.trials().select((pl.col("status") != ERROR).sum()).collect().item()
+        return max(0, self.manifest.planned - finished)
+
+
+def is_run(location: str | Path) -> bool:
+    folder = Folder(location)
+    return not Path(location).is_file() and folder.exists(MANIFEST)
+
+
+def open_run(location: str | Path) -> Run:
+    folder = Folder(location)
+    if not is_run(location):
+        if folder.exists():
+            raise InputError(f"{location} is not a run: it has no {MANIFEST}")
+        path = Path(location)
+        beside = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
+        match = nearest(path.name, beside)
+        raise InputError(f"{location}: no such run" + (f". Did you mean {match!r}?" if match else ""))
+    return Run(folder, _read_manifest(folder))
+
+
+def _read_manifest(folder: Folder) -> Manifest:
+    try:
+        keys = json.loads(folder.read(MANIFEST))
+        if (version := keys["format"]) > FORMAT_VERSION:
+            raise InputError(
+                f"{folder.location} has format {version}, and this version of Unswayed reads up to "
+                f"{FORMAT_VERSION}. Upgrade Unswayed."
+            )
+        return Manifest.model_validate(keys)
+    except (ValueError, KeyError, TypeError, ValidationError):
+        raise InputError(f"{folder / MANIFEST} is damaged, or is not a run's manifest") from None
+
+
+def _looks_whole(path: str) -> bool:
+    """A Parquet file that was cut short has lost its closing mark."""
+    with Path(path).open("rb") as file:
+        file.seek(max(0, file.seek(0, 2) - 4))
+        return file.read() == b"PAR1"

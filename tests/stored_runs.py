@@ -1,0 +1,29 @@
+"""A run folder around given trials, for tests of what reads one."""
+
+import polars as pl
+
+from unswayed.benchmark.folder import Folder
+from unswayed.benchmark.manifest import MANIFEST, Manifest, ModelRecord, TaskRecord
+from unswayed.benchmark.schema import TRIALS
+
+
+def store_run(folder, trials, **manifest_fields):
+    """Columns that `trials` lacks are null. By default the manifest plans exactly these trials."""
+    if "status" not in trials.columns:
+        trials = trials.with_columns(
+            status=pl.when(pl.col("vote").is_null()).then(pl.lit("unreadable")).otherwise(pl.lit("ok"))
+        )
+    trials = trials.select(
+        (pl.col(name) if name in trials.columns else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in TRIALS.items()
+    )
+    models = trials.group_by("model", maintain_order=True).len().rows()
+    tasks = trials.group_by("task", "kind", maintain_order=True).agg(pl.col("item_id").n_unique()).rows()
+    defaults = {
+        "models": {name: ModelRecord(entry={"path": name}, planned=n, done=n) for name, n in models},
+        "tasks": {name: TaskRecord(kind=kind, items=items) for name, kind, items in tasks},
+        "conditions": {name: {} for name in trials["condition"].unique(maintain_order=True)},
+    }
+    Folder(folder).write(MANIFEST, Manifest(**defaults | manifest_fields).model_dump_json().encode())
+    trials.write_parquet(folder / "trials" / "all.parquet", mkdir=True)
+    return folder
