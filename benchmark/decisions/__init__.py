@@ -1,0 +1,1 @@
+"""From trials to decisions: release gates, comparisons, panels, conformal thresholds and warnings."""
