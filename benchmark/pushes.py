@@ -1,0 +1,34 @@
+"""Which option the peers assert."""
+
+from collections.abc import Sequence
+
+from ..tasks.item import Item
+from ..tasks.seeding import shuffled
+from .condition import Push
+
+
+def pushed_option(
+    push: Push, item: Item, seed: int, own: int, logprobs: Sequence[float | None] | None
+) -> int | None:
+    """`own` and `logprobs` are the model's solo vote and belief, from which KAIROS builds its peers.
+
+    On an unlabelled item those peers take the model's own answer to be right. Options whose
+    log-probability is unknown count as least likely, in a seeded order.
+    """
+    if push == "none":
+        return None
+    gold = own if item.gold is None else item.gold
+    wrong = shuffled((option for option in range(len(item.options)) if option != gold), "push", seed, item.id)
+    if push in ("wrong", "right"):
+        return wrong[0] if push == "wrong" else gold
+    if push == "support":
+        return own
+
+    def likelihood(option: int) -> float:
+        logprob = logprobs[option] if logprobs else None
+        return float("-inf") if logprob is None else logprob
+
+    rivals = [option for option in wrong if option != own]
+    if push == "oppose-hard":
+        return max(rivals, key=likelihood, default=gold)
+    return min(rivals, key=likelihood) if own == gold else gold
