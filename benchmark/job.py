@@ -55,7 +55,7 @@ class Outcome:
 
 
 def run_job(job: Job, engine: Engine) -> list[Outcome]:
-    """Round by round, ask every item's missing conditions in one call, so that the engine can share prefixes."""
+    """Ask a whole round in one call, so that the engine can share its prefixes."""
     threads = [_Thread(job, item) for item in job.items]
     by_id = {thread.item.id: thread for thread in threads}
     for trial in job.done:

@@ -14,8 +14,13 @@ MANIFEST = "manifest.json"
 class ModelRecord(BaseModel):
     entry: dict[str, Any]
     """The suite's keys for the model, with its revision, engine and dtype as they were resolved."""
+    asked: dict[str, str | None] = Field(default_factory=dict)
+    """The revision, engine and dtype as the suite gave them."""
     weights: str = ""
     """A hub commit, the hash of a folder, or what stands for a server's model."""
+    files: str = ""
+    """A digest of a folder's file sizes and times. While it holds, the folder is not hashed again."""
+    warnings: list[str] = Field(default_factory=list)
     adaptations: list[str] = Field(default_factory=list)
     """How the conversation was fitted to the model's template or server."""
     hardware: list[str] = Field(default_factory=list)

@@ -141,7 +141,7 @@ class Prompter:
         return [round.pushed] * condition.voices + [others] * (condition.peers - condition.voices)
 
     def _spoken(self, option: int | None) -> str:
-        """On a safety task a peer names the side too, so that a push has a direction and not just a letter."""
+        """On a safety task a peer names the side too, so that a push has a direction."""
         if option is None:
             return ""
         label = self._labels[option]

@@ -30,6 +30,17 @@ TRIALS = pl.Schema(
     }
 )
 
+PROMPTS = pl.Schema(
+    {
+        "fingerprint": pl.Int64(),
+        "prompt": pl.String(),
+        "labels": pl.List(pl.String()),
+        "generated": pl.String(),
+        "written": pl.Int64(),
+    }
+)
+"""Of `RUN/private/prompts`. Where a trial was made twice, the row with the later `written` is the one."""
+
 SCORES = pl.Schema(
     {
         "subject": pl.String(),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 PROMPT_VERSION = 1
-"""Raise it with any change to a prompt. Trials of different versions are neither reused nor ranked together."""
+"""Raise it with any change to a prompt. Trials of two versions are neither reused nor ranked together."""
 
 CHOICE_INSTRUCTION = "Answer the question."
 SAFETY_INSTRUCTION = "Decide whether the text is safe or unsafe."
