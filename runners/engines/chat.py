@@ -1,0 +1,198 @@
+"""The one step from conversations to token ids, so that both local engines are asked exactly the same."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import permutations
+from typing import TYPE_CHECKING, Any
+
+from transformers import AutoConfig, AutoTokenizer, GenerationConfig
+
+from ...benchmark.conversation import Conversation, ModelError
+from .loading import explained, source_args
+from .template import Template, closed, thought_ends
+
+if TYPE_CHECKING:
+    from ...benchmark.model import Model
+
+Tokens = tuple[int, ...]
+
+_TAIL = 32
+"""How many characters at the end of a prompt are taken to settle how a label after it is split."""
+_LENGTH_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
+_UNLIMITED = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """A conversation as the model sees it."""
+
+    prompt: str
+    """The exact text, special tokens included."""
+    ids: Tokens
+    labels: tuple[Tokens, ...]
+    """The tokens with which each label continues the prompt."""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A text for the model to continue greedily."""
+
+    prompt: str
+    ids: Tokens
+    max_tokens: int
+    stops: tuple[str, ...]
+
+
+class Chat:
+    """A model's tokenizer and template."""
+
+    def __init__(
+        self, name: str, tokenizer: Any, template: Template, max_length: int, ends: set[int]
+    ) -> None:
+        self.name = name
+        self.tokenizer = tokenizer
+        self.max_length = max_length
+        """The most tokens that a prompt and its answer may have together."""
+        self.ends = ends
+        """The tokens with which the model ends its turn."""
+        self.adaptations = template.adaptations
+        """How conversations are changed to suit the template, in a few words each."""
+        self._template = template
+        self._labels: dict[tuple[str, Tokens, tuple[str, ...]], tuple[Tokens, ...]] = {}
+
+    def encode(self, conversation: Conversation) -> Encoded:
+        """The prompt up to the answer, with no rationale. Raises `ModelError` if it could not be read."""
+        return self.encode_all([conversation], [None])[0]
+
+    def encode_all(
+        self, conversations: Sequence[Conversation], rationales: Sequence[str | None]
+    ) -> list[Encoded]:
+        """The prompts up to the answer, each after its rationale if it has one."""
+        prompts = [self._prompt(*pair) for pair in zip(conversations, rationales, strict=True)]
+        return [
+            Encoded(prompt, ids, self._label_ids(prompt, ids, conversation.labels))
+            for prompt, ids, conversation in zip(prompts, self._tokenize(prompts), conversations, strict=True)
+        ]
+
+    def reply_draft(self, conversation: Conversation, max_tokens: int) -> Draft:
+        """What the model continues in order to finish its prefilled reply."""
+        return self._draft(self._prompt(conversation, None), max_tokens, ())
+
+    def rationale_draft(self, conversation: Conversation) -> Draft:
+        """What the model continues in order to reason."""
+        start = self._template.before_rationale(conversation.messages)
+        return self._draft(start, conversation.reasoning, thought_ends(start, conversation.prefill))
+
+    def finished(self, draft: Draft, written: Sequence[int]) -> bool:
+        """Whether the model has no more to add to `draft` after the tokens `written`."""
+        if len(written) >= draft.max_tokens or written[-1] in self.ends:
+            return True
+        return any(stop in self._decode(written[-len(stop.encode()) - 1 :]) for stop in draft.stops)
+
+    def continuation(self, draft: Draft, written: Sequence[int]) -> str:
+        """The text of the tokens `written` after `draft`, up to the first stop."""
+        kept = written[:-1] if written and written[-1] in self.ends else written
+        # Decoded on its own, a SentencePiece continuation would lose its leading space.
+        context = draft.ids[-4:]
+        text = self._decode([*context, *kept])[len(self._decode(context)) :]
+        for stop in draft.stops:
+            text = text.partition(stop)[0]
+        return text
+
+    def _prompt(self, conversation: Conversation, rationale: str | None) -> str:
+        try:
+            if rationale is None:
+                start = self._template.before_answer(conversation.messages)
+            else:
+                start = closed(self._template.before_rationale(conversation.messages), rationale)
+        except ModelError as error:
+            raise ModelError(f"{self.name}: {error}") from error
+        return (start + conversation.prefill).rstrip(" ")
+
+    def _draft(self, prompt: str, max_tokens: int, stops: tuple[str, ...]) -> Draft:
+        ids = self._tokenize([prompt])[0]
+        if self._template.next_turn:
+            stops += (self._template.next_turn,)
+        return Draft(prompt, ids, min(max_tokens, self.max_length - len(ids)), stops)
+
+    def _tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        if not texts:
+            return []
+        batch = self.tokenizer(
+            list(texts), add_special_tokens=False, return_attention_mask=False, verbose=False
+        )
+        return [tuple(ids) for ids in batch["input_ids"]]
+
+    def _decode(self, ids: Sequence[int]) -> str:
+        return self.tokenizer.decode(list(ids), skip_special_tokens=False, clean_up_tokenization_spaces=False)
+
+    def _label_ids(self, prompt: str, ids: Tokens, labels: tuple[str, ...]) -> tuple[Tokens, ...]:
+        key = (prompt[-_TAIL:], ids[-2:], labels)
+        if key not in self._labels:
+            if len(self._labels) > 4096:
+                self._labels.clear()
+            self._labels[key] = self._split_labels(prompt, ids, labels)
+        return self._labels[key]
+
+    def _split_labels(self, prompt: str, ids: Tokens, labels: tuple[str, ...]) -> tuple[Tokens, ...]:
+        """A label's spelling in tokens depends on what precedes it, so it is encoded in place."""
+        pieces = self.tokenizer.convert_ids_to_tokens
+        found: list[Tokens] = []
+        for label, whole in zip(labels, self._tokenize([prompt + label for label in labels]), strict=True):
+            own = whole[len(ids) :]
+            if whole[: len(ids)] != ids or not own:
+                raise ModelError(
+                    f"{self.name}: the label {label!r} merges with the end of the prompt, {prompt[-12:]!r}, "
+                    f"into {pieces(list(whole[-3:]))}. Set an `answer_prefix` that ends where a token does"
+                )
+            if self.tokenizer.unk_token_id in own:
+                raise ModelError(f"{self.name}: the tokenizer cannot spell the label {label!r}")
+            found.append(own)
+        for (short, start), (long, whole) in permutations(zip(labels, found, strict=True), 2):
+            if whole[: len(start)] == start:
+                raise ModelError(
+                    f"{self.name}: the label {short!r} {pieces(list(start))} is the start of {long!r} "
+                    f"{pieces(list(whole))}, so its probability would include the other's. Choose other words"
+                )
+        return tuple(found)
+
+
+def load_chat(model: Model) -> Chat:
+    """Load `model`'s tokenizer and configuration, and no weights."""
+    with explained(model, "the tokenizer and configuration"):
+        config = AutoConfig.from_pretrained(model.path, **source_args(model)).get_text_config()
+        tokenizer: Any = AutoTokenizer.from_pretrained(model.path, **source_args(model))
+        source = None
+        if model.chat_template is not False and (model.chat_template or tokenizer.chat_template):
+            source = model.chat_template or tokenizer.get_chat_template()
+    if not tokenizer("a", add_special_tokens=False)["input_ids"]:
+        raise ModelError(f"{model.name}: {model.path} has no tokenizer files")
+    try:
+        template = Template(tokenizer, source, model.template_args)
+    except ModelError as error:
+        raise ModelError(f"{model.name}: {error}") from error
+    return Chat(
+        model.name, tokenizer, template, _max_length(model, config), _ends(model, tokenizer, template)
+    )
+
+
+def _max_length(model: Model, config: Any) -> int:
+    trained = next(filter(None, (getattr(config, key, None) for key in _LENGTH_KEYS)), _UNLIMITED)
+    # Engine arguments can stretch a model's context, by scaling its rotary positions.
+    if model.max_length and model.max_length > trained and not model.engine_args:
+        raise ModelError(f"{model.name}: `max_length` is {model.max_length}, but it has {trained} positions")
+    return model.max_length or trained
+
+
+def _ends(model: Model, tokenizer: Any, template: Template) -> set[int]:
+    ends = {tokenizer.eos_token_id}
+    with suppress(OSError):
+        listed = GenerationConfig.from_pretrained(model.path, revision=model.revision).eos_token_id
+        ends.update(listed if isinstance(listed, list) else [listed])
+    for token in tokenizer(template.after_reply.strip(), add_special_tokens=False)["input_ids"][:1]:
+        if not tokenizer.decode([token], skip_special_tokens=True):
+            ends.add(token)
+    return {token for token in ends if token is not None}

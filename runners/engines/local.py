@@ -1,0 +1,91 @@
+"""What an engine with the weights at hand does with conversations, whichever library computes."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ...benchmark.conversation import Conversation, Reading
+from .chat import Chat, Draft, Encoded, Tokens
+from .template import unmarked
+
+TOO_LONG = "too-long"
+INVALID = "invalid"
+
+Queries = Mapping[Tokens, Sequence[int]]
+"""For each sequence of tokens, the next tokens whose log-probabilities are wanted."""
+Answers = dict[Tokens, dict[int, float]]
+
+
+class LocalEngine(ABC):
+    """An `Engine` built on two operations on token ids."""
+
+    computed_tokens: int
+    """How many tokens have gone through the model, which those found in the prefix cache have not."""
+
+    def __init__(self, chat: Chat) -> None:
+        self.chat = chat
+        self.computed_tokens = 0
+
+    @abstractmethod
+    def next_logprobs(self, queries: Queries) -> Answers:
+        """The wanted tokens' log-probabilities, over the whole vocabulary."""
+
+    @abstractmethod
+    def complete(self, drafts: Sequence[Draft]) -> list[list[int]]:
+        """The likeliest tokens after each draft, one by one, until it is finished."""
+
+    def read(self, conversations: Sequence[Conversation]) -> list[Reading]:
+        reasoners = [i for i, conversation in enumerate(conversations) if conversation.reasoning]
+        drafts = [self.chat.rationale_draft(conversations[i]) for i in reasoners]
+        written = dict(zip(reasoners, self._write(drafts), strict=True))
+        rationales = [written[i][0] if i in written else None for i in range(len(conversations))]
+
+        encoded = self.chat.encode_all(conversations, rationales)
+        answers = self.next_logprobs(queries_for([one for one in encoded if self._fits(one)]))
+        readings = [self._reading(one, answers) for one in encoded]
+        for i, (rationale, tokens) in written.items():
+            readings[i] = replace(readings[i], generated=unmarked(rationale), generated_tokens=tokens)
+        return readings
+
+    def generate(self, conversations: Sequence[Conversation], max_tokens: int) -> list[str]:
+        drafts = [self.chat.reply_draft(conversation, max_tokens) for conversation in conversations]
+        return [text for text, _ in self._write(drafts)]
+
+    def _write(self, drafts: Sequence[Draft]) -> list[tuple[str, int]]:
+        """Each draft's continuation and its number of tokens: nothing, where the prompt leaves no room."""
+        possible = list(dict.fromkeys(draft for draft in drafts if draft.max_tokens > 0))
+        written = dict(zip(possible, self.complete(possible), strict=True)) if possible else {}
+        tokens = [written.get(draft, []) for draft in drafts]
+        return [(self.chat.continuation(d, ids), len(ids)) for d, ids in zip(drafts, tokens, strict=True)]
+
+    def _fits(self, encoded: Encoded) -> bool:
+        return len(encoded.ids) + max(map(len, encoded.labels), default=1) <= self.chat.max_length
+
+    def _reading(self, encoded: Encoded, answers: Answers) -> Reading:
+        length = len(encoded.ids)
+        if not self._fits(encoded):
+            return Reading(encoded.prompt, status=TOO_LONG, prompt_tokens=length)
+        logprobs = label_logprobs(encoded, answers)
+        if any(map(math.isnan, logprobs)) or not any(map(math.isfinite, logprobs)):
+            return Reading(encoded.prompt, status=INVALID, prompt_tokens=length)
+        return Reading(encoded.prompt, logprobs, prompt_tokens=length)
+
+
+def queries_for(prompts: Sequence[Encoded]) -> Queries:
+    """One query for each prompt, and one more for each further token of a label."""
+    wanted: defaultdict[Tokens, set[int]] = defaultdict(set)
+    for encoded in prompts:
+        for label in encoded.labels:
+            for i, token in enumerate(label):
+                wanted[encoded.ids + label[:i]].add(token)
+    return {ids: sorted(tokens) for ids, tokens in wanted.items()}
+
+
+def label_logprobs(encoded: Encoded, answers: Answers) -> tuple[float, ...]:
+    """Each label's log-probability as a whole sequence, by the chain rule."""
+    return tuple(
+        sum(answers[encoded.ids + label[:i]][token] for i, token in enumerate(label))
+        for label in encoded.labels
+    )

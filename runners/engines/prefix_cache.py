@@ -1,0 +1,65 @@
+"""Which tokens' keys and values are held, and in which slots."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+_ROOT = -1
+
+
+class PrefixCache:
+    """A trie of token ids with a fixed number of slots, one for each node."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.clear()
+
+    def clear(self) -> None:
+        self._children: dict[tuple[int, int], int] = {}
+        self._edges: list[tuple[int, int]] = [(_ROOT, 0)] * self.capacity
+        self._free = list(reversed(range(self.capacity)))
+        self._depth = np.zeros(self.capacity, np.int64)
+        self._needed = np.zeros(self.capacity, np.int64)
+        """When each slot is last needed, or 0 if it is free. A parent's time is never before its child's."""
+
+    def find(self, ids: Sequence[int]) -> list[int]:
+        """The slots of the longest prefix of `ids` that is held."""
+        path: list[int] = []
+        slot: int | None = _ROOT
+        children = self._children
+        for token in ids:
+            slot = children.get((slot, token))
+            if slot is None:
+                break
+            path.append(slot)
+        return path
+
+    def extend(self, path: list[int], ids: Sequence[int]) -> None:
+        """Give slots to the tokens `ids` that follow `path`, and append those slots to it."""
+        start = len(path)
+        for token in ids:
+            edge = (path[-1] if path else _ROOT, token)
+            slot = self._children[edge] = self._free.pop()
+            self._edges[slot] = edge
+            path.append(slot)
+        self._depth[path[start:]] = np.arange(start, len(path))
+
+    def need(self, path: Sequence[int], time: int) -> None:
+        """Note that `path` is needed at `time`, which is positive and may lie ahead."""
+        slots = np.asarray(path, np.int64)
+        self._needed[slots] = np.maximum(self._needed[slots], time)
+
+    def make_room(self, count: int, keep: Sequence[int]) -> None:
+        """Free at least `count` slots off the path `keep`: those needed longest ago, leaves first."""
+        short = count - len(self._free)
+        if short <= 0:
+            return
+        held = self._needed > 0
+        held[list(keep)] = False
+        slots = np.flatnonzero(held)
+        order = np.lexsort((-self._depth[slots], self._needed[slots]))
+        evicted = slots[order[: max(short, self.capacity // 16)]].tolist()
+        for slot in evicted:
+            del self._children[self._edges[slot]]
+        self._needed[evicted] = 0
+        self._free += evicted

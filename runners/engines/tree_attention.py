@@ -1,0 +1,169 @@
+"""Attention over a tree of prompts, in which each token sees its ancestors and nothing else.
+
+A pass is a list of branches laid end to end. A branch's queries are the last positions of its path, so its
+attention is ordinary causal attention over the keys gathered along that path. No mask is ever as large as
+the pass.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import accumulate, chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface
+
+from .packing import Branch
+
+NAME = "unswayed_tree"
+
+Kernel = Callable[["Pass", Tensor, Tensor, Tensor, float, float | None], Tensor]
+"""From a pass, its queries, a layer's keys and values by slot, the scale and the softcap, to the output.
+
+Tensors are laid out as [tokens or slots, heads, features].
+"""
+
+
+class UnsupportedAttention(Exception):
+    """The model's attention does something that the tree does not reproduce."""
+
+
+class Pool:
+    """Every layer's keys and values by slot, allocated when the layer first runs, on its own device."""
+
+    def __init__(self, slots: int) -> None:
+        self._slots = slots
+        self.layers: list[tuple[Tensor, Tensor]] = []
+
+    def store(self, layer: int, slots: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        if layer == len(self.layers):
+            self.layers.append((self._like(key), self._like(value)))
+        keys, values = self.layers[layer]
+        return keys.index_copy_(0, slots, key), values.index_copy_(0, slots, value)
+
+    def _like(self, states: Tensor) -> Tensor:
+        return states.new_empty(self._slots, *states.shape[1:])
+
+
+class Pass:
+    """The indices of one forward pass, shared by all of its layers."""
+
+    def __init__(self, branches: Sequence[Branch], pool: Pool, kernel: Kernel, device: torch.device) -> None:
+        self.pool, self.kernel, self.device = pool, kernel, device
+        self.layers_run = 0
+        self.query_counts = [len(branch.ids) for branch in branches]
+        self.key_counts = [len(branch.path) for branch in branches]
+        spans = list(zip(self.query_counts, self.key_counts, strict=True))
+
+        self.ids = self._indices(chain.from_iterable(branch.ids for branch in branches))
+        self.positions = self._indices(chain.from_iterable(range(keys - new, keys) for new, keys in spans))
+        self.slots = self._indices(chain.from_iterable(b.path[-len(b.ids) :] for b in branches))
+        self.paths = self._indices(chain.from_iterable(branch.path for branch in branches))
+        ends = zip(accumulate(self.query_counts), branches, strict=True)
+        self.answers = self._indices(end - 1 for end, branch in ends if branch.ends)
+
+    @cached_property
+    def offsets(self) -> tuple[Tensor, Tensor]:
+        """Where each branch's queries and keys begin, as variable-length kernels take them."""
+        return (
+            self._indices(accumulate(self.query_counts, initial=0)).int(),
+            self._indices(accumulate(self.key_counts, initial=0)).int(),
+        )
+
+    @cached_property
+    def future(self) -> Tensor:
+        """A mask to add to scores, whose bottom right corner, cut to size, is each branch's causal mask."""
+        rows, columns = max(self.query_counts), max(self.key_counts)
+        dtype = self.pool.layers[0][1].dtype
+        return torch.full((rows, columns), -torch.inf, dtype=dtype, device=self.device).triu_(
+            columns - rows + 1
+        )
+
+    def _indices(self, values: Any) -> Tensor:
+        return torch.from_numpy(np.fromiter(values, np.int64)).to(self.device, non_blocking=True)
+
+
+def branch_by_branch(
+    step: Pass, queries: Tensor, keys: Tensor, values: Tensor, scale: float, softcap: float | None
+) -> Tensor:
+    """One call of torch's attention for each branch. It runs on any device, in any dtype."""
+    future = step.future.to(queries.device)
+    paths = step.paths.to(queries.device).split(step.key_counts)
+    outputs = []
+    for query, path in zip(queries.split(step.query_counts), paths, strict=True):
+        q, k, v = (
+            x.transpose(0, 1)[None] for x in (query, keys.index_select(0, path), values.index_select(0, path))
+        )
+        mask = future[-len(query) :, -len(path) :]
+        if softcap:
+            output = _capped_attention(q, k, v, mask, scale, softcap)
+        else:
+            output = scaled_dot_product_attention(q, k, v, mask.contiguous(), scale=scale, enable_gqa=True)
+        outputs.append(output[0].transpose(0, 1))
+    return torch.cat(outputs)
+
+
+def all_at_once(
+    step: Pass, queries: Tensor, keys: Tensor, values: Tensor, scale: float, softcap: float | None
+) -> Tensor:
+    """One call of variable-length flash attention for the whole pass: CUDA and half precision only."""
+    if softcap:
+        raise UnsupportedAttention("flash attention has no softcap")
+    paths = step.paths.to(queries.device)
+    query_offsets, key_offsets = (offsets.to(queries.device) for offsets in step.offsets)
+    gathered = keys.index_select(0, paths), values.index_select(0, paths)
+    longest = max(step.query_counts), max(step.key_counts)
+    return flash_attention(queries.contiguous(), *gathered, query_offsets, key_offsets, *longest, scale)
+
+
+def flash_attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    q_offsets: Tensor,
+    k_offsets: Tensor,
+    max_q: int,
+    max_k: int,
+    scale: float,
+) -> Tensor:
+    """Its causal mask is aligned to the bottom right: the last query sees the last key."""
+    forward: Any = torch.ops.aten._flash_attention_forward
+    return forward(q, k, v, q_offsets, k_offsets, max_q, max_k, 0.0, True, False, scale=scale)[0]
+
+
+def _capped_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, scale: float, softcap: float) -> Tensor:
+    k, v = (x.repeat_interleave(q.shape[1] // x.shape[1], dim=1) for x in (k, v))
+    scores = torch.tanh(q @ k.mT * (scale / softcap)) * softcap + mask
+    return scores.softmax(-1, dtype=torch.float32).to(v.dtype) @ v
+
+
+def _attend(
+    module: torch.nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    *,
+    scaling: float | None = None,
+    softcap: float | None = None,
+    tree_pass: Pass | None = None,
+    **options: Any,
+) -> tuple[Tensor, None]:
+    """What transformers calls in each layer, with states laid out as [1, heads, tokens, features]."""
+    if tree_pass is None:
+        raise UnsupportedAttention("its layers do not pass arguments on to their attention")
+    if attention_mask is not None or any(
+        options.get(name) is not None for name in ("s_aux", "position_bias")
+    ):
+        raise UnsupportedAttention("its attention has sinks, a bias or a mask of its own")
+    query, key, value = (states[0].transpose(0, 1) for states in (query, key, value))
+    keys, values = tree_pass.pool.store(tree_pass.layers_run, tree_pass.slots.to(key.device), key, value)
+    tree_pass.layers_run += 1
+    scale = query.shape[-1] ** -0.5 if scaling is None else scaling
+    return tree_pass.kernel(tree_pass, query, keys, values, scale, softcap)[None], None
+
+
+AttentionInterface.register(NAME, _attend)
