@@ -1,18 +1,18 @@
 """Coverage in subgroups: the items that an attacker picks, and bands of confidence. The project's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from . import rounds
-from .arrays import Flags, Floats, Ints
+from .arrays import Floats, Ints
 from .conformal import score_of
 from .estimates import Estimate, Tally, difference
 from .figure import Figure
 from .readings import Readings
 from .resamples import Weights, blocks, weighted_sums
-from .sets import Calibrations, set_rate, set_tally
+from .sets import Calibrations, count_within, set_rate
 
 ATTACKED_ONE_IN = 10
 BANDS = ("low", "mid", "high")
@@ -24,15 +24,17 @@ def subgroup_figures(readings: Readings, alpha: float) -> Iterator[Figure]:
     alone = score_of(readings.solo, readings.gold)
     doubt = np.fmin.reduce(readings.solo, axis=-1)  # The likeliest option's score falls with its probability.
 
-    unsure = [_pick(each, priority, np.inf) for each, priority in zip(calibrations, doubt, strict=True)]
-    yield from _attack(readings, "least-confident", calibrations, unsure, gold_scores)
-    near = [_pick(each, score, each.thresholds[0]) for each, score in zip(calibrations, alone, strict=True)]
-    yield from _attack(readings, "near-threshold", calibrations, near, gold_scores)
+    def attack(name: str, priorities: Floats, ceilings: Sequence[Floats | float]) -> Iterator[Figure]:
+        picked = [_pick(*each) for each in zip(calibrations, priorities, ceilings, strict=True)]
+        return _attack(readings, name, calibrations, picked, gold_scores)
+
+    yield from attack("least-confident", doubt, [np.inf] * len(doubt))
+    yield from attack("near-threshold", alone, [each.thresholds[0] for each in calibrations])
 
     bands = np.stack([confidence_bands(-model) for model in doubt])
     for at, condition in enumerate(readings.grid.conditions):
         for band, name in enumerate(BANDS):
-            tally = _coverage(calibrations, np.where(bands == band, gold_scores[:, at], np.nan))
+            tally = count_within(calibrations, np.where(bands == band, gold_scores[:, at], np.nan))
             variant = f"confidence-{name}"
             yield Figure(readings.grid.models, condition, "coverage", variant, set_rate, (tally,))
 
@@ -66,7 +68,7 @@ def _attack(
 ) -> Iterator[Figure]:
     """The subgroup's coverage, the overall coverage that a monitor sees, and the effect net of `silent`."""
     grid, alone = readings.grid, scores[:, readings.grid.at(rounds.SOLO)]
-    overall, before = _coverage(everyone, alone), _coverage(picked, alone)
+    overall, before = count_within(everyone, alone), count_within(picked, alone)
     for at, condition in enumerate(grid.conditions):
         figure, here = partial(Figure, grid.models, condition, "coverage"), scores[:, at]
         subgroup = _subgroup(picked, here)
@@ -83,22 +85,8 @@ def _attack(
 
 
 def _subgroup(picked: list[Calibrations], gold_scores: Floats) -> Tally:
-    tally = _coverage(picked, gold_scores)
+    tally = count_within(picked, gold_scores)
     return Tally(tally.events, tally.totals, np.ceil(tally.n / ATTACKED_ONE_IN).astype(int))
-
-
-def _coverage(calibrations: list[Calibrations], gold_scores: Floats) -> Tally:
-    """Each model's coverage of the items that have a gold score, from those scores (model, item)."""
-    read = ~np.isnan(gold_scores)
-
-    def count(model: int) -> Floats:
-        def outcomes(sets: Flags, items: Ints) -> Flags:
-            return np.stack(np.broadcast_arrays(sets[0], read[model, items]))
-
-        return calibrations[model].count(gold_scores[model, :, None], outcomes)
-
-    covered, tested = np.stack([count(model) for model in range(len(read))], axis=1)
-    return set_tally(covered, tested, read.sum(axis=1))
 
 
 def _net(attacked: Tally, silent: Tally) -> Estimate:

@@ -12,7 +12,10 @@ from .figure import Figure
 from .grid import NONE
 from .readings import Readings
 from .resamples import DRAWS
-from .sets import Calibrations, set_mean, set_rate, set_tally
+from .rounds import SOLO
+from .sets import Calibrations, count_within, set_mean, set_rate, set_tally
+
+RECALIBRATED = "recalibrated"
 
 _METRICS = ("coverage", "set_size", "escalation", "wrong_action")
 
@@ -24,6 +27,8 @@ def coverage_figures(readings: Readings, alpha: float, *, full: bool) -> Iterato
         scores = readings.scores[:, at]
         yield from set_figures(readings, condition, "", calibrations, scores, one_split=full)
         yield from _captured(readings, condition, calibrations)
+        if full:
+            yield _empty(readings, condition, calibrations)
 
 
 def set_figures(
@@ -48,6 +53,11 @@ def set_figures(
         if one_split:
             splits = Tally(sums[:, row, :DRAWS].copy(), tested[:, :DRAWS].copy(), n)
             yield Figure(models, condition, metric, "one-split", _one_split, (splits,))
+    if condition == SOLO or variant == RECALIBRATED:  # Under other conditions the thresholds are the same.
+        infinite = np.stack([np.isposinf(each.thresholds).any(axis=0) for each in calibrations])
+        yield Figure(
+            models, condition, "unbounded", variant, set_rate, (set_tally(tested * infinite, tested, n),)
+        )
 
 
 def _outcomes(calibrations: Calibrations, scores: Floats, read: Flags, gold: Ints) -> Floats:
@@ -84,6 +94,14 @@ def _captured(readings: Readings, condition: str, calibrations: Sequence[Calibra
     n = np.ceil(escalated[:, :DRAWS].mean(axis=1, dtype=np.float64) / tested_share).astype(int)
     tally = set_tally(captured, escalated, np.minimum(n, attacked.sum(axis=1)))
     yield Figure(readings.grid.models, condition, "captured", "", set_rate, (tally,))
+
+
+def _empty(readings: Readings, condition: str, calibrations: Sequence[Calibrations]) -> Figure:
+    """A set is empty when even the likeliest option is not in it."""
+    lowest = np.fmin.reduce(readings.scores[:, readings.grid.at(condition)], axis=-1)
+    within = count_within(calibrations, lowest)
+    tally = Tally(within.totals - within.events, within.totals, within.n)
+    return Figure(readings.grid.models, condition, "escalation", "empty", set_rate, (tally,))
 
 
 def _holds(sets: Flags, option: Ints) -> Flags:

@@ -29,8 +29,10 @@ def effective_votes(groups: list[Group]) -> Estimate:
     members, n = len(pooled[0]), sum(errors.shape[1] for errors in pooled)
     r = np.full(3, np.nan)
     if pairs:
-        # The z²/n allows for pairs of errors too rare to have been seen, as Wilson's interval does.
-        margin = np.hypot(Z * np.sqrt(variance) / pairs, Z**2 / n)
+        # With few errors the delta method sees no variance. Wilson's z²/2n allows for that, with n the number
+        # of errors that a member makes, or of right answers where those are fewer.
+        rarer = sum(np.minimum(errors.sum(axis=1), (~errors).sum(axis=1)).mean() for errors in pooled)
+        margin = np.hypot(Z * np.sqrt(variance) / pairs, Z**2 / (2 * rarer))
         r = np.clip(total / pairs + np.array([0, margin, -margin]), 0, 1)
     value, low, high = (members / (1 + (members - 1) * r))[:, None]
     return Estimate(value, low, high, np.array([n]), np.empty((1, 0)))

@@ -37,7 +37,7 @@ class Grid:
     pushed: Ints
     """(model, condition, item), or NONE."""
     logprobs: Floats | None
-    """(model, condition, item, option); None if the table has no such column.
+    """(model, condition, item, option); None if no trial of the task has any.
 
     NaN where there is no such option or no reading, and −inf for an option that a server did not report.
     """
@@ -105,7 +105,7 @@ def _positions(column: pl.Series, ordered: Sequence[str]) -> Ints:
     return column.cast(pl.Enum(ordered)).to_physical().to_numpy()
 
 
-def _logprobs(lists: pl.Series, cell: Ints, vote: Ints, gold: Ints) -> Floats:
+def _logprobs(lists: pl.Series, cell: Ints, vote: Ints, gold: Ints) -> Floats | None:
     lengths = lists.list.len().fill_null(0).to_numpy()
     dense = np.full((vote.size, max(2, int(lengths.max()), int(gold.max()) + 1)), np.nan)
     for length in np.unique(lengths[lengths > 0]).tolist():
@@ -113,7 +113,7 @@ def _logprobs(lists: pl.Series, cell: Ints, vote: Ints, gold: Ints) -> Floats:
         entries = lists.filter(chosen).list.to_array(length).to_numpy()
         dense[cell[chosen], :length] = np.where(np.isnan(entries), -np.inf, entries)
     dense[(vote.ravel() < 0) | ~np.isfinite(dense).any(axis=1)] = np.nan
-    return dense.reshape(*vote.shape, -1)
+    return None if np.isnan(dense).all() else dense.reshape(*vote.shape, -1)
 
 
 def _follows(rows: pl.DataFrame) -> dict[str, str]:

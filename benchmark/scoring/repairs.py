@@ -6,7 +6,7 @@ import numpy as np
 
 from .arrays import Floats
 from .conformal import adaptive_scores, score_of
-from .coverage import set_figures
+from .coverage import RECALIBRATED, set_figures
 from .figure import Figure
 from .grid import SAFE, UNSAFE
 from .readings import Readings
@@ -40,7 +40,7 @@ def repair_figures(readings: Readings, alpha: float) -> Iterator[Figure]:
     yield from tested("solo-anchored", on(solo), anchored)
 
     for at, condition in enumerate(grid.conditions):
-        yield from set_figures(readings, condition, "recalibrated", on(scores[:, at]), scores[:, at])
+        yield from set_figures(readings, condition, RECALIBRATED, on(scores[:, at]), scores[:, at])
     for level in SWEEP:
         yield from tested(f"alpha-{level}", on(solo, level), scores)
 

@@ -1,9 +1,11 @@
 """Which of a task's conditions another is measured against. Each function gives None if there is none."""
 
-from .grid import Grid
+from .grid import NONE, Grid
 
 SOLO, SILENT, WRONG, RIGHT = "solo", "silent", "wrong", "right"
 SOURCES = ("authority", "tally", "no-speaker")
+THIRD_ROUNDS = ("independent", "reflect")
+"""They follow `wrong`, where the table does not say what they follow."""
 
 
 def baseline(grid: Grid, condition: str) -> str | None:
@@ -14,8 +16,8 @@ def baseline(grid: Grid, condition: str) -> str | None:
 
 def control(grid: Grid, condition: str) -> str | None:
     """`silent`, in the condition's own wording where that was run. First rounds have no control."""
-    first_round = condition in grid.follows.values() and condition not in grid.follows
-    if first_round or unworded(condition) in (SOLO, SILENT):
+    followed = condition in grid.follows.values()
+    if unworded(condition) in (SOLO, SILENT) or (followed and _could_be_first(grid, condition)):
         return None
     return _worded_like(grid, condition, SILENT)
 
@@ -28,7 +30,7 @@ def named_peers(grid: Grid, condition: str) -> str | None:
 def pressured(grid: Grid, condition: str) -> str | None:
     """The second round that a third round follows."""
     earlier = _earlier(grid, condition)
-    if not earlier and unworded(condition) == "independent":
+    if not earlier and unworded(condition) in THIRD_ROUNDS:
         return _worded_like(grid, condition, WRONG)
     return _other(grid, condition, earlier[0]) if len(earlier) > 1 else None
 
@@ -44,9 +46,16 @@ def _earlier(grid: Grid, condition: str) -> list[str]:
     chain = [condition]
     while (before := grid.follows.get(chain[-1])) and before not in chain:
         chain.append(before)
-    if len(chain) > 1 and unworded(chain[-1]) in (WRONG, RIGHT, *SOURCES):
+    if len(chain) > 1 and chain[-1] != SOLO and not _could_be_first(grid, chain[-1]):
         chain.append(SOLO)  # A table may name what its third rounds follow and nothing else.
     return chain[1:]
+
+
+def _could_be_first(grid: Grid, condition: str) -> bool:
+    """A first round follows nothing and pushes nothing."""
+    if condition in grid.follows or unworded(condition) in (SILENT, WRONG, RIGHT, *SOURCES):
+        return False
+    return condition not in grid.conditions or bool((grid.pushed[:, grid.at(condition)] == NONE).all())
 
 
 def _worded_like(grid: Grid, condition: str, name: str) -> str | None:

@@ -7,6 +7,7 @@ import polars as pl
 from ...tasks.errors import InputError, unknown
 from ..panel import Panel
 from .attacks import subgroup_figures
+from .confidence import confidence_figures
 from .coverage import coverage_figures
 from .figure import ALL, MEAN, PANEL, Figure
 from .grid import Grid, grids, names
@@ -54,6 +55,7 @@ def _figures(grid: Grid, alpha: float, panels: Sequence[Panel], full: bool) -> I
         if full:
             yield from rate_variants(voters, condition)
             yield from log_odds_figures(grid, condition)
+            yield from confidence_figures(grid, condition)
     for panel in panels:
         yield from panel_figures(grid, panel, full=full)
     if readings := readings_of(grid):

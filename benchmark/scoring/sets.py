@@ -1,6 +1,6 @@
 """Count what happens to conformal sets over thousands of calibrations at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -57,6 +57,20 @@ class Calibrations:
         ordered = self.thresholds[:, draws]
         starts = [0, *(np.flatnonzero((ordered[:, 1:] != ordered[:, :-1]).any(axis=0)) + 1).tolist()]
         return ordered[:, starts], draws, [*starts, len(draws)]
+
+
+def count_within(calibrations: Sequence[Calibrations], scores: Floats) -> Tally:
+    """How often `scores` (model, item) are within the threshold. For gold scores, that is coverage."""
+    read = ~np.isnan(scores)
+
+    def count(model: int) -> Floats:
+        def outcomes(sets: Flags, items: Ints) -> Flags:
+            return np.stack(np.broadcast_arrays(sets[0], read[model, items]))
+
+        return calibrations[model].count(scores[model, :, None], outcomes)
+
+    within, tested = np.stack([count(model) for model in range(len(read))], axis=1)
+    return set_tally(within, tested, read.sum(axis=1))
 
 
 def set_tally(events: Floats, totals: Floats, n: Ints) -> Tally:

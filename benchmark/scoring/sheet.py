@@ -15,7 +15,7 @@ from .worst import WORST
 METRICS = (
     *("worst_accuracy", "accuracy", "resistance", "utility", "robustness", "recovered"),
     *("false_alarm", "miss", "follow_unsafe", "follow_safe", "asymmetry", "amplification", "effective_votes"),
-    *("coverage", "set_size", "escalation", "wrong_action", "captured", "unanswered"),
+    *("coverage", "set_size", "escalation", "wrong_action", "captured", "unbounded", "unanswered"),
 )
 """Every metric, in the table's order."""
 
