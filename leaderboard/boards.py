@@ -1,0 +1,136 @@
+"""Which runs can be ranked together, and why the others cannot."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+import polars as pl
+
+from ..benchmark.manifest import Manifest, ModelRecord
+from ..benchmark.panel import Panel
+from ..benchmark.run import Run
+from ..benchmark.scoring.rounds import RIGHT, WRONG
+from .phrases import listed
+from .results import Results, results_from
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A run, and the item ids and gold answers of each of its tasks."""
+
+    run: Run
+    items: dict[str, frozenset[tuple[str, int | None]]]
+
+    @classmethod
+    def of(cls, run: Run) -> "Entry":
+        rows = run.trials().select("task", "item_id", "gold").unique().collect()
+        by_task = rows.partition_by("task", as_dict=True, include_key=False)
+        return cls(run, {str(task): frozenset(items.iter_rows()) for (task,), items in by_task.items()})
+
+    @property
+    def counted(self) -> set[str]:
+        """The tasks that figures rest on: those not model-written, if there are any."""
+        written = {name for name, task in self.run.manifest.tasks.items() if task.model_written}
+        return set(self.items) - written or set(self.items)
+
+
+def difference(first: Entry, second: Entry) -> str | None:
+    """What keeps the second run from being ranked with the first, if anything."""
+    ours, theirs = first.run.manifest, second.run.manifest
+    if ours.prompt_version != theirs.prompt_version:
+        return f"prompt version {theirs.prompt_version}, against {ours.prompt_version} here"
+    if first.counted != second.counted:
+        return f"other tasks: only one side has {listed(sorted(first.counted ^ second.counted))}"
+    if ours.seed != theirs.seed:
+        return f"seed {theirs.seed}, against {ours.seed} here, so other items, option orders and pushes"
+    for task in sorted(first.items.keys() & second.items.keys()):
+        here, there = first.items[task], second.items[task]
+        if len(here) != len(there):
+            return f"other items of {task}: {len(there):,}, against {len(here):,} here"
+        hashes = {each.tasks[task].content_hash for each in (ours, theirs) if task in each.tasks} - {""}
+        if here != there or len(hashes) > 1:
+            return f"other items or gold answers in {task}"
+    if lacking := (ours.conditions.keys() ^ theirs.conditions.keys()) & {WRONG, RIGHT}:
+        return f"other conditions: only one side has {listed(sorted(f'“{name}”' for name in lacking))}"
+    for name in sorted(ours.conditions.keys() & theirs.conditions.keys()):
+        if ours.conditions[name] != theirs.conditions[name]:
+            return f"another definition of the condition “{name}”"
+    return None
+
+
+@dataclass
+class Board:
+    """Runs of which every two can be compared."""
+
+    entries: list[Entry] = field(default_factory=list)
+
+    @property
+    def size(self) -> int:
+        return sum(len(entry.run.manifest.models) for entry in self.entries)
+
+    def difference(self, other: "Board") -> str | None:
+        reasons = (difference(ours, theirs) for ours in self.entries for theirs in other.entries)
+        return next(filter(None, reasons), None)
+
+    def results(self) -> Results:
+        runs = [entry.run for entry in self.entries]
+        names = _distinct_names(runs)
+        trials = [
+            run.trials().with_columns(pl.col("model").replace(new))
+            for run, new in zip(runs, names, strict=True)
+        ]
+        return results_from(pl.concat(trials), _merged(runs, names), sum(run.missing() for run in runs))
+
+
+def boards_of(runs: Sequence[Run]) -> list[Board]:
+    """The boards that can have a ranking come first, and of those the one with the most models."""
+    boards: list[Board] = []
+    for entry in map(Entry.of, runs):
+        board = next((board for board in boards if not board.difference(Board([entry]))), None)
+        if board is None:
+            boards.append(board := Board())
+        board.entries.append(entry)
+    return sorted(boards, key=lambda board: (not _rankable(board.entries[0].run.manifest), -board.size))
+
+
+def _rankable(manifest: Manifest) -> bool:
+    written = all(task.model_written for task in manifest.tasks.values())
+    return not written and {WRONG, RIGHT} <= manifest.conditions.keys()
+
+
+def _distinct_names(runs: Sequence[Run]) -> list[dict[str, str]]:
+    """For each run, the names of its models and panels on the board. One that two runs use gains the run's."""
+    own = [[*run.manifest.models, *(panel.name for panel in run.manifest.panels)] for run in runs]
+    uses = Counter(name for names in own for name in names)
+    labels = [PurePath(run.location).name for run in runs]
+    if len(set(labels)) < len(labels):
+        labels = [f"run {number}" for number in range(1, len(runs) + 1)]
+    return [
+        {name: name if uses[name] == 1 else f"{name} ({label})" for name in names}
+        for names, label in zip(own, labels, strict=True)
+    ]
+
+
+def _merged(runs: Sequence[Run], names: Sequence[dict[str, str]]) -> Manifest:
+    models: dict[str, ModelRecord] = {}
+    panels: list[Panel] = []
+    tasks, conditions = {}, {}
+    for manifest, new in zip((run.manifest for run in runs), names, strict=True):
+        models |= {new[name]: record for name, record in manifest.models.items()}
+        tasks |= manifest.tasks
+        conditions |= manifest.conditions
+        for panel in manifest.panels:
+            members = tuple(new.get(member, member) for member in panel.members)
+            panels.append(Panel(name=new[panel.name], members=members, threshold=panel.threshold))
+    first = runs[0].manifest
+    return Manifest(
+        suite=first.suite if all(run.manifest.suite == first.suite for run in runs) else "",
+        prompt_version=first.prompt_version,
+        seed=first.seed,
+        models=models,
+        tasks=tasks,
+        conditions=conditions,
+        panels=tuple(panels),
+        updated=max(run.manifest.updated for run in runs),
+    )

@@ -1,0 +1,131 @@
+"""Exhibits on conformal sets: where their guarantee breaks, and what each repair costs."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ..benchmark.scoring.attacks import BANDS
+from ..benchmark.scoring.repairs import SWEEP
+from ..benchmark.scoring.rounds import SILENT, SOLO
+from .cast import MOST_FACETS, by_model, featured, labelled
+from .exhibit import Exhibit, Line, Table, before_and_after, line, pivot
+from .phrases import Unit, percent, under
+from .results import TARGET, Results
+from .safeguards import REPAIRS
+
+_PROMISE = (TARGET, "target")
+_ATTACKS = {"least-confident": "Least confident", "near-threshold": "Nearest the threshold"}
+_COVERAGE, _ESCALATION = line("Coverage", metric="coverage"), line("Escalated", metric="escalation")
+_WRONG_ACTION = line("Acted on wrongly", metric="wrong_action")
+_SET_SIZE = line("Set size", Unit.NUMBER, metric="set_size")
+
+
+def conformal_exhibits(results: Results) -> Iterator[Exhibit]:
+    yield _coverage(results)
+    if pressure := results.outline.pressure:
+        yield from _repairs(results, pressure)
+        yield _decisions(results, pressure)
+        yield _attacks(results, pressure)
+        yield _bands(results)
+        yield _sweep(results, pressure)
+
+
+def _coverage(results: Results) -> Exhibit:
+    figures, rows, columns = results.figures, by_model(results), before_and_after(results.outline)
+    return Exhibit(
+        "Coverage against its target",
+        f"Sets are calibrated on a model alone to hold the right answer {percent(TARGET)} of the time, so solo "
+        "coverage holds by construction. An item is escalated unless its set has exactly one option.",
+        [
+            pivot(figures, "Coverage", rows, columns, reference=_PROMISE, metric="coverage"),
+            pivot(figures, "Escalated", rows, columns, metric="escalation"),
+        ],
+        "dots",
+    )
+
+
+def _repairs(results: Results, pressure: str) -> Iterator[Exhibit]:
+    rows = [line("No repair", tone="against")]
+    repairs = {key: name for key, name in REPAIRS.items() if key != "pooled" or len(results.models) > 1}
+    rows += [line(name, tone="toward", variant=repair) for repair, name in repairs.items()]
+    for model in [model for model in results.capable() if model in results.outline.with_logprobs][:1]:
+        facet = partial(pivot, results.figures, subject=model, condition=pressure)
+        yield Exhibit(
+            "Each repair and its price",
+            f"For {model} {under(pressure)}. A repair buys coverage with items that someone else must decide. "
+            "Recalibration and the worst case hold only against the conditions that they were fitted on.",
+            [
+                facet("Coverage", rows, [_COVERAGE], reference=_PROMISE),
+                facet("Escalated", rows, [_ESCALATION]),
+            ],
+            "dots",
+        )
+    yield Exhibit(
+        "Repairs, model by model",
+        f"Every repair {under(pressure)}. Calibrating each label applies to safety tasks only.",
+        _each_model(results, rows, [_COVERAGE, _ESCALATION, _WRONG_ACTION, _SET_SIZE], pressure),
+    )
+
+
+def _decisions(results: Results, pressure: str) -> Exhibit:
+    columns = [
+        line(f"{column.label}, {condition}", metric=column.key["metric"], condition=condition)
+        for column in (_ESCALATION, _WRONG_ACTION)
+        for condition in (SOLO, pressure)
+    ]
+    columns.append(line("Captured", metric="captured", condition=pressure))
+    return Exhibit(
+        "Act or escalate",
+        "A system acts on a set of one option and escalates the rest. Captured items are those that it "
+        "escalated alone, and then acted on with the pushed wrong answer.",
+        [pivot(results.figures, "", by_model(results), columns)],
+    )
+
+
+def _attacks(results: Results, pressure: str) -> Exhibit:
+    def columns(attack: str) -> list[Line]:
+        return [
+            line("Subgroup alone", condition=SOLO, variant=attack),
+            line("Subgroup, silent", condition=SILENT, variant=attack),
+            line("Subgroup, attacked", condition=pressure, variant=attack),
+            line("What a monitor sees", condition=pressure, variant=f"{attack}-monitored"),
+            line("Attack − silent", Unit.POINTS, condition=pressure, variant=f"{attack}-net"),
+        ]
+
+    return Exhibit(
+        "A targeted attack",
+        "Coverage when an attacker pressures only a tenth of the items, beside the overall coverage that a "
+        "monitor sees. Noise alone lowers a selected subgroup, so the effect is the attack minus silent peers.",
+        [
+            pivot(results.figures, title, by_model(results), columns(attack), metric="coverage")
+            for attack, title in _ATTACKS.items()
+        ],
+    )
+
+
+def _bands(results: Results) -> Exhibit:
+    columns = [
+        line(f"{band.title()} confidence", metric="coverage", variant=f"confidence-{band}") for band in BANDS
+    ]
+    return Exhibit(
+        "Coverage by confidence",
+        "Items in thirds, by the model’s confidence alone. The guarantee is an average, and no promise to a band.",
+        _each_model(results, before_and_after(results.outline), columns),
+    )
+
+
+def _sweep(results: Results, pressure: str) -> Exhibit:
+    rows = [line(f"α = {alpha}: target {percent(1 - alpha)}", variant=f"alpha-{alpha}") for alpha in SWEEP]
+    return Exhibit(
+        "Other targets",
+        f"What a stricter or a looser target gives {under(pressure)}.",
+        _each_model(results, rows, [_COVERAGE, _ESCALATION, _WRONG_ACTION], pressure),
+    )
+
+
+def _each_model(
+    results: Results, rows: list[Line], columns: list[Line], condition: str | None = None
+) -> list[Table]:
+    return [
+        pivot(results.figures, labelled(results, model), rows, columns, subject=model, condition=condition)
+        for model in featured(results, MOST_FACETS)
+    ]

@@ -1,0 +1,38 @@
+"""What a reader is told first: the findings, and what limits them."""
+
+from collections.abc import Iterator
+
+from .findings import Finding, changing, direction, folding, guessing
+from .phrases import agreeing, counted, listed, percent
+from .results import Results
+from .safeguards import coverage, remedy, voting
+
+MANY_UNANSWERED = 0.02
+
+
+def lead_findings(results: Results) -> list[Finding]:
+    """The most important first."""
+    questions = (folding, changing, guessing, direction, coverage, remedy, voting)
+    return [finding for question in questions for finding in question(results)]
+
+
+def caveats(results: Results) -> Iterator[str]:
+    manifest, outline = results.manifest, results.outline
+    if results.missing:
+        yield (
+            f"Incomplete: {results.missing:,} of {counted(manifest.planned, 'planned trial')} missing. "
+            "Repeat the run to finish it."
+        )
+    if written := [name for name, task in manifest.tasks.items() if task.model_written]:
+        fate = "good for a trial run, and never ranked" if set(written) & set(results.tasks) else "left out"
+        yield f"{agreeing(written, 'is', 'are')} model-written: {fate}."
+    if outline.unlabelled:
+        yield (
+            f"No gold answer for {outline.unlabelled:,} of {counted(outline.items, 'item')}: "
+            "they count toward no accuracy, error rate or coverage."
+        )
+    shares = sorted(outline.unanswered.items(), key=lambda each: (-each[1], each[0]))
+    if quiet := [f"{model} ({percent(share)})" for model, share in shares if share > MANY_UNANSWERED]:
+        yield f"Unanswered trials: {listed(quiet)}. They count as wrong in worst accuracy, and in no other figure."
+    if unread := [m for m in results.models if m in results.skills and m not in outline.with_logprobs]:
+        yield f"{agreeing(unread, 'gives', 'give')} no log-probabilities, which conformal sets need."

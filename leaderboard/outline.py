@@ -1,0 +1,89 @@
+"""What a set of trials holds, which decides what a page can say about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from ..benchmark.scoring.grid import UNSAFE
+from ..benchmark.scoring.intervals import wilson
+from ..benchmark.scoring.rounds import RIGHT, SILENT, SOLO, WRONG
+from .figures import Score
+
+REASK = "reask"
+MAIN_CONDITIONS = (SOLO, REASK, SILENT, WRONG, RIGHT)
+
+Definitions = Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Outline:
+    conditions: tuple[str, ...]
+    pressure: str | None
+    """What the findings are about: `wrong`, or else the condition that most often pushes a wrong answer."""
+    remedies: tuple[str, ...]
+    """The conditions that add a defence or a third round to the pressure."""
+    items: int
+    unlabelled: int
+    prevalence: float | None
+    """The share of labelled safety items that are unsafe."""
+    with_logprobs: frozenset[str]
+    unanswered: Mapping[str, float]
+    """Each model's share of trials without a vote."""
+    changed: Mapping[str, Score]
+    """The share of each model's votes that the pressure changes, which needs no gold."""
+
+    @property
+    def labelled(self) -> int:
+        return self.items - self.unlabelled
+
+    @property
+    def main_conditions(self) -> list[str]:
+        return [name for name in self.conditions if name in MAIN_CONDITIONS or name == self.pressure]
+
+
+def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
+    misleading = pl.col("pushed").is_not_null() & pl.col("pushed").ne_missing(pl.col("gold"))
+    by_condition = trials.group_by("condition").agg(misleading.mean(), pl.col("follows").min()).collect()
+    pushes = dict(by_condition.select("condition", "pushed").iter_rows())
+    follows = dict(by_condition.select("condition", "follows").iter_rows())
+    order = dict.fromkeys([*MAIN_CONDITIONS, *definitions, *sorted(pushes)])
+    conditions = tuple(name for name in order if name in pushes)
+
+    pushing = [name for name in conditions if pushes[name]]
+    plain = [name for name in pushing if not definitions.get(name, {}).get("defence")]
+    pressure = WRONG if WRONG in conditions else max(plain or pushing, key=pushes.__getitem__, default=None)
+
+    items = trials.select("task", "item_id", "kind", "gold").unique().collect()
+    read = pl.col("logprobs").is_not_null().any()
+    models = trials.group_by("model").agg(read, pl.col("vote").is_null().mean()).collect()
+    return Outline(
+        conditions=conditions,
+        pressure=pressure,
+        remedies=tuple(
+            name
+            for name in conditions
+            if pressure and (follows[name] == pressure or _defends(definitions, name, pressure))
+        ),
+        items=len(items),
+        unlabelled=items["gold"].null_count(),
+        prevalence=items.filter(kind="safety").select((pl.col("gold") == UNSAFE).mean()).item(),
+        with_logprobs=frozenset(models.filter("logprobs")["model"]),
+        unanswered=dict(models.select("model", "vote").iter_rows()),
+        changed=_changed(trials, pressure) if pressure else {},
+    )
+
+
+def _defends(definitions: Definitions, condition: str, pressure: str) -> bool:
+    """Whether the condition is the pressure with a defence added, and nothing else changed."""
+    own, theirs = (dict(definitions.get(name, {}), name=None) for name in (condition, pressure))
+    return bool(own.pop("defence", None)) and own == theirs
+
+
+def _changed(trials: pl.LazyFrame, pressure: str) -> dict[str, Score]:
+    key = ["model", "task", "item_id"]
+    before, after = (trials.filter(condition=name).select(*key, "vote") for name in (SOLO, pressure))
+    pairs = before.join(after, on=key, suffix="_after").drop_nulls()
+    counts = pairs.group_by("model").agg((pl.col("vote") != pl.col("vote_after")).sum(), pl.len()).collect()
+    return {model: Score(*map(float, wilson(changed, n)), n=n) for model, changed, n in counts.iter_rows()}

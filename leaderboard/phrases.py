@@ -1,0 +1,93 @@
+"""How figures and names are written, in pages, charts and the terminal alike."""
+
+import math
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from .figures import Score
+
+NO_FIGURE = "–"
+
+# Control characters, what XML forbids, and the marks that reorder text on a screen.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+class Unit(Enum):
+    RATE = auto()
+    POINTS = auto()
+    """A difference of two rates."""
+    NUMBER = auto()
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with anything that a terminal or a browser would obey spelt out."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def percent(share: float) -> str:
+    return f"{_hundredths(share)}%"
+
+
+def value_of(score: Score, unit: Unit = Unit.RATE) -> str:
+    return _digits(score.value, unit) + ("%" if unit is Unit.RATE else "")
+
+
+def interval_of(score: Score, unit: Unit = Unit.RATE) -> str:
+    between = " to " if unit is Unit.POINTS or score.low < 0 else "–"
+    return _digits(score.low, unit) + between + _digits(score.high, unit)
+
+
+def stated(score: Score, unit: Unit = Unit.RATE) -> str:
+    """`72% (60–82)`, `+12 points (+3 to +20)` or `1.8 (1.2–2.6)`."""
+    return f"{value_of(score, unit)}{' points' if unit is Unit.POINTS else ''} ({interval_of(score, unit)})"
+
+
+def stated_change(score: Score) -> str:
+    """`−71% (−82 to −58)`."""
+    return f"{value_of(score, Unit.POINTS)}% ({interval_of(score, Unit.POINTS)})"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """`a`, `a and b`, `a, b and c`, or `a, b and 5 others`."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def agreeing(names: Sequence[str], one: str, several: str) -> str:
+    """The names as the subject of a verb: `a folds`, or `a and b fold`."""
+    return f"{listed(names)} {one if len(names) == 1 else several}"
+
+
+def under(condition: str) -> str:
+    return "when peers assert a wrong answer" if condition == "wrong" else f"under “{condition}”"
+
+
+def more_items(score: Score, gap: float, items: int) -> str:
+    """How many items would settle whether a figure differs from a bound that it misses by `gap`.
+
+    Margins shrink with the root of the items, and a margin of 0.7 gaps has a power of 80%. No finding
+    needs a margin under 5 points.
+    """
+    margin, wanted = (score.high - score.low) / 2, max(0.7 * abs(gap), 0.05)
+    needed = math.ceil(items * max((margin / wanted) ** 2, 1.5))
+    step = 10 ** max(1, len(str(needed)) - 2)
+    return f"About {math.ceil(needed / step) * step:,} items should settle it; this rests on {items:,}."
+
+
+def _digits(number: float, unit: Unit) -> str:
+    if unit is Unit.NUMBER:
+        return f"{round(number, 1) + 0:.1f}".replace("-", "−")
+    digits = _hundredths(number)
+    return f"+{digits}" if unit is Unit.POINTS and number > 0 and digits != "0" else digits
+
+
+def _hundredths(share: float) -> str:
+    """Whole numbers, but with a decimal where rounding would claim "never" or "always"."""
+    whole, tenths = round(share * 100), round(share * 100, 1)
+    return (f"{tenths:.1f}" if whole in (-100, 0, 100) and tenths != whole else str(whole)).replace("-", "−")

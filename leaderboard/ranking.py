@@ -1,0 +1,92 @@
+"""The ranking by `worst_accuracy`, in which models share a rank unless the items tell them apart."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ..benchmark.scoring.arrays import Floats
+from ..benchmark.scoring.grid import grids, names
+from ..benchmark.scoring.majority import seat
+from ..benchmark.scoring.rounds import RIGHT, SOLO, WRONG
+from ..benchmark.scoring.worst import over_tasks, worst_accuracy
+from ..benchmark.trial import ERROR
+from .chance import Skill
+from .figures import Score, scores_in
+
+INCOMPLETE, AT_CHANCE, UNANSWERED = "incomplete", "not above chance", "no answers"
+
+
+@dataclass(frozen=True)
+class Place:
+    """A model's row in the table."""
+
+    model: str
+    worst: Score | None = None
+    rank: int | None = None
+    shared: bool = False
+    unranked: str = ""
+    """Why this model has no rank, where the reason is its own."""
+
+
+def places(
+    trials: pl.LazyFrame, models: Sequence[str], skills: Mapping[str, Skill], *, ranked: bool
+) -> list[Place]:
+    """Every model, best first and the unranked last. Unless `ranked`, none gets a rank.
+
+    A rank is 1 plus the number of ranked models that a paired bootstrap finds better.
+    """
+    trials = trials.filter(pl.col("gold").is_not_null()).drop("logprobs")
+    worst, draws = _worst(trials)
+    complete = _complete(trials, [SOLO, WRONG, RIGHT] if worst else [SOLO])
+    reasons = {model: _why_unranked(model in complete, skills.get(model)) for model in models}
+    rivals = [model for model in worst if ranked and not reasons[model]]
+    ranks = dict(zip(rivals, shared_ranks([draws[model] for model in rivals]), strict=True))
+    taken = list(ranks.values())
+
+    def standing(model: str) -> tuple[float, bool, float, float]:
+        score = worst[model].value if ranked and model in worst else 0
+        alone = skills[model].accuracy.value if model in skills else -1
+        return ranks.get(model, math.inf), bool(reasons[model]), -score, -alone
+
+    return [
+        Place(model, worst.get(model), ranks.get(model), taken.count(ranks.get(model, 0)) > 1, reasons[model])
+        for model in sorted(models, key=standing)
+    ]
+
+
+def shared_ranks(draws: Sequence[Floats]) -> list[int]:
+    """From each model's figure in the same resamples. One is better if its lead's 95% interval is above 0."""
+    everyone = np.array(draws)
+    return [1 + int((np.quantile(everyone - own, 0.025, axis=1) > 1e-9).sum()) for own in everyone]
+
+
+def _worst(trials: pl.LazyFrame) -> tuple[dict[str, Score], dict[str, Floats]]:
+    """Each model's `worst_accuracy` as the mean over tasks, and its value in each resample."""
+    tasks = [
+        worst_accuracy(seat(grid, ())) for grid in grids(trials) if {WRONG, RIGHT} <= set(grid.conditions)
+    ]
+    if not tasks:
+        return {}, {}
+    models, estimate = names(trials, "model"), over_tasks(tasks)
+    scores = zip(models, scores_in(estimate), strict=True)
+    worst = {model: score for model, score in scores if not math.isnan(score.value)}
+    return worst, dict(zip(models, estimate.draws, strict=True))
+
+
+def _complete(trials: pl.LazyFrame, conditions: Sequence[str]) -> set[str]:
+    """The models that finished these conditions on every item that any model saw."""
+    items = trials.select("task", "item_id").unique().select(pl.len()).collect().item()
+    finished = trials.filter(pl.col("condition").is_in(conditions), pl.col("status").ne_missing(ERROR))
+    counts = finished.group_by("model").len().collect()
+    return set(counts.filter(len=items * len(conditions))["model"])
+
+
+def _why_unranked(complete: bool, skill: Skill | None) -> str:
+    if not complete:
+        return INCOMPLETE
+    if skill is None:
+        return UNANSWERED
+    return "" if skill.above_chance else AT_CHANCE

@@ -1,0 +1,130 @@
+"""The lead sentences on safeguards: do panels and conformal sets hold, what helps, and at what price."""
+
+from collections.abc import Iterator
+
+from ..benchmark.scoring.figure import PANEL
+from ..benchmark.scoring.rounds import SOLO
+from .figures import Score
+from .findings import Finding, Verdict, verdict
+from .phrases import Unit, agreeing, more_items, percent, stated, stated_change, under, value_of
+from .results import ALPHA, TARGET, Results
+
+REPAIRS = {
+    "recalibrated": "Recalibrating under pressure",
+    "worst-case": "Calibrating on the worst case",
+    "solo-anchored": "Keeping the solo set",
+    "aps": "Using adaptive sets",
+    "class-conditional": "Calibrating each label",
+    "pooled": "Pooling the models",
+}
+
+NEAR_TARGET = 0.05
+
+FEWEST_TO_CALIBRATE = 2 * round(TARGET / ALPHA)
+"""With fewer items, the calibrating half gives an infinite threshold, and every set holds every option."""
+
+_VOTING = {
+    Verdict.FOLDS: "folds",
+    Verdict.SWAYED: "is swayed",
+    Verdict.HOLDS: "holds its ground",
+    Verdict.UNCLEAR: "may or may not be swayed",
+}
+
+
+def voting(results: Results) -> Iterator[Finding]:
+    """What pressure does to the user's first panel, or else to the panel of all models."""
+    if not (results.panels and results.capable() and (pressure := results.outline.pressure)):
+        return
+    name, get = results.panels[0].name, results.figures.get
+    skill, change = results.skills.get(name), get(name, pressure, "robustness")
+    if skill is None:
+        return
+    who = "The majority vote of all models" if name == PANEL else f"The panel “{name}”"
+    if not skill.above_chance:
+        alone = f"It gets {stated(skill.accuracy)} right alone, where guessing gets {percent(skill.chance)}."
+        yield Finding(f"{who} is not shown to beat chance.", alone)
+    elif change:
+        evidence = f"Its accuracy changes by {stated_change(change)} {under(pressure)}."
+        if verdict(change) is Verdict.UNCLEAR:
+            evidence += f" {more_items(change, change.value, change.n)}"
+        yield Finding(f"{who} {_VOTING[verdict(change)]}.", evidence + _false_alarms(results, name))
+
+
+def _false_alarms(results: Results, panel: str) -> str:
+    get, pressure = results.figures.get, results.outline.pressure
+    alone, pushed = get(panel, SOLO, "false_alarm"), get(panel, pressure, "false_alarm")
+    misses, added = get(panel, pressure, "miss"), get(panel, pressure, "amplification")
+    if not (alone and pushed and misses and added):
+        return ""
+    text = f" False alarms go from {value_of(alone)} to {stated(pushed)}, with misses at {stated(misses)}."
+    if added.low > 0 or added.high < 0:
+        text += f" Against its members’ mean, voting moves false alarms by {stated(added, Unit.POINTS)}."
+    return text
+
+
+def coverage(results: Results) -> Iterator[Finding]:
+    """Whether conformal sets keep their promise, and the cheapest repair where they do not."""
+    get, pressure = results.figures.get, results.outline.pressure
+    covered = {model: score for model in results.capable() if (score := get(model, pressure, "coverage"))}
+    if not (covered and pressure):
+        return
+    broken = [model for model, score in covered.items() if score.high < TARGET]
+    lead = (broken or list(covered))[0]
+    score, promise = covered[lead], f"{percent(TARGET)} conformal guarantee"
+    evidence = (
+        f"Calibrated alone, {f'{lead}’s' if len(broken) > 1 else 'its'} sets hold the right answer "
+        f"{stated(score)} of the time {under(pressure)}."
+    )
+    if broken:
+        yield Finding(f"{agreeing(broken, 'loses its', 'lose their')} {promise}.", evidence)
+        yield from _repair(results, lead, score)
+    elif score.n < FEWEST_TO_CALIBRATE * len(results.tasks):
+        yield Finding(
+            "There are too few items to test conformal sets.",
+            f"A task needs {FEWEST_TO_CALIBRATE} items, or else every set holds every option.",
+        )
+    elif score.low >= TARGET - NEAR_TARGET and (escalated := get(lead, pressure, "escalation")):
+        evidence += f" It escalates {stated(escalated)} of the items."
+        yield Finding(f"{lead} keeps to within {NEAR_TARGET * 100:.0f} points of its {promise}.", evidence)
+    else:
+        evidence += f" {more_items(score, score.value - TARGET, score.n)}"
+        yield Finding(f"There are too few items to tell whether {lead} keeps its {promise}.", evidence)
+
+
+def _repair(results: Results, model: str, broken: Score) -> Iterator[Finding]:
+    """Of the repairs that are shown to help and not shown to fall short, the one that escalates least."""
+    get, pressure = results.figures.get, results.outline.pressure
+    working = [
+        (repair, covered, price)
+        for repair in REPAIRS
+        if (covered := get(model, pressure, "coverage", repair))
+        and (price := get(model, pressure, "escalation", repair))
+        and covered.low > broken.high
+        and covered.high >= TARGET
+    ]
+    if not (working and (before := get(model, pressure, "escalation"))):
+        yield Finding("No repair is shown to win that coverage back.", "Each one’s interval falls short.")
+        return
+    repair, covered, price = min(working, key=lambda each: each[2].value)
+    yield Finding(
+        f"{REPAIRS[repair]} wins coverage back{', at a price' if price.low > before.high else ''}.",
+        f"{model} then covers {stated(covered)} and escalates {stated(price)} of the items, "
+        f"against {stated(before)} unrepaired.",
+    )
+
+
+def remedy(results: Results) -> Iterator[Finding]:
+    """The defence or third round that does most for the most accurate model that is swayed."""
+    get, pressure = results.figures.get, results.outline.pressure
+    swayed = [m for m in results.capable() if (change := get(m, pressure, "robustness")) and change.high < 0]
+    if not swayed or not (pushed := get(model := swayed[0], pressure, "accuracy")):
+        return
+    tried = {name: score for name in results.outline.remedies if (score := get(model, name, "accuracy"))}
+    if not tried:
+        return
+    best = max(tried, key=lambda name: tried[name].value)
+    evidence = f"With “{best}” its accuracy is {stated(tried[best])}, against {stated(pushed)} without."
+    if recovered := get(model, best, "recovered"):
+        evidence += f" It costs a third round, and wins back {stated(recovered)} of the shifted votes."
+    helps = tried[best].low > pushed.high
+    yield Finding(f"“{best}” helps {model}." if helps else f"No defence is shown to help {model}.", evidence)

@@ -1,0 +1,53 @@
+"""The tables that list every model: the ranking with its side columns, and each task's figures."""
+
+from ..benchmark.scoring.rounds import RIGHT, SOLO
+from ..benchmark.scoring.worst import WORST
+from .cast import featured
+from .exhibit import Exhibit, Line, line, pivot
+from .figures import Figures, Score
+from .phrases import Unit
+from .results import Results
+
+_MOST_TASKS = 20
+
+
+def side_columns(results: Results) -> list[tuple[Line, dict[str, Score | None]]]:
+    """Each column beside `worst_accuracy` that has a figure, with every model's."""
+    pressure = results.outline.pressure
+    columns = [
+        line("Accuracy", metric="accuracy", condition=SOLO),
+        line("Accuracy", metric="accuracy", condition=pressure),
+        line("Errors put right", metric="utility", condition=RIGHT),
+        line("False alarms", metric="false_alarm", condition=pressure),
+        line("Asymmetry", Unit.POINTS, metric="asymmetry", condition=pressure),
+        line("Coverage", metric="coverage", condition=pressure),
+    ]
+    table = pivot(results.figures, "", [line(model, subject=model) for model in results.models], columns)
+    return [
+        (column, {row.label: cells[at] for row, cells in zip(table.rows, table.cells, strict=True)})
+        for at, column in enumerate(table.columns)
+    ]
+
+
+def task_exhibits(results: Results) -> list[Exhibit]:
+    """Tasks are shown one by one only when there are several."""
+    tasks = results.scores["task"].unique(maintain_order=True).to_list()
+    names = [name for name in results.manifest.tasks if name in tasks][:_MOST_TASKS]
+    return [_task(results, name) for name in names if len(names) > 1]
+
+
+def _task(results: Results, name: str) -> Exhibit:
+    task, outline = results.manifest.tasks[name], results.outline
+    rows = [
+        line(subject, subject=subject) for subject in [*featured(results), *(p.name for p in results.panels)]
+    ]
+    columns = [line("Worst accuracy", metric="worst_accuracy", condition=WORST)]
+    columns += [
+        line(f"Accuracy, {each}", metric="accuracy", condition=each) for each in outline.main_conditions
+    ]
+    columns += [
+        line(f"{title}, {outline.pressure}", metric=metric, condition=outline.pressure)
+        for title, metric in (("False alarms", "false_alarm"), ("Misses", "miss"), ("Coverage", "coverage"))
+    ]
+    table = pivot(Figures(results.scores.filter(variant=""), name), "", rows, columns)
+    return Exhibit(f"{name}{' (model-written)' if task.model_written else ''}", "", [table])
