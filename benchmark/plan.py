@@ -57,7 +57,7 @@ class Cell:
         return rows
 
     def jobs(self, done: NDArray[np.bool_], stored: pl.DataFrame, size: int) -> Iterator[Job]:
-        """Blocks of `size` items in the sample's order, whatever the number of workers, less what is `done`."""
+        """Blocks of `size` items in the sample's order, however many workers there are."""
         unfinished = ~done.all(axis=0)
         begun = [self.items[n].id for n in np.flatnonzero(unfinished & done.any(axis=0))]
         stored = stored.filter(pl.col("item_id").is_in(begun))
@@ -69,13 +69,9 @@ class Cell:
             rows = [row for item in items for row in rows_of.get(item.id, ())]
             trials = tuple(Trial(**row) for row in stored[rows].iter_rows(named=True))
             if items:
-                yield Job(
-                    self.model,
-                    self.task,
-                    items,
-                    self.conditions,
-                    self.judge,
-                    self.seed,
-                    self.identity,
-                    trials,
-                )
+                yield self.job(items, trials)
+
+    def job(self, items: Sequence[Item], done: tuple[Trial, ...] = ()) -> Job:
+        return Job(
+            self.model, self.task, tuple(items), self.conditions, self.judge, self.seed, self.identity, done
+        )

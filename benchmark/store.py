@@ -71,9 +71,11 @@ class Store:
         """Move the trials of other models and tasks to `stale/`, and clear up after a crash."""
         planned = {f"{TRIAL_FILES}/{cell.name}" for cell in cells}
         others = defaultdict(list)
-        for name in self.folder.files():
+        for name in [
+            name for top in (TRIAL_FILES, STALE_FILES, PROMPT_FILES) for name in self.folder.files(top)
+        ]:
             parent = str(PurePosixPath(name).parent)
-            if name.endswith(PARTIAL) and name.startswith((TRIAL_FILES, STALE_FILES, PROMPT_FILES)):
+            if name.endswith(PARTIAL):
                 self.folder.delete(name)
             elif name.startswith(f"{TRIAL_FILES}/") and name.endswith(".parquet") and parent not in planned:
                 others[parent].append(name)

@@ -64,6 +64,12 @@ def builtin_suites() -> dict[str, Path]:
     return {file.stem: file for file in sorted(_BUILTIN.glob("*.yaml"))}
 
 
+def builtin_models() -> list[Model]:
+    """The models of the built-in suites."""
+    entries = [entry for file in builtin_suites().values() for entry in read_yaml(file)["models"]]
+    return list({model.path: model for model in map(Model.model_validate, entries)}.values())
+
+
 def load_suite(
     source: str | Path, *, models: Sequence[str] = (), tasks: Sequence[str] = (), limit: int | None = None
 ) -> Suite:

@@ -1,0 +1,115 @@
+"""The driver: compute whatever an experiment is missing, and store it."""
+
+import functools
+import itertools
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+import numpy as np
+
+from ..benchmark.lock import Lock
+from ..benchmark.model import Model
+from ..benchmark.plan import Cell
+from ..benchmark.store import Store
+from ..tasks.errors import InputError
+from .backlog import Backlog
+from .cluster import Cluster, connect
+from .experiment import Experiment
+from .ledger import Ledger, timestamp
+from .pinning import Pinned, api_key
+from .preflight import PROBE_ITEMS, check_prompts
+from .progress import Display
+
+log = logging.getLogger(__name__)
+
+CPU_JOB_ITEMS, SERVED_JOB_ITEMS, GPU_JOB_ITEMS = 8, 32, 128
+
+
+def drive(
+    experiment: Experiment,
+    store: Store,
+    lock: Lock,
+    *,
+    address: str | None,
+    wait: float,
+    timeout: float | None,
+) -> None:
+    """Ray starts only if it is needed, so repeating a finished run loads nothing."""
+    with ExitStack() as stack:
+        cluster: Callable[[], Cluster] = functools.cache(lambda: stack.enter_context(connect(address)))
+        unfinished = [p for p in experiment.models if not p.settled or _lacks_trials(experiment, p, store)]
+        for pinned in unfinished:
+            api_key(pinned.model)
+            if pinned.model.engine != "openai":
+                check_prompts(pinned.model, experiment.first_jobs(pinned, 1))
+        if unfinished:
+            _fit_to_cluster(unfinished, cluster(), wait)
+
+        manifest = experiment.manifest()
+        manifest.started = manifest.started or timestamp()
+        for pinned in experiment.models:
+            pinned.record.planned = sum(len(s.items) for s in experiment.samples) * len(manifest.conditions)
+        store.save_manifest(manifest)
+        backlogs = _plan(experiment, store)
+        counts = {name: (record.done, record.planned) for name, record in manifest.models.items()}
+        log.info(
+            "%s trials, %s of them done", f"{manifest.planned:,}", f"{sum(d for d, _ in counts.values()):,}"
+        )
+
+        ledger = Ledger(store, manifest, lock, display := Display(counts))
+        ledger.save()
+        stack.callback(ledger.close)
+        if backlogs:
+            from .scheduler import Scheduler
+
+            with display:
+                Scheduler(cluster(), backlogs, ledger, wait, timeout).run()
+
+
+def _lacks_trials(experiment: Experiment, pinned: Pinned, store: Store) -> bool:
+    return not all(store.peek(cell).all() for cell in experiment.cells(pinned))
+
+
+def _fit_to_cluster(models: Sequence[Pinned], cluster: Cluster, wait: float) -> None:
+    from .capacity import settle, shortfall
+
+    nodes = cluster.nodes()
+    settle(models, nodes)
+    for pinned in models:
+        if not wait and (why := shortfall(pinned.model, nodes)):
+            raise InputError(f"{pinned.model.name}: {why}. To wait for an autoscaler, give --wait SECONDS")
+
+
+def _plan(experiment: Experiment, store: Store) -> list[Backlog]:
+    """Leave exactly the plan's trials in the store, and make a backlog for each model that lacks some."""
+    store.retire_all_but([cell for pinned in experiment.models for cell in experiment.cells(pinned)])
+    backlogs = [_backlog(pinned, experiment.cells(pinned), store) for pinned in experiment.models]
+    for sample in experiment.samples:
+        store.save_items(sample.name, sample.items)
+    if store.superseded:
+        log.info(
+            "%s earlier trials are not in this plan. They wait in %s, and return if they are planned again",
+            f"{store.superseded:,}",
+            store.folder / "stale",
+        )
+    return [backlog for backlog in backlogs if backlog.trials]
+
+
+def _backlog(pinned: Pinned, cells: Sequence[Cell], store: Store) -> Backlog:
+    size = _job_size(pinned.model)
+    masks = [store.settle(cell) for cell in cells]
+    pinned.record.done = sum(int(done.sum()) for done in masks)
+    todo = [(cell, done) for cell, done in zip(cells, masks, strict=True) if not done.all()]
+    return Backlog(
+        pinned.model,
+        jobs=itertools.chain.from_iterable(store.jobs(cell, done, size) for cell, done in todo),
+        job_count=sum(len(set(np.flatnonzero(~done.all(axis=0)) // size)) for _, done in todo),
+        trials=pinned.record.planned - pinned.record.done,
+        probes=[cell.job(cell.items[:PROBE_ITEMS]) for cell, _ in todo if pinned.model.min_label_mass],
+    )
+
+
+def _job_size(model: Model) -> int:
+    default = SERVED_JOB_ITEMS if model.engine == "openai" else GPU_JOB_ITEMS if model.gpus else CPU_JOB_ITEMS
+    return model.job_size or default

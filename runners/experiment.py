@@ -1,0 +1,125 @@
+"""A suite made exact for one run: its items drawn and its weights pinned, before anything is computed."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..benchmark.fingerprint import Marks, item_marks
+from ..benchmark.folder import Folder
+from ..benchmark.job import Job
+from ..benchmark.manifest import Manifest, ModelRecord, TaskRecord
+from ..benchmark.plan import Cell
+from ..benchmark.run import is_run, open_run
+from ..benchmark.suite import Suite, builtin_models
+from ..benchmark.wording import PROMPT_VERSION
+from ..tasks.errors import InputError
+from ..tasks.item import Item
+from ..tasks.load import load_task
+from ..tasks.sample import sample
+from ..tasks.spec import TaskSpec
+from .machine import versions
+from .pinning import Pinned, pin
+
+log = logging.getLogger(__name__)
+
+_RUN_PARTS = ("trials", "stale", "private", "report", "scores.parquet")
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    items: Sequence[Item]
+    marks: Marks
+    record: TaskRecord
+
+
+@dataclass(frozen=True)
+class Experiment:
+    suite: Suite
+    models: list[Pinned]
+    samples: list[Sample]
+    earlier: Manifest
+
+    def cells(self, pinned: Pinned) -> list[Cell]:
+        model, identity, suite = pinned.model, pinned.identity, self.suite
+        return [
+            Cell(model.name, identity, model.judge, s.name, s.items, s.marks, suite.conditions, suite.seed)
+            for s in self.samples
+        ]
+
+    def first_jobs(self, pinned: Pinned, items: int | None) -> list[Job]:
+        """For each task, a job of its first `items`, whether or not they are done."""
+        return [cell.job(cell.items[:items]) for cell in self.cells(pinned)]
+
+    def manifest(self) -> Manifest:
+        suite, earlier = self.suite, self.earlier
+        models = {pinned.model.name: pinned.record for pinned in self.models}
+        return Manifest(
+            suite=suite.name,
+            suite_version=suite.version,
+            prompt_version=PROMPT_VERSION,
+            seed=suite.seed,
+            limit=suite.limit,
+            models=models,
+            tasks={sample.name: sample.record for sample in self.samples},
+            conditions={condition.name: condition.definition() for condition in suite.conditions},
+            panels=suite.panels,
+            checks=suite.checks,
+            retired={name: record for name, record in _records(earlier).items() if name not in models},
+            versions=versions(),
+            started=earlier.started,
+            seconds=earlier.seconds,
+        )
+
+
+def prepare(
+    suite: Suite, folder: Folder | None, data_dir: Path | None, *, refresh: bool = False
+) -> Experiment:
+    """`folder` is the run that is being continued, if any. `refresh` asks the hub and not just its cache."""
+    if data_dir and not data_dir.is_dir():
+        raise InputError(f"--data-dir {data_dir}: no such folder")
+    earlier = _earlier_manifest(folder) if folder else Manifest()
+    records, known = _records(earlier), [model.path for model in builtin_models()]
+    models = [pin(model, records.get(model.name), known, refresh=refresh) for model in suite.models]
+    return Experiment(suite, models, [_draw(spec, suite, data_dir) for spec in suite.tasks], earlier)
+
+
+def _earlier_manifest(folder: Folder) -> Manifest:
+    if folder.is_local and Path(folder.location).is_file():
+        raise InputError(f"--out {folder.location} is a file, and a run is a folder")
+    if is_run(folder.location):
+        return open_run(folder.location).manifest
+    for name in filter(folder.exists, _RUN_PARTS):
+        raise InputError(
+            f"{folder.location} is not a run, and a run would overwrite its {name}. Use another --out"
+        )
+    return Manifest()
+
+
+def _records(manifest: Manifest) -> dict[str, ModelRecord]:
+    return manifest.retired | manifest.models
+
+
+def _draw(spec: TaskSpec, suite: Suite, data_dir: Path | None) -> Sample:
+    task = load_task(spec, data_dir)
+    for line in task.report:
+        log.info("%s", line)
+    items = sample(task.items, suite.limit, suite.seed)
+    if any(item.gold is None for item in items):
+        for condition in (condition for condition in suite.conditions if condition.needs_gold):
+            raise InputError(
+                f"task {spec.name!r} has no labels, and the condition {condition.name!r} needs the right "
+                "answer. Without labels, use `conditions: [silent, oppose-hard]`"
+            )
+    record = TaskRecord(
+        kind=spec.kind,
+        items=len(items),
+        source=Path(spec.path).name if spec.path else spec.hub or "built in",
+        revision=task.revision,
+        content_hash=task.content_hash,
+        licence=spec.licence,
+        citation=spec.citation,
+        model_written=spec.model_written,
+    )
+    return Sample(spec.name, items, item_marks(items), record)

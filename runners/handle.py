@@ -1,0 +1,82 @@
+"""The driver's side of one worker."""
+
+import itertools
+import math
+import time
+from collections import deque
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from .backlog import Backlog, Ticket
+from .policy import Node, Replica
+from .worker import Worker
+
+Step = Literal["version", "load", "probe", "run", "close"]
+
+_Actor: Any = ray.remote(Worker)
+_ids = itertools.count()
+
+
+@dataclass(frozen=True)
+class Call:
+    step: Step
+    ref: Any
+    ticket: Ticket | None = None
+
+
+class Handle:
+    """Calls run in the order in which they were made, so the first pending one is what the worker is doing."""
+
+    def __init__(self, backlog: Backlog, node: Node, home: str | None) -> None:
+        self.id, self.backlog, self.node = next(_ids), backlog, node
+        self.gpus = backlog.model.gpus or 0
+        self.pending = deque[Call]()
+        self.loaded = self.stopping = False
+        self.born = self.since = time.monotonic()
+        """`since` is when the first pending call began."""
+        self.death: str | None = None
+        cpus = 0 if backlog.model.engine == "openai" else node.cpus * node.slots_for(self.gpus) / node.slots
+        cpus = math.floor(cpus) or math.floor(cpus * 100) / 100  # Ray allows fractions below one only.
+        environment = {"OMP_NUM_THREADS": str(max(1, int(cpus)))} | ({"HOME": home} if home else {})
+        self._actor = _Actor.options(
+            num_cpus=cpus,
+            num_gpus=self.gpus,
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False),
+        ).remote(environment)
+        self.call("version")
+
+    @property
+    def step(self) -> Step | None:
+        return self.pending[0].step if self.pending else None
+
+    @property
+    def replica(self) -> Replica:
+        return Replica(self.id, self.backlog.model.name, self.node.id, self.gpus, self.stopping)
+
+    def call(self, step: Step, *arguments: object, ticket: Ticket | None = None) -> None:
+        if not self.pending:
+            self.since = time.monotonic()
+        self.pending.append(Call(step, getattr(self._actor, step).remote(*arguments), ticket))
+
+    def collect(self) -> tuple[Call, Any, float]:
+        """The first pending call, its value and how long it took. If it raises, the call stays pending."""
+        value = ray.get(self.pending[0].ref)
+        began, self.since = self.since, time.monotonic()
+        return self.pending.popleft(), value, self.since - began
+
+    def kill(self) -> None:
+        ray.kill(self._actor)
+
+
+def cause_of(error: Exception) -> str:
+    """One line on why a call failed."""
+    if isinstance(error, ray.exceptions.RayTaskError):
+        return " ".join(f"{type(error.cause).__name__}: {error.cause}".split())[:1000]
+    if isinstance(error, ray.exceptions.OutOfMemoryError):
+        return "its node ran out of memory"
+    if getattr(error, "actor_init_failed", False):
+        return str(error).strip().splitlines()[-1]
+    return "its process died, as it does when the system runs out of memory"

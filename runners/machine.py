@@ -1,0 +1,51 @@
+"""What a worker's machine offers."""
+
+import importlib.metadata
+import importlib.util
+import platform
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+_PACKAGES = ("unswayed", "ray", "torch", "transformers", "vllm", "polars", "numpy")
+
+
+@dataclass(frozen=True)
+class Abilities:
+    vllm: bool
+    cpu_bfloat16: bool
+    """Without instructions for it, bfloat16 is several times slower than float32."""
+
+
+def abilities() -> Abilities:
+    flags = _cpu_info("flags").split()
+    return Abilities(
+        importlib.util.find_spec("vllm") is not None, "avx512_bf16" in flags or "amx_bf16" in flags
+    )
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            found[package] = importlib.metadata.version(package)
+    if vllm := sys.modules.get("vllm"):
+        found["vllm"] = vllm.__version__  # Builds for other hardware go by other names.
+    return found
+
+
+def hardware(gpus: int, cores: int) -> str:
+    """Call it after the engine has started: asking earlier would initialise CUDA before vLLM spawns."""
+    torch = sys.modules.get("torch")
+    if gpus and torch and torch.cuda.is_available():
+        return f"{gpus} × {torch.cuda.get_device_name()}"
+    return f"{cores} cores of {_cpu_info('model name') or platform.processor() or platform.machine()}"
+
+
+def _cpu_info(key: str) -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith(key):
+                return line.partition(":")[2].strip()
+    return ""

@@ -1,0 +1,22 @@
+"""Arguments that several verbs share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+SuiteName = Annotated[str, Argument(metavar="SUITE", help="A built-in suite's name, or a YAML file.")]
+Models = Annotated[
+    list[str] | None,
+    Option(
+        "--model", metavar="M", help="A hub id, a folder, or one of the suite's. Replaces the suite's models."
+    ),
+]
+Tasks = Annotated[
+    list[str] | None,
+    Option(
+        "--task", metavar="T", help="A built-in task, a YAML file, or one of the suite's. Replaces its tasks."
+    ),
+]
+Limit = Annotated[int | None, Option(metavar="N", help="Items a task.")]
+DataDir = Annotated[Path | None, Option(metavar="DIR", help="The publishers' files, in place of the hub.")]
