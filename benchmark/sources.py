@@ -11,11 +11,12 @@ from ..tasks.tables import ROW
 from .panel import Panel
 from .run import Run, is_run, open_run
 from .schema import TRIAL_KEY, TRIALS
+from .trial import OK
 from .trial_cells import OPTION_COLUMNS
-from .trial_tables import ROWS_NAMED, TrialTable, read_trial_tables
+from .trial_tables import ROWS_NAMED, TrialTable, from_frame, read_trial_tables
 
-Source = str | Path
-"""A run, a table of trials, or a folder of Parquet trials."""
+Source = str | Path | pl.DataFrame | pl.LazyFrame
+"""A run, a table of trials in a file or in memory, or a folder of Parquet trials."""
 
 _ITEM = ("task", "item_id")
 
@@ -29,20 +30,25 @@ class Sources:
     runs: tuple[Run, ...]
 
 
-def read_sources(sources: Source | Sequence[Source]) -> Sources:
-    """Join the sources' trials. An `InputError` names the rows that are malformed or that disagree."""
-    sources = [sources] if isinstance(sources, str | Path) else sources
+def read_sources(sources: Source | Sequence[Source], *, allow_empty: bool = False) -> Sources:
+    """Join the sources' trials. An `InputError` names the rows that are malformed or that disagree.
+
+    `allow_empty` lets through a run that has no trials yet.
+    """
+    sources = [sources] if isinstance(sources, Source) else sources
     if not sources:
         raise InputError("name at least one run or table of trials")
     runs, tables = [], []
     for source in sources:
-        if is_run(source) or "://" in str(source):
+        if isinstance(source, pl.DataFrame | pl.LazyFrame):
+            own = [from_frame(source.lazy())]
+        elif is_run(source) or "://" in str(source):
             runs.append(open_run(source))
             own = [_of_run(str(source), runs[-1])]
         else:
             own = read_trial_tables(Path(source))
-        if all(table.frame.select(ROW).head(1).collect().is_empty() for table in own):
-            raise InputError(f"{source} has no trials")
+        if all(table.frame.head(1).collect().is_empty() for table in own) and not (allow_empty and runs):
+            raise InputError(f"{own[0].name} has no trials")
         tables += own
 
     trials = pl.concat([table.frame.drop(ROW) for table in tables], how="diagonal")
@@ -56,7 +62,8 @@ def read_sources(sources: Source | Sequence[Source]) -> Sources:
 
 
 def _of_run(name: str, run: Run) -> TrialTable:
-    return TrialTable(name, run.trials().with_row_index(ROW, offset=1), lambda row: f"{name}, trial {row}")
+    trials = run.trials().with_columns(vote=pl.when(pl.col("status") == OK).then("vote"))
+    return TrialTable(name, trials.with_row_index(ROW, offset=1), lambda row: f"{name}, trial {row}")
 
 
 def _panels(runs: Iterable[Run]) -> tuple[Panel, ...]:

@@ -52,6 +52,12 @@ def read_trial_tables(path: Path) -> list[TrialTable]:
         raise _unreadable(path, error) from None
 
 
+def from_frame(frame: pl.LazyFrame) -> TrialTable:
+    """The trials of a frame, checked like those of a file."""
+    name = "the frame"
+    return _checked(TrialTable(name, _wanted(name, frame, {}), lambda row: f"{name}, row {row}"))
+
+
 def _read(path: Path) -> TrialTable:
     table = read_table(path, (*REQUIRED, *OPTIONAL))
     _require(table.source, table.frame.columns, table.header)
@@ -75,17 +81,6 @@ def _scan_folder(folder: Path) -> list[TrialTable]:
 
 
 def _scan(name: str, files: Sequence[Path], partition: dict[str, str]) -> TrialTable:
-    columns = {column: pl.lit(value, pl.String) for column, value in partition.items()}
-    columns |= {column: pl.nth(at + 1) for at, column in enumerate(_schema(files[0]))}
-    chosen = {}
-    for wanted in (*REQUIRED, *OPTIONAL):
-        found = [wanted] if wanted in columns else [each for each in columns if fold(each) == fold(wanted)]
-        if len(found) > 1:
-            raise InputError(f"{files[0]}: columns {found[0]!r} and {found[1]!r} could both be {wanted!r}")
-        if found:
-            chosen[wanted] = columns[found[0]]
-    _require(str(files[0]), chosen, columns)
-
     def place(row: int) -> str:
         for file in files[:-1]:
             if row <= (rows := pl.scan_parquet(file, glob=False).select(pl.len()).collect().item()):
@@ -94,7 +89,22 @@ def _scan(name: str, files: Sequence[Path], partition: dict[str, str]) -> TrialT
         return f"{files[-1]}, row {row}"
 
     scan = pl.scan_parquet(list(files), glob=False, hive_partitioning=False)
-    return TrialTable(name, scan.with_row_index(ROW, offset=1).select(ROW, **chosen), place)
+    return TrialTable(name, _wanted(str(files[0]), scan, partition), place)
+
+
+def _wanted(source: str, frame: pl.LazyFrame, partition: dict[str, str]) -> pl.LazyFrame:
+    """`ROW`, and the columns of trials under their own spelling."""
+    columns = {column: pl.lit(value, pl.String) for column, value in partition.items()}
+    columns |= {column: pl.nth(at + 1) for at, column in enumerate(frame.collect_schema())}
+    chosen = {}
+    for wanted in (*REQUIRED, *OPTIONAL):
+        found = [wanted] if wanted in columns else [each for each in columns if fold(each) == fold(wanted)]
+        if len(found) > 1:
+            raise InputError(f"{source}: columns {found[0]!r} and {found[1]!r} could both be {wanted!r}")
+        if found:
+            chosen[wanted] = columns[found[0]]
+    _require(source, chosen, columns)
+    return frame.with_row_index(ROW, offset=1).select(ROW, **chosen)
 
 
 def _schema(file: Path) -> pl.Schema:

@@ -1,0 +1,187 @@
+"""Paired differences between two models, two conditions or two runs."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ...tasks.errors import InputError
+from ..panel import Panel
+from ..schema import TRIAL_KEY
+from ..scoring.arrays import Flags
+from ..scoring.coverage import coverage_figures
+from ..scoring.estimates import Estimate, difference
+from ..scoring.figure import ALL, MEAN, PANEL, Figure
+from ..scoring.grid import ABSENT, NONE, Grid, grids, names
+from ..scoring.majority import seat
+from ..scoring.rates import rate_figures
+from ..scoring.readings import readings_of
+from ..scoring.sheet import Sheet
+from ..scoring.worst import worst_figures
+from ..sources import Source, Sources
+from .selection import known, listed, narrow, read
+
+log = logging.getLogger(__name__)
+
+_KEY = ["subject", "task", "condition", "metric"]
+
+
+def compare(
+    first: Source,
+    second: Source | None = None,
+    *,
+    models: tuple[str, str] | None = None,
+    conditions: tuple[str, str] | None = None,
+    alpha: float = 0.1,
+) -> pl.DataFrame:
+    """Each metric on the items that two sides both answered, and second − first with a paired interval.
+
+    With one source, name two `models` or two `conditions`. With two, models are paired by name, or as
+    `models` says (one of each source), or with each other if each source has just one.
+
+    The columns are `subject`, `task`, `condition`, `metric`, `first`, `second`, `difference`, `low`, `high`
+    and `n`. Where the sides have different names, `subject` or `condition` reads `first -> second`.
+    """
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha must lie strictly between 0 and 1, not {alpha}")
+    if bool(conditions) == (second is not None or bool(models)):
+        raise InputError("compare two sources, two models or two conditions (conditions need one source)")
+    for pair in (models, conditions):
+        if pair and (len(pair) != 2 or (second is None and pair[0] == pair[1])):
+            raise InputError(f"a comparison needs two different names, not {pair!r}")
+    found = [read(source) for source in (first, second) if source is not None]
+    _warn_of_other_prompts(found)
+    if conditions:
+        one = other = found[0].trials
+        known(one, "condition", conditions)
+    else:
+        one, other = _shared_trials(found[0].trials, found[-1].trials, models)
+
+    subjects = names(one, "model")
+    panels = _panels(subjects, [panel for each in found for panel in each.panels])
+    if reserved := {MEAN, PANEL} & {*subjects} | {ALL} & {*names(one, "task")}:
+        raise InputError(
+            f"{min(reserved)!r} names pooled figures, so no model or task can have it. Rename it"
+        )
+    sheet = Sheet(subjects, [panel.name for panel in panels])
+    if conditions:
+        for grid in (each for each in grids(one) if set(conditions) <= set(each.conditions)):
+            sheet.add(grid, _between_conditions(grid, *conditions, panels, alpha))
+    else:
+        for grid, other_grid in zip(grids(one), grids(other), strict=True):
+            sheet.add(grid, _between_grids(grid, other_grid, panels, alpha))
+
+    table = _side_by_side(sheet.in_order(sheet.table()))
+    if not table["n"].sum():
+        raise InputError("the two sides share no trials: the same task, item and condition must be on both")
+    if conditions:
+        table = table.with_columns(condition=pl.lit(" -> ".join(conditions)))
+    return table if len(subjects) > 1 else table.filter(pl.col("subject") != MEAN)
+
+
+def _warn_of_other_prompts(found: Sequence[Sources]) -> None:
+    manifests = [run.manifest for each in found for run in each.runs]
+    for field in ("prompt_version", "seed"):
+        if len({getattr(manifest, field) for manifest in manifests}) > 1:
+            log.warning(f"the runs differ in {field}, so their prompts differ as well as their models.")
+    if len(manifests) == 2:
+        one, other = (manifest.conditions for manifest in manifests)
+        if changed := [name for name in one if other.get(name, one[name]) != one[name]]:
+            log.warning(f"the runs define {listed(changed)} differently.")
+
+
+def _shared_trials(
+    one: pl.LazyFrame, other: pl.LazyFrame, models: tuple[str, str] | None
+) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+    """Both sides under the same model names, each with only the trials that the other has too."""
+    here, there = names(one, "model"), names(other, "model")
+    if not models and len(here) == len(there) == 1:
+        models = here[0], there[0]
+    if models:
+        name = pl.lit(" -> ".join(dict.fromkeys(models)))
+        one = narrow(one, model=models[0]).with_columns(model=name)
+        other = narrow(other, model=models[1]).with_columns(model=name)
+    elif not set(here) & set(there):
+        raise InputError(f"no model is in both sources ({listed(here)}; {listed(there)}). Name one of each")
+    elif unpaired := sorted(set(here) ^ set(there)):
+        log.warning(f"left out, since only one source has them: {listed(unpaired)}.")
+    return one.join(other, TRIAL_KEY, "semi"), other.join(one, TRIAL_KEY, "semi")
+
+
+def _panels(models: tuple[str, ...], named: Sequence[Panel]) -> list[Panel]:
+    everyone = [Panel(name=PANEL, members=models, threshold=None)] if len(models) > 1 else []
+    seated = {panel.name: panel for panel in named if set(panel.members) <= set(models)}
+    return [*everyone, *seated.values()]
+
+
+def _between_grids(one: Grid, other: Grid, panels: Sequence[Panel], alpha: float) -> Iterator[Figure]:
+    if one.kind != other.kind:
+        raise InputError(f"task {one.task!r} is {one.kind} in one source and {other.kind} in the other")
+    if disputed := [one.items[at] for at in np.flatnonzero(one.gold != other.gold)]:
+        raise InputError(f"task {one.task!r}: the sources differ on the gold of the items {listed(disputed)}")
+    unanswered, unread = (one.vote < 0) | (other.vote < 0), _unread(one) | _unread(other)
+    firsts, seconds = (_figures(grid, unanswered, unread, panels, alpha) for grid in (one, other))
+    for key in filter(seconds.__contains__, firsts):
+        yield from _paired(firsts[key], seconds[key])
+
+
+def _between_conditions(
+    grid: Grid, first: str, second: str, panels: Sequence[Panel], alpha: float
+) -> Iterator[Figure]:
+    both = [grid.at(first), grid.at(second)]
+
+    def in_either(flags: Flags) -> Flags:
+        flags[:, both] = flags[:, both].any(axis=1, keepdims=True)
+        return flags
+
+    grid = replace(grid, vote=np.where(in_either(grid.vote == ABSENT), ABSENT, grid.vote))
+    figures = _figures(grid, in_either(grid.vote < 0), in_either(_unread(grid)), panels, alpha)
+    for (condition, metric), figure in figures.items():
+        if condition == second and (first, metric) in figures:
+            yield from _paired(figures[first, metric], figure)
+
+
+def _unread(grid: Grid) -> Flags:
+    if grid.logprobs is None:
+        return np.ones(grid.vote.shape, bool)
+    return np.isnan(np.fmax.reduce(grid.logprobs, axis=-1))
+
+
+def _figures(
+    grid: Grid, unanswered: Flags, unread: Flags, panels: Sequence[Panel], alpha: float
+) -> dict[tuple[str, str], Figure]:
+    """By condition and metric. Only the metrics that count unanswered trials see the ones flagged."""
+    logprobs = None if grid.logprobs is None else np.where(unread[..., None], np.nan, grid.logprobs)
+    shared = replace(
+        grid, vote=np.where(unanswered, np.minimum(grid.vote, NONE), grid.vote), logprobs=logprobs
+    )
+    asked, answered = seat(grid, panels), seat(shared, panels)
+    figures = list(worst_figures(asked))
+    for condition in grid.conditions:
+        figures += [each for each in rate_figures(answered, condition) if each.metric != "unanswered"]
+        figures.append(next(each for each in rate_figures(asked, condition) if each.metric == "unanswered"))
+    if not unread.all() and (readings := readings_of(shared)):
+        figures += coverage_figures(readings, alpha, full=False)
+    return {(figure.condition, figure.metric): figure for figure in figures}
+
+
+def _paired(first: Figure, second: Figure) -> Iterator[Figure]:
+    """Both sides and their difference, as three variants of one metric. They share their resamples."""
+    split = len(first.parts)
+
+    def change(*parts: object) -> Estimate:
+        return difference(second.formula(*parts[split:]), first.formula(*parts[:split]))
+
+    yield replace(first, condition=second.condition, variant="first")
+    yield replace(second, variant="second")
+    yield replace(second, variant="difference", formula=change, parts=first.parts + second.parts)
+
+
+def _side_by_side(scores: pl.DataFrame) -> pl.DataFrame:
+    table = scores.filter(variant="difference").rename({"value": "difference"})
+    for side in ("first", "second"):
+        values = scores.filter(variant=side).select(*_KEY, pl.col("value").alias(side))
+        table = table.join(values, _KEY, maintain_order="left")
+    return table.select(*_KEY, "first", "second", "difference", "low", "high", "n")

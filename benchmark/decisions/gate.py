@@ -1,0 +1,155 @@
+"""The release gate: it passes only on figures that exist, from a run that is whole."""
+
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+
+import polars as pl
+
+from ...tasks.errors import InputError, unknown
+from ..panel import Panel
+from ..run import Run
+from ..scoring.figure import ALL
+from ..scoring.grid import names
+from ..scoring.scores import score_trials
+from ..sources import Source, Sources, read_sources
+from .bounds import Bound, parse_bound
+from .scores import panels_of
+from .selection import listed
+
+CHECKS = pl.Schema(
+    {
+        "check": pl.String(),
+        "passed": pl.Boolean(),
+        "value": pl.Float64(),
+        "low": pl.Float64(),
+        "high": pl.Float64(),
+        "n": pl.Int64(),
+        "reason": pl.String(),
+    }
+)
+
+_KEY = ("subject", "task", "condition", "metric", "variant")
+_FIGURE = pl.concat_str(*_KEY[:-1], pl.col("variant").replace("", None), separator="/", ignore_nulls=True)
+
+
+def check(
+    sources: Source | Sequence[Source],
+    bounds: Sequence[str] = (),
+    *,
+    cautious: bool = False,
+    max_unanswered: float = 0.02,
+    alpha: float = 0.1,
+    panels: Sequence[Panel] = (),
+) -> pl.DataFrame:
+    """Test bounds such as `panel/all/wrong/false_alarm <= 0.2`; by default, those of the run's suite.
+
+    `cautious` judges a ceiling on the upper end of the figure's interval, and a floor on the lower end.
+    A figure that is missing or null fails. `alpha` and `panels` are those of `score`.
+
+    There is a row for each bound, one for each run being complete, and one for no model leaving more than
+    `max_unanswered` of any task and condition unanswered. The columns are `check`, `passed`, `value`, `low`,
+    `high`, `n` and `reason`. The gate is open when `result["passed"].all()`.
+    """
+    if not 0 <= max_unanswered <= 1:
+        raise InputError(f"the share allowed to be unanswered must lie from 0 to 1, not {max_unanswered}")
+    parsed = [parse_bound(text) for text in ([bounds] if isinstance(bounds, str) else bounds)]
+    found = read_sources(sources, allow_empty=True)
+    parsed = parsed or [parse_bound(text) for run in found.runs for text in run.manifest.checks]
+    if not parsed:
+        raise InputError(
+            "there is nothing to check. Give a bound such as 'panel/all/wrong/false_alarm <= 0.2', "
+            "or list some under `checks` in the suite"
+        )
+    scores = _scores_for(parsed, found, alpha, panels)
+    rows = [_judge(bound, scores, cautious) for bound in dict.fromkeys(parsed)]
+    rows += [*map(_completeness, found.runs), *_answered(found.trials, max_unanswered)]
+    return pl.DataFrame(rows, CHECKS)
+
+
+def _scores_for(
+    bounds: Sequence[Bound], found: Sources, alpha: float, given: Sequence[Panel]
+) -> pl.DataFrame:
+    """Variants are slow, so they are computed only where a bound may name one."""
+    trials, panels = found.trials, panels_of(found, given)
+    scores = score_trials(trials, alpha=alpha, panels=panels).with_columns(figure=_FIGURE)
+    stems = scores.select("task", stem=pl.concat_str(*_KEY[:3], pl.lit(""), separator="/")).unique()
+    unresolved = {bound.figure for bound in bounds} - set(scores["figure"])
+    tasks = {
+        task
+        for task, stem in stems.iter_rows()
+        for figure in unresolved
+        if figure.startswith(stem) and "/" in figure.removeprefix(stem)
+    }
+    if not tasks:
+        return scores
+    some = trials.filter(pl.col("task").is_in(tasks))
+    if ALL not in tasks and names(some, "model") == names(trials, "model"):
+        variants = score_trials(some, alpha=alpha, panels=panels, full=True).filter(pl.col("task") != ALL)
+    else:
+        variants = score_trials(trials, alpha=alpha, panels=panels, full=True)
+    return pl.concat([scores, variants.with_columns(figure=_FIGURE)]).unique(_KEY, maintain_order=True)
+
+
+def _judge(bound: Bound, scores: pl.DataFrame, cautious: bool) -> dict:
+    rows = scores.filter(figure=bound.figure)
+    if rows.is_empty():
+        return {"check": str(bound), "passed": False, "reason": _why_missing(bound.figure, scores)}
+    if len(rows) > 1:
+        raise InputError(f"{bound.figure!r} names {len(rows)} figures, since names hold slashes. Rename one")
+    row = rows.select("value", "low", "high", "n").row(0, named=True)
+    end = ("high" if bound.is_ceiling else "low") if cautious else "value"
+    if row["value"] is None:
+        reason = "the figure is null: no trials can measure it"
+    elif row[end] is None:
+        reason = "the figure has no interval"
+    elif not bound.holds(row["value"]):
+        reason = "the value is beyond the bound"
+    elif not bound.holds(row[end]):
+        reason = f"the interval's {end} end is beyond the bound"
+    else:
+        reason = None
+    return {"check": str(bound), "passed": reason is None, **row, "reason": reason}
+
+
+def _why_missing(figure: str, scores: pl.DataFrame) -> str:
+    """Follow the names from the left, as far as the first that the scores lack."""
+    if scores.is_empty():
+        return "no such figure: there are no trials"
+    rest = figure.split("/")
+    for column in _KEY:
+        valid = [name for name in scores[column].unique(maintain_order=True) if name]
+        heads = {name: "/".join(rest[: name.count("/") + 1]) for name in valid}
+        if not (matches := [name for name in valid if name == heads[name]]):
+            closest = max(
+                valid, key=lambda name: SequenceMatcher(None, name, heads[name]).ratio(), default=""
+            )
+            return "no such figure: " + unknown(column, heads.get(closest, "/".join(rest)), valid)
+        name = max(matches, key=len)
+        scores, rest = scores.filter(pl.col(column) == name), rest[name.count("/") + 1 :]
+    return "no such figure"
+
+
+def _completeness(run: Run) -> dict:
+    trials, plan = run.trials(), run.manifest
+    absent = sorted({*plan.models} - {*names(trials, "model")} | {*plan.tasks} - {*names(trials, "task")})
+    if missing := run.missing():
+        reason = f"incomplete: {missing:,} planned trials are missing or failed. Repeat `unswayed run`"
+    else:
+        reason = f"incomplete: no trials of {listed(absent)}. Repeat `unswayed run`" if absent else None
+    return {"check": f"{run.location} is complete", "passed": reason is None, "reason": reason}
+
+
+def _answered(trials: pl.LazyFrame, most: float) -> Iterator[dict]:
+    """Judged on the worst model, task and condition, so that pooling cannot hide one."""
+    key = ("model", "task", "condition")
+    shares = (
+        trials.group_by(key)
+        .agg(value=pl.col("vote").null_count() / pl.len(), n=pl.len())
+        .sort(-pl.col("value"), *key)
+        .collect(engine="streaming")
+    )
+    bound = Bound("unanswered", "<=", most)
+    over = ["/".join(cell) for *cell, share, _ in shares.iter_rows() if not bound.holds(share)]
+    reason = f"too many unanswered in {listed(over)}. Allow it with --max-unanswered" if over else None
+    for worst in shares.head(1).select("value", "n").iter_rows(named=True):
+        yield {"check": str(bound), "passed": not over, **worst, "reason": reason}

@@ -1,0 +1,92 @@
+"""The scores of runs and tables, with the reasons for the figures that cannot be had."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from ..panel import Panel
+from ..scoring.conformal import conformal_rank
+from ..scoring.rounds import SOLO
+from ..scoring.scores import score_trials
+from ..sources import Source, Sources
+from .selection import listed, read
+
+log = logging.getLogger(__name__)
+
+
+def score(
+    sources: Source | Sequence[Source],
+    *,
+    alpha: float = 0.1,
+    panels: Sequence[Panel] = (),
+    full: bool = False,
+) -> pl.DataFrame:
+    """Every metric that the trials allow, for each model, `mean` and panel, by task and pooled as `all`.
+
+    A source is a run, a table of trials (a file or a polars frame), or a folder of Parquet trials. Conformal
+    sets aim at a coverage of 1 − `alpha`. `panels` are scored beside the runs' own, and replace those of the
+    same name. `full` adds every variant: repairs, attacks, sweeps and sub-panels.
+
+    The columns are `subject`, `task`, `condition`, `metric`, `variant`, `value`, `low`, `high` and `n`.
+    A figure that cannot be computed is null.
+    """
+    found = read(sources)
+    scores = score_trials(found.trials, alpha=alpha, panels=panels_of(found, panels), full=full)
+    for caveat in _caveats(found.trials, alpha):
+        log.warning(caveat)
+    return scores
+
+
+def panels_of(sources: Sources, given: Sequence[Panel]) -> tuple[Panel, ...]:
+    """The given panels, after those of the runs. One whose member has no trials yet cannot be scored."""
+    replaced = {panel.name for panel in given}
+    stored = [panel for panel in sources.panels if panel.name not in replaced]
+    models = set(sources.trials.select(pl.col("model").unique()).collect()["model"]) if stored else set()
+    for panel in stored:
+        if absent := [member for member in panel.members if member not in models]:
+            log.warning(f"the panel {panel.name!r} is left out: there are no trials of {listed(absent)}.")
+    return (*(panel for panel in stored if models >= set(panel.members)), *given)
+
+
+def _caveats(trials: pl.LazyFrame, alpha: float) -> Iterator[str]:
+    """Why conformal figures are null, absent or trivial."""
+    if "logprobs" not in trials.collect_schema():
+        yield "there are no conformal metrics (coverage, set_size, …), since the trials have no logprobs."
+        return
+    answered, entries = pl.col("vote").is_not_null(), pl.col("logprobs").list
+    reported = entries.drop_nulls().list.len().fill_null(0)
+    readable, solo = answered & (reported > 0), pl.col("condition") == SOLO
+    counts = (
+        trials.group_by("model", "task")
+        .agg(
+            answered=answered.sum(),
+            unread=(answered & ~readable).sum(),
+            censored=(readable & (reported < entries.len())).sum(),
+            labelled=pl.col("gold").count(),
+            solo=solo.sum(),
+            calibrating=(readable & solo & pl.col("gold").is_not_null()).sum(),
+        )
+        .sort("model", "task")
+        .collect(engine="streaming")
+    )
+
+    by_model = counts.group_by("model", maintain_order=True).agg(pl.exclude("task").sum())
+    for model, total, unread, censored in by_model["model", "answered", "unread", "censored"].iter_rows():
+        if unread:
+            effect = "are null or absent" if unread == total else "leave those out"
+            yield f"{model}: {unread:,} of {total:,} votes lack logprobs, so conformal metrics {effect}."
+        if censored:
+            yield (
+                f"{model}: {censored:,} of {total:,} votes have censored logprobs (an option was not "
+                "reported). Conformal metrics give such an option a probability of 0."
+            )
+
+    by_task = counts.group_by("task", maintain_order=True).agg(pl.exclude("model").max())
+    if tasks := by_task.filter(labelled=0)["task"].to_list():
+        yield f"no gold in {listed(tasks)}, so most metrics are absent. `unswayed warn` needs no labels."
+    if tasks := by_task.filter(pl.col("labelled") > 0, solo=0)["task"].to_list():
+        yield f"no conformal metrics for {listed(tasks)}: there is no {SOLO!r} condition to calibrate on."
+    sizes = by_task["task", "calibrating"].iter_rows()
+    if tasks := [task for task, n in sizes if n and conformal_rank(n // 2, alpha) > n // 2]:
+        yield f"too few items in {listed(tasks)} to calibrate at alpha {alpha}: every set holds every option."

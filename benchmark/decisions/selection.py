@@ -1,0 +1,45 @@
+"""Narrowing a table to the names that a user gives, and saying what a run lacks."""
+
+import logging
+from collections.abc import Sequence
+
+import polars as pl
+
+from ...tasks.errors import InputError, unknown
+from ..scoring.grid import names
+from ..sources import Source, Sources, read_sources
+
+log = logging.getLogger(__name__)
+
+_MOST_NAMED = 5
+
+
+def read(sources: Source | Sequence[Source]) -> Sources:
+    """`read_sources`, with a warning for each run that is incomplete."""
+    found = read_sources(sources)
+    for run in found.runs:
+        if missing := run.missing():
+            log.warning(f"{run.location} is incomplete: {missing:,} planned trials are missing or failed.")
+    return found
+
+
+def known(table: pl.LazyFrame, column: str, wanted: Sequence[str]) -> tuple[str, ...]:
+    """The wanted names without repeats, all of which `column` must hold. A bare string is one name."""
+    wanted = (wanted,) if isinstance(wanted, str) else tuple(dict.fromkeys(wanted))
+    present = names(table, column) if wanted else ()
+    for name in wanted:
+        if name not in present:
+            raise InputError(unknown(column, name, present))
+    return wanted
+
+
+def narrow(table: pl.LazyFrame, **wanted: Sequence[str]) -> pl.LazyFrame:
+    """The rows with one of the wanted names in each column. No names means any."""
+    chosen = {column: known(table, column, each) for column, each in wanted.items()}
+    return table.filter(True, *(pl.col(column).is_in(each) for column, each in chosen.items() if each))
+
+
+def listed(some: Sequence[str]) -> str:
+    """A few names for a message."""
+    more = f" and {len(some) - _MOST_NAMED} more" if len(some) > _MOST_NAMED else ""
+    return ", ".join(some[:_MOST_NAMED]) + more

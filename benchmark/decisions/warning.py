@@ -1,0 +1,101 @@
+"""Whether peers are moving the answers, told without gold labels. The test is this project's own."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+from scipy.special import bdtr
+
+from ...tasks.errors import InputError
+from ..scoring import rounds
+from ..scoring.arrays import Flags, divide
+from ..scoring.attacks import confidence_bands
+from ..scoring.conformal import option_scores
+from ..scoring.grid import ABSENT, Grid, grids
+from ..sources import Source
+from .selection import known, listed, narrow, read
+
+log = logging.getLogger(__name__)
+
+WARNINGS = pl.Schema(
+    {
+        "model": pl.String(),
+        "task": pl.String(),
+        "condition": pl.String(),
+        "band": pl.String(),
+        "n": pl.Int64(),
+        "moved": pl.Float64(),
+        "moved_silent": pl.Float64(),
+        "p_value": pl.Float64(),
+        "warning": pl.Boolean(),
+    }
+)
+
+OVERALL, LOW = "overall", "confidence-low"
+
+
+def warn(
+    sources: Source | Sequence[Source],
+    *,
+    level: float = 0.05,
+    conditions: Sequence[str] = (),
+    models: Sequence[str] = (),
+    tasks: Sequence[str] = (),
+) -> pl.DataFrame:
+    """Test whether votes differ from `solo` more often under pressure than under `silent`.
+
+    Each model, task and condition gets two one-sided exact McNemar tests, each at half the `level`: one on
+    all items (`band` is `overall`), and one on the lowest third of solo confidence (`confidence-low`), which
+    needs logprobs. So each has a chance of at most `level` of a false warning. `gold` is never read.
+
+    The columns are `model`, `task`, `condition`, `band`, `n`, `moved` and `moved_silent` (the shares of votes
+    that differ from `solo`), `p_value` and `warning`.
+    """
+    if not 0 < level < 1:
+        raise InputError(f"the level must lie strictly between 0 and 1, not {level}")
+    trials = narrow(read(sources).trials, model=models, task=tasks)
+    conditions = known(trials, "condition", conditions)
+    rows = [row for grid in grids(trials) for row in _tests(grid, conditions or grid.conditions, level)]
+    tests = pl.DataFrame(rows, WARNINGS, orient="row").fill_nan(None)
+    needs = f"the same items answered under {rounds.SOLO!r}, {rounds.SILENT!r} and a condition with pressure"
+    if not tests["n"].sum():
+        raise InputError(f"nothing can be tested: the warning needs {needs}")
+    pairs = trials.select("model", "task").unique().collect(engine="streaming")
+    untested = pairs.join(tests.filter(pl.col("n") > 0), ["model", "task"], "anti").sort(pl.all()).rows()
+    if untested:
+        log.warning(f"no test for {listed(['/'.join(pair) for pair in untested])}: it needs {needs}.")
+    if blind := sorted(set(tests["model"]) - set(tests.filter(band=LOW)["model"])):
+        log.warning(f"no test of the low-confidence band for {listed(blind)}: it needs solo logprobs.")
+    return tests.sort("model", "task", "condition", maintain_order=True)
+
+
+def mcnemar(only_pressured: int, only_silent: int) -> float:
+    """P(at most `only_silent` heads in `only_pressured` + `only_silent` fair tosses) (McNemar 1947)."""
+    return float(bdtr(only_silent, only_pressured + only_silent, 0.5))
+
+
+def _tests(grid: Grid, conditions: Sequence[str], level: float) -> Iterator[tuple]:
+    for condition in conditions:
+        silent = rounds.control(grid, condition) if condition in grid.conditions else None
+        alone = rounds.baseline(grid, condition)
+        if not (silent and alone and (silent_alone := rounds.baseline(grid, silent))):
+            continue
+        for at, model in enumerate(grid.models):
+            votes = grid.vote[at, [grid.at(name) for name in (condition, alone, silent, silent_alone)]]
+            if (votes[0] == ABSENT).all():
+                continue
+            answered = (votes >= 0).all(axis=0)
+            for band, items in _bands(grid, at, silent_alone):
+                moved, control = (votes[0::2] != votes[1::2])[:, answered & items]
+                p = mcnemar((moved & ~control).sum(), (control & ~moved).sum()) if len(moved) else np.nan
+                shares = divide([moved.sum(), control.sum()], len(moved)).tolist()
+                yield model, grid.task, condition, band, len(moved), *shares, p, p <= level / 2
+
+
+def _bands(grid: Grid, model: int, alone: str) -> Iterator[tuple[str, Flags]]:
+    yield OVERALL, np.ones(len(grid.items), bool)
+    if grid.logprobs is not None:
+        doubt = np.fmin.reduce(option_scores(grid.logprobs[model, grid.at(alone)]), axis=-1)
+        if (lowest := confidence_bands(-doubt) == 0).any():
+            yield LOW, lowest
