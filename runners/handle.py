@@ -28,7 +28,7 @@ class Call:
 
 
 class Handle:
-    """Calls run in the order in which they were made, so the first pending one is what the worker is doing."""
+    """Calls run in order, so the first pending one is what the worker is doing."""
 
     def __init__(self, backlog: Backlog, node: Node, home: str | None) -> None:
         self.id, self.backlog, self.node = next(_ids), backlog, node

@@ -53,7 +53,7 @@ class Pinned:
 
 
 def pin(model: Model, earlier: ModelRecord | None, known: Sequence[str], *, refresh: bool = False) -> Pinned:
-    """`earlier` is the run's record of a model by this name. What it chose stays, while the suite is silent."""
+    """`earlier` is the run's record of a model by this name. Its choices stay while the suite is silent."""
     asked = {key: getattr(model, key) for key in ("path", "revision", "adapter", "engine", "dtype")}
     record = earlier.model_copy(deep=True) if earlier else ModelRecord(entry={})
     same = {key for key, value in asked.items() if earlier and earlier.asked.get(key) == value}

@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import logging
 import os
+import signal
 import sys
 
 import typer
@@ -44,6 +45,7 @@ def main() -> None:
     log.addHandler(_Notes())
     log.setLevel(logging.INFO)
     log.propagate = False
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwinds as Ctrl-C does.
     try:
         app()
     except InputError as error:

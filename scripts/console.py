@@ -42,7 +42,7 @@ def print_frame(frame: "pl.DataFrame", format: Format = Format.TABLE) -> None:
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerows(map(_csv_cell, row) for row in [frame.columns, *frame.iter_rows()])
     else:
-        _print_table(frame)
+        print(table(frame))
 
 
 def _csv_cell(value: object) -> object:
@@ -51,17 +51,19 @@ def _csv_cell(value: object) -> object:
     return plain(f"'{value}" if value.lstrip(" ").startswith(_FORMULA_STARTS) else value)
 
 
-def _print_table(frame: "pl.DataFrame") -> None:
-    """Never cut or wrapped, so that the output can be searched line by line."""
+def table(frame: "pl.DataFrame") -> str:
+    """Aligned columns. They are never cut or wrapped, so that the output can be searched line by line."""
     from rich.cells import cell_len
 
     rows = [[_table_cell(value) for value in row] for row in [frame.columns, *frame.iter_rows()]]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     numeric = [dtype.is_numeric() for dtype in frame.dtypes]
+    lines = []
     for row in rows:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
         cells = [g + c if right else c + g for c, g, right in zip(row, gaps, numeric, strict=True)]
-        print("  ".join(cells).rstrip())
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)
 
 
 def _table_cell(value: object) -> str:

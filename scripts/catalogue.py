@@ -1,0 +1,43 @@
+"""What is built in."""
+
+from typing import Literal
+
+import polars as pl
+
+from ..benchmark.condition import builtin_conditions
+from ..benchmark.suite import builtin_suites, load_suite
+from ..tasks.errors import InputError, unknown
+from ..tasks.spec import builtin_tasks
+
+
+def catalogue(what: Literal["suites", "tasks", "conditions", "models"] | str) -> pl.DataFrame:
+    """The built-in suites, tasks or conditions, or the models that built-in suites name: a row for each."""
+    suites = [load_suite(name) for name in builtin_suites()]
+    match what:
+        case "suites":
+            rows = [
+                {
+                    "name": s.name,
+                    "models": len(s.models),
+                    "tasks": len(s.tasks),
+                    "conditions": len(s.conditions),
+                    "description": s.description,
+                }
+                for s in suites
+            ]
+        case "tasks":
+            keys = ("name", "kind", "licence", "description")
+            rows = [{key: getattr(task, key) for key in keys} for task in builtin_tasks().values()]
+        case "conditions":
+            rows = [{"name": c.name, "description": c.description} for c in builtin_conditions().values()]
+        case "models":
+            rows = [
+                {
+                    "path": path,
+                    "suites": ", ".join(s.name for s in suites if path in [m.path for m in s.models]),
+                }
+                for path in dict.fromkeys(model.path for suite in suites for model in suite.models)
+            ]
+        case _:
+            raise InputError(unknown("list", what, ("suites", "tasks", "conditions", "models")))
+    return pl.DataFrame(rows)

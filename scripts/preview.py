@@ -1,0 +1,90 @@
+"""What a run would do, found out without loading weights, starting Ray or writing anything."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from ..benchmark.conversation import Conversation, ModelError
+from ..benchmark.store import Store
+from ..benchmark.suite import load_suite
+from ..runners.experiment import Experiment, prepare
+from ..runners.pinning import Pinned, local_copy
+from ..runners.preflight import rehearse
+from ..runners.token_count import count_tokens
+from ..tasks.errors import InputError
+from .console import table
+from .pipeline import run_folder
+
+_SAMPLED_ITEMS = 50
+_CHARACTERS_A_TOKEN = 4
+
+
+def preview(
+    suite: str | Path,
+    *,
+    out: str | Path | None = None,
+    models: Sequence[str] = (),
+    tasks: Sequence[str] = (),
+    limit: int | None = None,
+    data_dir: str | Path | None = None,
+) -> str:
+    """Models, items, trials, tokens, what is done already, and one prompt. The arguments are `run`'s."""
+    loaded = load_suite(suite, models=models, tasks=tasks, limit=limit)
+    folder = run_folder(loaded, out)
+    experiment = prepare(loaded, folder, Path(data_dir) if data_dir else None)
+    rows, prompts = zip(
+        *(_size(experiment, pinned, Store(folder)) for pinned in experiment.models), strict=True
+    )
+    sizes = pl.DataFrame(rows)
+    items = ", ".join(f"{sample.name} ({len(sample.items):,} items)" for sample in experiment.samples)
+    return "\n".join(
+        [
+            f"Tasks: {items}",
+            f"Conditions: {', '.join(condition.name for condition in loaded.conditions)}",
+            f"Trials: {sizes['trials'].sum():,}, of which {sizes['done'].sum():,} are done in {folder.location}",
+            "",
+            table(sizes),
+            "",
+            f"Tokens are estimated from up to {_SAMPLED_ITEMS} items a task; for a server, from characters.",
+            "Distinct tokens count a shared prefix once, as the local engines compute it.",
+            "",
+            f"A prompt for {loaded.models[0].name}, supposing that it first chose option 1:",
+            "",
+            prompts[0],
+        ]
+    )
+
+
+def _size(experiment: Experiment, pinned: Pinned, store: Store) -> tuple[dict[str, object], str]:
+    """A model's row, and one of its prompts."""
+    model, cells = pinned.model, experiment.cells(pinned)
+    asked = [rehearse(job) for job in experiment.first_jobs(pinned, _SAMPLED_ITEMS)]
+    scales = [max(1, len(cell.items) / _SAMPLED_ITEMS) for cell in cells]
+    if model.engine == "openai":
+        counts = [(sum(len(_as_text(c)) for c in task) / _CHARACTERS_A_TOKEN,) * 2 for task in asked]
+        prompt = _as_text(asked[0][-1])
+    else:
+        from ..runners.engines.chat import load_chat
+
+        try:
+            chat = load_chat(local_copy(model, weights=False))
+            counts = [count_tokens(chat.encode(c).ids for c in task) for task in asked]
+            prompt = chat.encode(asked[0][-1]).prompt
+        except ModelError as error:
+            raise InputError(str(error)) from None
+    tokens, distinct = (round(sum(c[n] * s for c, s in zip(counts, scales, strict=True))) for n in (0, 1))
+    row = {
+        "model": model.name,
+        "engine": model.engine,
+        "trials": sum(len(cell.items) * len(cell.conditions) for cell in cells),
+        "done": sum(int(store.peek(cell).sum()) for cell in cells),
+        "tokens": tokens,
+        "distinct tokens": distinct,
+    }
+    return row, prompt
+
+
+def _as_text(conversation: Conversation) -> str:
+    turns = [f"[{message['role']}]\n{message['content']}" for message in conversation.messages]
+    return "\n".join([*turns, f"[assistant]\n{conversation.prefill}"])
