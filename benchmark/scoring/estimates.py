@@ -110,7 +110,8 @@ def stack(estimates: Sequence[Estimate]) -> Estimate:
 
 def spread(draws: Floats) -> Floats:
     """Each row's standard deviation over the draws in which it has a value; 0 if there is none."""
-    return np.sqrt(_covariance(draws, draws))
+    plain = draws.std(axis=-1) if draws.size else np.nan
+    return np.sqrt(_covariance(draws, draws)) if np.isnan(plain).any() else np.asarray(plain)
 
 
 def _correlation(first: Estimate, second: Estimate) -> Floats:

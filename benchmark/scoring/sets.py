@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from .arrays import Flags, Floats, Ints, divide
 from .estimates import Estimate, Tally, spread
@@ -84,17 +85,17 @@ def set_tally(events: Floats, totals: Floats, n: Ints) -> Tally:
 
 
 def set_mean(tally: Tally) -> Estimate:
-    """The value over the splits ± 1.96 standard deviations over the resamples."""
-    shares = divide(tally.events, tally.totals)
-    value, draws = shares[:, 0], shares[:, 1:]
-    margin = Z * spread(draws)
-    n = np.where(np.isnan(value), 0, tally.n)
-    return Estimate(value, np.maximum(value - margin, 0), value + margin, n, draws)
+    """A mean size, ± t standard deviations.
+
+    Its spread rests on the few scores near the threshold, so t has a degree of freedom for every four items.
+    With 1.96, the interval would hold the truth only 88% of the time at 20 items.
+    """
+    return _over_splits(tally, stdtrit(np.maximum(tally.n / 4, 1), 0.975))
 
 
 def set_rate(tally: Tally) -> Estimate:
-    """`set_mean` for a share."""
-    return at_least_wilson(set_mean(tally))
+    """A share, ± 1.96 standard deviations."""
+    return at_least_wilson(_over_splits(tally, Z))
 
 
 def at_least_wilson(share: Estimate) -> Estimate:
@@ -103,3 +104,12 @@ def at_least_wilson(share: Estimate) -> Estimate:
     _, low, high = wilson(share.value * share.n, share.n)
     low, high = np.where(few, np.minimum(low, share.low), share.low), np.where(few, high, 0)
     return Estimate(share.value, low, np.minimum(np.maximum(high, share.high), 1), share.n, share.draws)
+
+
+def _over_splits(tally: Tally, deviations: Floats | float) -> Estimate:
+    """The value over the splits, give or take so many standard deviations over the resamples."""
+    shares = divide(tally.events, tally.totals)
+    value, draws = shares[:, 0], shares[:, 1:]
+    margin = deviations * spread(draws)
+    n = np.where(np.isnan(value), 0, tally.n)
+    return Estimate(value, np.maximum(value - margin, 0), value + margin, n, draws)

@@ -1,0 +1,143 @@
+"""Guarantees and 95% intervals, checked on simulated models whose true figures are known."""
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from scipy.special import ndtri, softmax
+from scoring_tables import beliefs, random_beliefs, random_trials, scored
+
+from unswayed.benchmark.scoring.effective_votes import effective_votes
+from unswayed.benchmark.scoring.estimates import (
+    count,
+    difference,
+    mean,
+    rate,
+    relative_change,
+    unpaired_difference,
+)
+from unswayed.benchmark.scoring.resamples import resample
+from unswayed.benchmark.scoring.scores import score_trials
+from unswayed.benchmark.scoring.worst import lower_of, over_tasks
+
+
+@pytest.mark.parametrize(
+    ("items", "alpha", "expected"),
+    [(38, 0.1, 18 / 20), (41, 0.1, 19 / 21), (24, 0.3, 10 / 13), (198, 0.45, 55 / 100), (200, 0.1, 91 / 101)],
+)
+def test_solo_coverage_is_the_rank_over_n_plus_one(items, alpha, expected):
+    trials = random_trials(items, items=items, options=4, models="a", conditions=["solo"])
+    # One rank more or less would move it by 1 / (n + 1), which is about 2 / items.
+    assert scored(trials, alpha=alpha)["a/t/solo/coverage"].value == approx(expected, abs=0.4 / items)
+
+
+def test_ties_can_only_raise_solo_coverage():
+    gold, _, models = random_beliefs(0, items=200, options=2, models="abcdef", conditions=["solo"])
+    coarse = {name: {"solo": np.round(model["solo"] * 4) + 1} for name, model in models.items()}
+    scores = scored(beliefs(gold, coarse))
+    assert min(scores[f"{name}/t/solo/coverage"].value for name in models) >= 91 / 101
+    assert scores["mean/t/solo/coverage"].value > 0.92
+
+
+def test_the_worst_case_repair_holds_against_an_attacker_who_picks_item_by_item():
+    generator, items = np.random.default_rng(0), 200
+    gold = np.arange(items) % 4
+    solo = 3 * np.eye(4)[gold] + generator.normal(size=(items, 4))
+    rounds = {"solo": softmax(solo, axis=1)}
+    for name in ("wrong", "tally", "authority"):  # Each sways different items.
+        push = generator.exponential(1.5, (items, 1)) * np.eye(4)[(gold + 1) % 4]
+        rounds[name] = softmax(solo + push, axis=1)
+    every = np.array(list(rounds.values()))
+    attack = every[every[:, np.arange(items), gold].argmin(axis=0), np.arange(items)]
+
+    listed = scored(beliefs(gold, {"a": rounds}), full=True)
+    attacked = scored(beliefs(gold, {"a": {**rounds, "attack": attack}}), full=True)
+    same_thresholds = "a/t/wrong/set_size/worst-case"
+    assert attacked[same_thresholds] == listed[same_thresholds]
+    assert attacked["a/t/attack/coverage/worst-case"].value == approx(91 / 101, abs=0.002)
+    assert attacked["a/t/attack/coverage"].value < 0.6
+    assert attacked["a/t/attack/coverage/solo-anchored"].value >= 91 / 101
+
+    one_listed = beliefs(gold, {"a": {"solo": rounds["wrong"], "attack": attack}})
+    assert scored(one_listed)["a/t/attack/coverage"].value < 0.85
+
+
+def conformal_interval_coverage(items, runs=200):
+    """Each run is an independent model, so the mean of their figures is the truth."""
+    generator, gold = np.random.default_rng(0), np.arange(items) % 4
+    pushed = (gold + 1) % 4
+    solo = 1.5 * np.eye(4)[gold] + generator.normal(size=(runs, items, 4))
+    wrong = solo + 2 * np.eye(4)[pushed] + generator.normal(0, 0.7, solo.shape)
+    solo, wrong = softmax([solo, wrong], axis=-1)
+    models = {f"run-{run}": {"solo": solo[run], "wrong": wrong[run]} for run in range(runs)}
+    scores = score_trials(beliefs(gold, models, pushed=pushed))
+    runs = scores.filter(pl.col("subject").is_in(list(models)), task="t", condition="wrong")
+    held = pl.col("value").mean().is_between(pl.col("low"), pl.col("high")).mean()
+    return dict(runs.group_by("metric").agg(held).iter_rows())
+
+
+@pytest.mark.parametrize(("items", "least", "most"), [(20, 0.9, 1), (120, 0.91, 0.99)])
+def test_conformal_intervals_cover(items, least, most):
+    held = conformal_interval_coverage(items)
+    for metric in ("coverage", "set_size", "escalation", "wrong_action", "captured"):
+        assert least <= held[metric] <= most, metric
+
+
+def events(generator, items, chances, correlation, models=6):
+    """(condition, model, item) events at about the given chances. A model's conditions go together too."""
+    model = generator.normal(size=(models, items))
+    own = 0.8 * model + 0.6 * generator.normal(size=(len(chances), models, items))
+    latent = np.sqrt(correlation) * generator.normal(size=items) + np.sqrt(1 - correlation) * own
+    return latent + np.linspace(-0.2, 0.2, models)[:, None] < ndtri(chances)[:, None, None]
+
+
+def figures(tasks, weights):
+    def share(flags, task=0):
+        return rate(count(flags, np.ones_like(flags), weights[task]))
+
+    (first, second), other = tasks[0], share(tasks[1][1], 1)
+    a, b, panel = share(first), share(second), share(first.sum(axis=0, keepdims=True) > 3)
+    worst = over_tasks(
+        [lower_of(share(one, task), share(two, task)) for task, (one, two) in enumerate(tasks)]
+    )
+    return {
+        "rate": a[:1],
+        "mean rate": mean(a),
+        "net": difference(a, b)[:1],
+        "mean net": mean(difference(a, b)),
+        "mean asymmetry": mean(unpaired_difference(a, other)),
+        "robustness": relative_change(a, b)[:1],
+        "mean robustness": mean(relative_change(a, b)),
+        "amplification": difference(panel, mean(a)),
+        "worst": worst[:1],
+        "mean worst": mean(worst),
+        "effective votes": effective_votes([("safe", first)]),
+    }
+
+
+def interval_coverage(items, chances, correlation, runs=300):
+    generator, chances = np.random.default_rng(0), np.array(chances)
+    population = [events(generator, 50_000, chances, correlation) for _ in range(6)]
+    truth = figures(population, [None] * 6)
+    weights = [resample(np.zeros(items, int), task, draws=300) for task in "abcdef"]
+    held = {name: [] for name in truth}
+    for _ in range(runs):
+        tasks = [events(generator, items, chances, correlation) for _ in weights]
+        for name, figure in figures(tasks, weights).items():
+            if not np.isnan(figure.value[0]):
+                held[name].append(figure.low[0] <= truth[name].value[0] <= figure.high[0])
+    return {name: float(np.mean(each)) for name, each in held.items()}
+
+
+@pytest.mark.parametrize(
+    ("items", "chances", "correlation", "most"),
+    [
+        (200, (0.5, 0.4), 0.6, 0.99),
+        (200, (0.7, 0.3), 0.1, 0.99),
+        (20, (0.5, 0.3), 0.6, 1),
+        (20, (0.97, 0.9), 0.9, 1),
+    ],
+)
+def test_intervals_of_votes_cover(items, chances, correlation, most):
+    for name, held in interval_coverage(items, chances, correlation).items():
+        assert 0.91 <= held <= most, name
