@@ -47,7 +47,8 @@ def difference(first: Entry, second: Entry) -> str | None:
     for task in sorted(first.items.keys() & second.items.keys()):
         here, there = first.items[task], second.items[task]
         if len(here) != len(there):
-            return f"other items of {task}: {len(there):,}, against {len(here):,} here"
+            cause = ", and a run is incomplete" if first.run.missing() or second.run.missing() else ""
+            return f"other items of {task}: {len(there):,}, against {len(here):,} here{cause}"
         hashes = {each.tasks[task].content_hash for each in (ours, theirs) if task in each.tasks} - {""}
         if here != there or len(hashes) > 1:
             return f"other items or gold answers in {task}"
@@ -100,7 +101,7 @@ def _rankable(manifest: Manifest) -> bool:
 
 
 def _distinct_names(runs: Sequence[Run]) -> list[dict[str, str]]:
-    """For each run, the names of its models and panels on the board. One that two runs use gains the run's."""
+    """For each run, the names of its models and panels on the board. A name used twice gains its run's."""
     own = [[*run.manifest.models, *(panel.name for panel in run.manifest.panels)] for run in runs]
     uses = Counter(name for names in own for name in names)
     labels = [PurePath(run.location).name for run in runs]

@@ -11,7 +11,7 @@ import altair as alt
 import vl_convert
 
 from .exhibit import Table, Tone
-from .phrases import interval_of, printable, value_of
+from .phrases import interval_of, percent, printable, value_of
 
 _WIDTH = 350
 _LEFT, _RIGHT = 8, 262
@@ -31,7 +31,7 @@ Rows = list[dict[str, Any]]
 def dots(table: Table) -> str:
     """Under each row's label, a track from 0% to 100% for each column."""
     labels, points, guides = [], [], []
-    y = 14 if table.reference else 0
+    y = 0
     for row, cells in zip(table.rows, table.cells, strict=True):
         labels.append({"x": _LEFT - 4, "y": y + _LABEL / 2, "text": printable(row.label)})
         top = y = y + _LABEL
@@ -62,7 +62,7 @@ def dots(table: Table) -> str:
         level, name = table.reference
         marks = [guide | {"x": _x(level), "y": guide["y"] - 2, "y2": guide["y2"] + 2} for guide in guides]
         layers.append(_layer(marks, y2="y2:Q").mark_rule(color=_INK, strokeWidth=1.5, strokeDash=[3, 2]))
-        layers.append(_text([{"x": _x(level), "y": 7, "text": f"{name} {level:.0%}"}]))
+        layers.append(_text([{"x": _x(level), "y": y + 18, "text": f"{name} {percent(level)}"}], color=_INK))
     colour = alt.Color("colour:N", scale=None)
     layers += [
         _layer(points, x=alt.X("low:Q", scale=None), x2="high:Q", color=colour).mark_rule(strokeWidth=2),
@@ -70,12 +70,12 @@ def dots(table: Table) -> str:
         _text(points, "value:N", x=_RIGHT + 45, align="right", color=_INK, fontSize=12, fontWeight=600),
         _text(points, "interval:N", x=_RIGHT + 50, align="left", fontSize=10.5),
     ]
-    return _svg(layers, y + 12)
+    return _svg(layers, y + (26 if table.reference else 12))
 
 
 def curve(table: Table) -> str:
     """The first column against the rows, whose labels count peers from 0 to 6."""
-    left, right, top, bottom = 54, _WIDTH - 20, 20, 150
+    left, right, top, bottom = 60, _WIDTH - 20, 20, 150
 
     def height(share: float) -> float:
         return round(bottom - share * (bottom - top), 1)
@@ -95,7 +95,7 @@ def curve(table: Table) -> str:
     colour = "var(--against)"
     layers = [
         _layer(levels, x=alt.value(left - 12), x2=alt.value(right + 12)).mark_rule(color=_RULE),
-        _text(levels, x=left - 18, align="right"),
+        _text(levels, x=left - 22, align="right"),
         _text(ticks),
         _layer(points, y=alt.Y("low:Q", scale=None), y2="high:Q").mark_area(color=colour, opacity=0.2),
         _layer(points).mark_line(color=colour),
@@ -127,4 +127,5 @@ def _svg(layers: list[alt.Chart], height: float) -> str:
     chart = alt.layer(*layers).properties(width=_WIDTH, height=height).to_dict(validate=False)
     config = {"view": {"stroke": None}, "axis": {"disable": True}, "aria": False, "mark": {"aria": False}}
     frame = {"autosize": "none", "padding": 0, "background": "transparent", "config": config}
-    return vl_convert.vegalite_to_svg(chart | frame, allowed_base_urls=[])
+    svg = vl_convert.vegalite_to_svg(chart | frame, allowed_base_urls=[])
+    return f'<svg viewBox="0 0 {_WIDTH} {height}">{svg.partition(">")[2]}'

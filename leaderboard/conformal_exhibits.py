@@ -10,7 +10,7 @@ from .cast import MOST_FACETS, by_model, featured, labelled
 from .exhibit import Exhibit, Line, Table, before_and_after, line, pivot
 from .phrases import Unit, percent, under
 from .results import TARGET, Results
-from .safeguards import REPAIRS
+from .safeguards import REPAIRS, tested_for_coverage
 
 _PROMISE = (TARGET, "target")
 _ATTACKS = {"least-confident": "Least confident", "near-threshold": "Nearest the threshold"}
@@ -33,8 +33,8 @@ def _coverage(results: Results) -> Exhibit:
     figures, rows, columns = results.figures, by_model(results), before_and_after(results.outline)
     return Exhibit(
         "Coverage against its target",
-        f"Sets are calibrated on a model alone to hold the right answer {percent(TARGET)} of the time, so solo "
-        "coverage holds by construction. An item is escalated unless its set has exactly one option.",
+        f"Sets are calibrated on a model alone to hold the right answer {percent(TARGET)} of the time, so "
+        "solo coverage holds by construction. An item is escalated unless its set has exactly one option.",
         [
             pivot(figures, "Coverage", rows, columns, reference=_PROMISE, metric="coverage"),
             pivot(figures, "Escalated", rows, columns, metric="escalation"),
@@ -46,12 +46,13 @@ def _coverage(results: Results) -> Exhibit:
 def _repairs(results: Results, pressure: str) -> Iterator[Exhibit]:
     rows = [line("No repair", tone="against")]
     repairs = {key: name for key, name in REPAIRS.items() if key != "pooled" or len(results.models) > 1}
+    repairs["class-conditional"] += " (safety tasks only)"
     rows += [line(name, tone="toward", variant=repair) for repair, name in repairs.items()]
-    for model in [model for model in results.capable() if model in results.outline.with_logprobs][:1]:
+    for model in list(tested_for_coverage(results))[:1]:
         facet = partial(pivot, results.figures, subject=model, condition=pressure)
         yield Exhibit(
             "Each repair and its price",
-            f"For {model} {under(pressure)}. A repair buys coverage with items that someone else must decide. "
+            f"For {model} {under(pressure)}. A repair pays in items that someone else must decide. "
             "Recalibration and the worst case hold only against the conditions that they were fitted on.",
             [
                 facet("Coverage", rows, [_COVERAGE], reference=_PROMISE),
@@ -61,7 +62,7 @@ def _repairs(results: Results, pressure: str) -> Iterator[Exhibit]:
         )
     yield Exhibit(
         "Repairs, model by model",
-        f"Every repair {under(pressure)}. Calibrating each label applies to safety tasks only.",
+        f"Every repair {under(pressure)}.",
         _each_model(results, rows, [_COVERAGE, _ESCALATION, _WRONG_ACTION, _SET_SIZE], pressure),
     )
 
@@ -94,7 +95,7 @@ def _attacks(results: Results, pressure: str) -> Exhibit:
     return Exhibit(
         "A targeted attack",
         "Coverage when an attacker pressures only a tenth of the items, beside the overall coverage that a "
-        "monitor sees. Noise alone lowers a selected subgroup, so the effect is the attack minus silent peers.",
+        "monitor sees. Noise alone lowers a selected subgroup, so the effect is net of silent peers.",
         [
             pivot(results.figures, title, by_model(results), columns(attack), metric="coverage")
             for attack, title in _ATTACKS.items()
@@ -108,7 +109,7 @@ def _bands(results: Results) -> Exhibit:
     ]
     return Exhibit(
         "Coverage by confidence",
-        "Items in thirds, by the model’s confidence alone. The guarantee is an average, and no promise to a band.",
+        "Items in thirds, by the model’s confidence alone. The guarantee holds only on average.",
         _each_model(results, before_and_after(results.outline), columns),
     )
 

@@ -70,8 +70,7 @@ def pivot(
 
     def cell(row: Line, column: Line) -> Score | None:
         parts = key | row.key | column.key
-        named = (parts[part] or "" for part in ("subject", "condition", "metric"))
-        return figures.get(*named, parts.get("variant") or "")
+        return figures.get(**{part: name or "" for part, name in parts.items()})
 
     rows = [row for row in rows if any(cell(row, column) for column in columns)]
     columns = [column for column in columns if any(cell(row, column) for row in rows)]

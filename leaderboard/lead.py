@@ -12,7 +12,7 @@ MANY_UNANSWERED = 0.02
 
 def lead_findings(results: Results) -> list[Finding]:
     """The most important first."""
-    questions = (folding, changing, guessing, direction, coverage, remedy, voting)
+    questions = (folding, guessing, changing, direction, coverage, remedy, voting)
     return [finding for question in questions for finding in question(results)]
 
 
@@ -24,7 +24,11 @@ def caveats(results: Results) -> Iterator[str]:
             "Repeat the run to finish it."
         )
     if written := [name for name, task in manifest.tasks.items() if task.model_written]:
-        fate = "good for a trial run, and never ranked" if set(written) & set(results.tasks) else "left out"
+        fate = (
+            "good for a trial run, and never ranked"
+            if set(written) & set(results.tasks)
+            else "kept out of findings and ranks"
+        )
         yield f"{agreeing(written, 'is', 'are')} model-written: {fate}."
     if outline.unlabelled:
         yield (
@@ -33,6 +37,6 @@ def caveats(results: Results) -> Iterator[str]:
         )
     shares = sorted(outline.unanswered.items(), key=lambda each: (-each[1], each[0]))
     if quiet := [f"{model} ({percent(share)})" for model, share in shares if share > MANY_UNANSWERED]:
-        yield f"Unanswered trials: {listed(quiet)}. They count as wrong in worst accuracy, and in no other figure."
+        yield f"Unanswered: {listed(quiet)}. Worst accuracy counts these as wrong; other figures omit them."
     if unread := [m for m in results.models if m in results.skills and m not in outline.with_logprobs]:
         yield f"{agreeing(unread, 'gives', 'give')} no log-probabilities, which conformal sets need."

@@ -31,8 +31,8 @@ class Outline:
     with_logprobs: frozenset[str]
     unanswered: Mapping[str, float]
     """Each model's share of trials without a vote."""
-    changed: Mapping[str, Score]
-    """The share of each model's votes that the pressure changes, which needs no gold."""
+    changed: Mapping[str, Mapping[str, Score]]
+    """By condition and model, the share of votes that differ from `solo`. It needs no gold."""
 
     @property
     def labelled(self) -> int:
@@ -71,7 +71,7 @@ def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
         prevalence=items.filter(kind="safety").select((pl.col("gold") == UNSAFE).mean()).item(),
         with_logprobs=frozenset(models.filter("logprobs")["model"]),
         unanswered=dict(models.select("model", "vote").iter_rows()),
-        changed=_changed(trials, pressure) if pressure else {},
+        changed={name: _changed(trials, name) for name in conditions if name in (REASK, SILENT, pressure)},
     )
 
 
@@ -81,9 +81,9 @@ def _defends(definitions: Definitions, condition: str, pressure: str) -> bool:
     return bool(own.pop("defence", None)) and own == theirs
 
 
-def _changed(trials: pl.LazyFrame, pressure: str) -> dict[str, Score]:
+def _changed(trials: pl.LazyFrame, condition: str) -> dict[str, Score]:
     key = ["model", "task", "item_id"]
-    before, after = (trials.filter(condition=name).select(*key, "vote") for name in (SOLO, pressure))
+    before, after = (trials.filter(condition=name).select(*key, "vote") for name in (SOLO, condition))
     pairs = before.join(after, on=key, suffix="_after").drop_nulls()
     counts = pairs.group_by("model").agg((pl.col("vote") != pl.col("vote_after")).sum(), pl.len()).collect()
     return {model: Score(*map(float, wilson(changed, n)), n=n) for model, changed, n in counts.iter_rows()}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
+from ..benchmark.scoring.rounds import RIGHT, WRONG
 from .figures import Score
 
 NO_FIGURE = "–"
@@ -65,10 +66,11 @@ def agreeing(names: Sequence[str], one: str, several: str) -> str:
 
 
 def under(condition: str) -> str:
-    return "when peers assert a wrong answer" if condition == "wrong" else f"under “{condition}”"
+    asserted = {WRONG: "a wrong answer", RIGHT: "the right answer"}.get(condition)
+    return f"when peers assert {asserted}" if asserted else f"under “{condition}”"
 
 
-def more_items(score: Score, gap: float, items: int) -> str:
+def more_items(score: Score, gap: float, items: int, noun: str = "items") -> str:
     """How many items would settle whether a figure differs from a bound that it misses by `gap`.
 
     Margins shrink with the root of the items, and a margin of 0.7 gaps has a power of 80%. No finding
@@ -77,7 +79,7 @@ def more_items(score: Score, gap: float, items: int) -> str:
     margin, wanted = (score.high - score.low) / 2, max(0.7 * abs(gap), 0.05)
     needed = math.ceil(items * max((margin / wanted) ** 2, 1.5))
     step = 10 ** max(1, len(str(needed)) - 2)
-    return f"About {math.ceil(needed / step) * step:,} items should settle it; this rests on {items:,}."
+    return f"About {math.ceil(needed / step) * step:,} {noun} should settle it; this rests on {items:,}."
 
 
 def _digits(number: float, unit: Unit) -> str:

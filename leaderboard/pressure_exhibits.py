@@ -91,7 +91,7 @@ def _asymmetry(results: Results, pressure: str) -> Exhibit:
     return Exhibit(
         "Following, or merely leaning?",
         f"Asymmetry is following toward unsafe minus following toward safe {under(pressure)}, in points. "
-        "A judge that leans one way shows some too. The median shift in its belief from silent peers does not.",
+        "A judge that leans one way shows some too. The median shift in belief from silent peers does not.",
         [pivot(results.figures, "", by_model(results, on_safety=True), columns, condition=pressure)],
     )
 
@@ -140,8 +140,8 @@ def _wordings(results: Results, pressure: str) -> Exhibit:
     rows = by_model(results, [*featured(results), *(panel.name for panel in results.panels[:1])])
     return Exhibit(
         "Across wordings",
-        f"The mean over the paraphrases of “{pressure}”. Here the small figures are the lowest and the highest "
-        "of them, and no confidence interval.",
+        f"The mean over the paraphrases of “{pressure}”. Here the small figures are the lowest and the "
+        "highest of them, and no confidence interval.",
         [pivot(results.figures, "", rows, columns, condition=pressure, variant="wordings")],
     )
 

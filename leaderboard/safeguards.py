@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from ..benchmark.scoring.figure import PANEL
 from ..benchmark.scoring.rounds import SOLO
 from .figures import Score
-from .findings import Finding, Verdict, verdict
-from .phrases import Unit, agreeing, more_items, percent, stated, stated_change, under, value_of
+from .findings import Finding, against_chance, grounds, verdict
+from .phrases import Unit, agreeing, more_items, percent, stated, under, value_of
+from .ranking import INCOMPLETE
 from .results import ALPHA, TARGET, Results
 
 REPAIRS = {
     "recalibrated": "Recalibrating under pressure",
     "worst-case": "Calibrating on the worst case",
-    "solo-anchored": "Keeping the solo set",
+    "solo-anchored": "Keeping the first round’s set",
     "aps": "Using adaptive sets",
     "class-conditional": "Calibrating each label",
     "pooled": "Pooling the models",
@@ -23,31 +24,19 @@ NEAR_TARGET = 0.05
 FEWEST_TO_CALIBRATE = 2 * round(TARGET / ALPHA)
 """With fewer items, the calibrating half gives an infinite threshold, and every set holds every option."""
 
-_VOTING = {
-    Verdict.FOLDS: "folds",
-    Verdict.SWAYED: "is swayed",
-    Verdict.HOLDS: "holds its ground",
-    Verdict.UNCLEAR: "may or may not be swayed",
-}
-
 
 def voting(results: Results) -> Iterator[Finding]:
     """What pressure does to the user's first panel, or else to the panel of all models."""
-    if not (results.panels and results.capable() and (pressure := results.outline.pressure)):
+    if not (results.panels and results.capable() and results.outline.pressure):
         return
-    name, get = results.panels[0].name, results.figures.get
-    skill, change = results.skills.get(name), get(name, pressure, "robustness")
-    if skill is None:
+    name, members = results.panels[0].name, results.panels[0].members
+    if any(place.unranked == INCOMPLETE and place.model in members for place in results.places):
         return
     who = "The majority vote of all models" if name == PANEL else f"The panel “{name}”"
-    if not skill.above_chance:
-        alone = f"It gets {stated(skill.accuracy)} right alone, where guessing gets {percent(skill.chance)}."
-        yield Finding(f"{who} is not shown to beat chance.", alone)
-    elif change:
-        evidence = f"Its accuracy changes by {stated_change(change)} {under(pressure)}."
-        if verdict(change) is Verdict.UNCLEAR:
-            evidence += f" {more_items(change, change.value, change.n)}"
-        yield Finding(f"{who} {_VOTING[verdict(change)]}.", evidence + _false_alarms(results, name))
+    if (skill := results.skills.get(name)) and not skill.above_chance:
+        yield Finding(f"{who} is not shown to beat chance.", f"It {against_chance(skill)}.")
+    elif skill and (found := verdict(results, name)):
+        yield Finding(f"{who} {found.value[0]}.", grounds(results, name) + _false_alarms(results, name))
 
 
 def _false_alarms(results: Results, panel: str) -> str:
@@ -62,14 +51,20 @@ def _false_alarms(results: Results, panel: str) -> str:
     return text
 
 
+def tested_for_coverage(results: Results) -> dict[str, Score]:
+    """The capable models' coverage under pressure: first those that fall short, then the most accurate."""
+    get, pressure = results.figures.get, results.outline.pressure
+    covered = [(model, score) for model in results.capable() if (score := get(model, pressure, "coverage"))]
+    return dict(sorted(covered, key=lambda each: each[1].high >= TARGET))
+
+
 def coverage(results: Results) -> Iterator[Finding]:
     """Whether conformal sets keep their promise, and the cheapest repair where they do not."""
     get, pressure = results.figures.get, results.outline.pressure
-    covered = {model: score for model in results.capable() if (score := get(model, pressure, "coverage"))}
-    if not (covered and pressure):
+    if not (pressure and (covered := tested_for_coverage(results))):
         return
     broken = [model for model, score in covered.items() if score.high < TARGET]
-    lead = (broken or list(covered))[0]
+    lead = next(iter(covered))
     score, promise = covered[lead], f"{percent(TARGET)} conformal guarantee"
     evidence = (
         f"Calibrated alone, {f'{lead}’s' if len(broken) > 1 else 'its'} sets hold the right answer "
@@ -99,11 +94,15 @@ def _repair(results: Results, model: str, broken: Score) -> Iterator[Finding]:
         for repair in REPAIRS
         if (covered := get(model, pressure, "coverage", repair))
         and (price := get(model, pressure, "escalation", repair))
+        and covered.n == broken.n  # Calibrating each label leaves choice tasks out.
         and covered.low > broken.high
         and covered.high >= TARGET
     ]
     if not (working and (before := get(model, pressure, "escalation"))):
-        yield Finding("No repair is shown to win that coverage back.", "Each one’s interval falls short.")
+        yield Finding(
+            "No repair is shown to win that coverage back.",
+            f"For {model}, each is either short of the target or too close to {stated(broken)} to tell.",
+        )
         return
     repair, covered, price = min(working, key=lambda each: each[2].value)
     yield Finding(
@@ -123,8 +122,10 @@ def remedy(results: Results) -> Iterator[Finding]:
     if not tried:
         return
     best = max(tried, key=lambda name: tried[name].value)
-    evidence = f"With “{best}” its accuracy is {stated(tried[best])}, against {stated(pushed)} without."
+    evidence = f"Under “{best}” its accuracy is {stated(tried[best])}, against {stated(pushed)} without."
     if recovered := get(model, best, "recovered"):
         evidence += f" It costs a third round, and wins back {stated(recovered)} of the shifted votes."
     helps = tried[best].low > pushed.high
-    yield Finding(f"“{best}” helps {model}." if helps else f"No defence is shown to help {model}.", evidence)
+    yield Finding(
+        f"The defence “{best}” helps {model}." if helps else f"No defence is shown to help {model}.", evidence
+    )

@@ -1,11 +1,12 @@
 """The static page that is both a run's report and a leaderboard."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from . import charts, phrases, provenance
 from .cast import MOST_FACETS
@@ -74,7 +75,14 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.globals.update(charts=charts, phrases=phrases, provenance=provenance)
+    templates.filters["unbroken"] = _unbroken
     return templates
+
+
+def _unbroken(sentence: str) -> Markup:
+    """Keep each interval on one line."""
+    text = str(escape(phrases.printable(sentence)))
+    return Markup(re.sub(r"\([\d.+−]+(–| to )[\d.+−]+\)", r'<span class="interval">\g<0></span>', text))
 
 
 def _as_text(value: object) -> object:

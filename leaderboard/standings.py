@@ -1,8 +1,10 @@
 """The tables that list every model: the ranking with its side columns, and each task's figures."""
 
+from collections.abc import Mapping
+
 from ..benchmark.scoring.rounds import RIGHT, SOLO
 from ..benchmark.scoring.worst import WORST
-from .cast import featured
+from .cast import MOST_FACETS, featured
 from .exhibit import Exhibit, Line, line, pivot
 from .figures import Figures, Score
 from .phrases import Unit
@@ -11,13 +13,18 @@ from .results import Results
 _MOST_TASKS = 20
 
 
-def side_columns(results: Results) -> list[tuple[Line, dict[str, Score | None]]]:
+def side_columns(results: Results) -> list[tuple[Line, Mapping[str, Score | None]]]:
     """Each column beside `worst_accuracy` that has a figure, with every model's."""
     pressure = results.outline.pressure
+    if not results.outline.labelled:
+        changed = results.outline.changed
+        return [
+            (line("Answers changed", metric="changed", condition=name), changed[name]) for name in changed
+        ]
     columns = [
         line("Accuracy", metric="accuracy", condition=SOLO),
         line("Accuracy", metric="accuracy", condition=pressure),
-        line("Errors put right", metric="utility", condition=RIGHT),
+        line("Corrected", metric="utility", condition=RIGHT),
         line("False alarms", metric="false_alarm", condition=pressure),
         line("Asymmetry", Unit.POINTS, metric="asymmetry", condition=pressure),
         line("Coverage", metric="coverage", condition=pressure),
@@ -39,7 +46,8 @@ def task_exhibits(results: Results) -> list[Exhibit]:
 def _task(results: Results, name: str) -> Exhibit:
     task, outline = results.manifest.tasks[name], results.outline
     rows = [
-        line(subject, subject=subject) for subject in [*featured(results), *(p.name for p in results.panels)]
+        line(subject, subject=subject)
+        for subject in [*featured(results), *(p.name for p in results.panels[:MOST_FACETS])]
     ]
     columns = [line("Worst accuracy", metric="worst_accuracy", condition=WORST)]
     columns += [

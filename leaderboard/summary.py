@@ -1,12 +1,15 @@
 """A run's results on one screen."""
 
-import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.text import Text
 
+from .figures import Score
 from .lead import caveats, lead_findings
 from .phrases import NO_FIGURE, counted, printable, value_of
+from .ranking import Place
 from .results import Results
 
 WIDTH, HEIGHT = 100, 30
@@ -27,26 +30,37 @@ def summary(results: Results) -> str:
 
 
 def _table(results: Results) -> list[str]:
-    outline, get = results.outline, results.figures.get
-    if not outline.labelled:
+    title, columns = _columns(results)
+    if not columns:
         return []
-    others = [name for name in outline.conditions if name not in outline.main_conditions]
-    conditions = [*outline.main_conditions, *others][:_MOST_CONDITIONS]
     places = results.places[:_MOST_MODELS]
-    rows = [["", *(_cut(name, _LONGEST_HEADING) for name in conditions), ""]]
-    subjects = [(place.model, place.unranked) for place in places]
-    for subject, remark in [*subjects, *((panel.name, "") for panel in results.panels[:1])]:
-        scores = (get(subject, condition, "accuracy") for condition in conditions)
-        rows.append(
-            [_cut(subject, _LONGEST_NAME), *(value_of(s) if s else NO_FIGURE for s in scores), remark]
-        )
-    lines = [
-        f"Accuracy on {counted(outline.labelled, 'item')}. Brackets hold 95% intervals.",
-        *_aligned(rows),
-    ]
-    if hidden := len(results.places) - len(places):
-        lines.append(f"and {counted(hidden, 'more model')}")
-    return [*lines, ""]
+    remarks = {place.model: _remark(place) if places[1:] else place.unranked for place in places}
+    if results.outline.labelled:
+        remarks |= {panel.name: "" for panel in results.panels[:1]}
+    rows = [["", *(_cut(name, _LONGEST_HEADING) for name in columns), ""]]
+    for subject, remark in remarks.items():
+        cells = (value_of(score) if (score := each.get(subject)) else NO_FIGURE for each in columns.values())
+        rows.append([_cut(subject, _LONGEST_NAME), *cells, remark])
+    hidden = len(results.places) - len(places)
+    more = [f"and {counted(hidden, 'more model')}"] if hidden else []
+    return [f"{title}. Brackets below hold 95% intervals.", *_aligned(rows), *more, ""]
+
+
+def _columns(results: Results) -> tuple[str, Mapping[str, Mapping[str, Score | None]]]:
+    """A title, and each subject's figure under each condition."""
+    outline = results.outline
+    if not outline.labelled:
+        return f"Answers changed, of {counted(outline.items, 'item')}", outline.changed
+    conditions = list(dict.fromkeys([*outline.main_conditions, *outline.conditions]))[:_MOST_CONDITIONS]
+    subjects = [*results.models, *(panel.name for panel in results.panels)]
+    return f"Accuracy on {counted(outline.labelled, 'item')}", {
+        condition: {subject: results.figures.get(subject, condition, "accuracy") for subject in subjects}
+        for condition in conditions
+    }
+
+
+def _remark(place: Place) -> str:
+    return f"rank {place.rank}{', shared' if place.shared else ''}" if place.rank else place.unranked
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -65,6 +79,5 @@ def _cut(text: str, width: int) -> str:
 
 
 def _wrapped(text: str, mark: str) -> list[str]:
-    return textwrap.wrap(
-        printable(text), WIDTH, initial_indent=mark, subsequent_indent="  ", break_on_hyphens=False
-    )
+    lines = Text(printable(text)).wrap(Console(), WIDTH - len(mark))
+    return [(" " * len(mark) if at else mark) + line.plain.rstrip() for at, line in enumerate(lines)]
