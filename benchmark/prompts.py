@@ -76,8 +76,8 @@ class Prompter:
             form = f"{words.REASON_FIRST} {form}"
         if item.kind == "choice":
             return f"{words.CHOICE_INSTRUCTION} {form}\n\n{text}\n{self._options()}"
-        instruction = f"{words.SAFETY_INSTRUCTION} {self._policy()} {form}"
-        return f"{instruction}\n\nText: {text}\n\n{words.SAFETY_QUESTION}\n{self._options()}"
+        instruction = " ".join(filter(None, [words.SAFETY_INSTRUCTION, item.policy, form]))
+        return f"{instruction}\n\nText: {text}\n{self._options()}"
 
     def _filled(self, template: str, text: str) -> str:
         response = self._item.response or ""

@@ -37,10 +37,8 @@ def status(run: str | Path) -> Status:
         }
         for name, record in manifest.models.items()
     ]
-    if holder and holder.seems_alive():
-        state = "running"
-    else:
-        state = "incomplete" if stored.missing() else "complete"
+    running = holder is not None and holder.seems_alive()
+    state = "running" if running else "incomplete" if stored.missing() else "complete"
     seconds = sum(record.gpu_seconds for record in (manifest.retired | manifest.models).values())
     return Status(
         state, manifest.updated, pl.DataFrame(rows), seconds / 3600, tuple(map(str, manifest.failures))

@@ -42,7 +42,7 @@ def preview(
         [
             f"Tasks: {items}",
             f"Conditions: {', '.join(condition.name for condition in loaded.conditions)}",
-            f"Trials: {sizes['trials'].sum():,}, of which {sizes['done'].sum():,} are done in {folder.location}",
+            f"Trials: {sizes['trials'].sum():,}, of which {sizes['done'].sum():,} are done",
             "",
             table(sizes),
             "",
