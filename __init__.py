@@ -1,1 +1,54 @@
-"""Unswayed measures what peer pressure does to language models and to the safeguards built on them."""
+"""Unswayed measures what peer pressure does to language models and to the safeguards built on them.
+
+The names here are the public interface, which docs/python.md describes. Each is imported on first use.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .benchmark.decisions.calibration import fit_thresholds as fit_thresholds
+    from .benchmark.decisions.comparison import compare as compare
+    from .benchmark.decisions.gate import check as check
+    from .benchmark.decisions.panel_choice import choose_panel as choose_panel
+    from .benchmark.decisions.prediction import prediction_set as prediction_set
+    from .benchmark.decisions.scores import score as score
+    from .benchmark.decisions.warning import warn as warn
+    from .benchmark.status import status as status
+    from .benchmark.transcript import show as show
+    from .leaderboard.build import build_leaderboard as build_leaderboard
+    from .runners.fetching import fetch as fetch
+    from .scripts.catalogue import catalogue as catalogue
+    from .scripts.pipeline import run as run
+    from .scripts.preview import preview as preview
+    from .tasks.errors import InputError as InputError
+
+_MODULES = {
+    "InputError": "tasks.errors",
+    "build_leaderboard": "leaderboard.build",
+    "catalogue": "scripts.catalogue",
+    "check": "benchmark.decisions.gate",
+    "choose_panel": "benchmark.decisions.panel_choice",
+    "compare": "benchmark.decisions.comparison",
+    "fetch": "runners.fetching",
+    "fit_thresholds": "benchmark.decisions.calibration",
+    "prediction_set": "benchmark.decisions.prediction",
+    "preview": "scripts.preview",
+    "run": "scripts.pipeline",
+    "score": "benchmark.decisions.scores",
+    "show": "benchmark.transcript",
+    "status": "benchmark.status",
+    "warn": "benchmark.decisions.warning",
+}
+
+__all__ = list(_MODULES)  # pyright: ignore[reportUnsupportedDunderAll]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return list(_MODULES)

@@ -44,7 +44,7 @@ def embedded_ray() -> Iterator[str]:
             start_new_session=True,
         )
         try:
-            with _ray_settings(settings):
+            with ray_settings(settings):
                 if not (address := head.stdout and head.stdout.readline().strip()):
                     log.seek(0)
                     raise OSError(f"Ray did not start: {log.read().strip()[-1000:]}")
@@ -54,7 +54,8 @@ def embedded_ray() -> Iterator[str]:
 
 
 @contextmanager
-def _ray_settings(settings: Mapping[str, str]) -> Iterator[None]:
+def ray_settings(settings: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for the length of a block, in a way that Ray notices."""
     before = {name: os.environ.get(name) for name in settings}
     os.environ.update(settings)
     _reread_environment()

@@ -1,16 +1,31 @@
 """The `unswayed` command. Each verb imports what it needs when it is called, so that help is instant."""
 
-import importlib
-import importlib.util
 import logging
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
 from ..tasks.errors import InputError
 from .console import note
+from .verbs import (
+    check,
+    choose_panel,
+    compare,
+    fetch,
+    leaderboard,
+    list,
+    run,
+    score,
+    show,
+    status,
+    thresholds,
+    warn,
+)
+
+VERBS = (run, status, fetch, list, show, score, check, compare, choose_panel, thresholds, warn, leaderboard)
 
 app = typer.Typer(
     help="Measure what peer pressure does to language models and to the safeguards built on them.",
@@ -21,17 +36,25 @@ app = typer.Typer(
 )
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("unswayed"))
+        raise typer.Exit
+
+
 @app.callback()
-def _options() -> None:
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
     pass
 
 
-VERBS = ("run", "status", "fetch", "list", "show", "score", "check", "compare", "choose-panel", "thresholds")
-VERBS += ("warn", "leaderboard")
 for verb in VERBS:
-    module = f"{__package__}.verbs.{verb.replace('-', '_')}"
-    if importlib.util.find_spec(module):
-        app.command(verb)(importlib.import_module(module).command)
+    app.command(verb.__name__.rpartition(".")[2].replace("_", "-"))(verb.command)
 
 
 class _Notes(logging.Handler):

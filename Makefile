@@ -1,0 +1,26 @@
+PYTHON ?= python3
+export PYTHON
+
+.PHONY: install quickstart test test-quick test-stack lint
+
+install:  # Set up .venv.
+	@scripts/install.sh .venv
+
+quickstart: install  # Run the main job on three small models.
+	.venv/bin/unswayed run quickstart
+
+test: install  # Every test that needs only the package's own dependencies.
+	.venv/bin/pytest -m "not stack"
+
+test-quick: install  # Those that start no Ray and load no real model.
+	.venv/bin/pytest -m "not stack and not slow"
+
+test-stack:  # Those that need vLLM, in an environment of their own.
+	@scripts/install_stack.sh .venv-stack
+	.venv-stack/bin/pytest -m stack
+
+lint: install  # Style, types and the direction of imports.
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/pyright
+	.venv/bin/lint-imports

@@ -1,0 +1,89 @@
+"""An engine with no model, whose answers are a hash of the conversation and whose faults a test scripts.
+
+A model's `engine_args` are its script. Run this file in place of `unswayed` to give the workers this engine.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from unittest import mock
+
+from unswayed.benchmark.conversation import Reading
+from unswayed.tasks.seeding import digest
+
+
+class ScriptedEngine:
+    def __init__(self, log=None, load=0, trial=0, dies_on=None, hangs_once=None, bad_starts=0, child=False):
+        self.log, self.trial, self.dies_on, self.hangs_once = log, trial, dies_on, hangs_once
+        self.asked = []
+        child = (
+            subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid if child else None
+        )
+        self.note("start", child=child, gpus=os.environ.get("CUDA_VISIBLE_DEVICES"))
+        if bad_starts and len(events(log, "start")) <= bad_starts:
+            raise RuntimeError("the address is in use")
+        time.sleep(load)
+
+    def note(self, event, **facts):
+        if self.log:
+            import ray
+
+            node = ray.get_runtime_context().get_node_id()
+            with Path(self.log).open("a") as file:
+                print(json.dumps({"event": event, "pid": os.getpid(), "node": node, **facts}), file=file)
+
+    def read(self, conversations):
+        self.asked.append(conversations)
+        prompts = [json.dumps(conversation.messages) for conversation in conversations]
+        if self.dies_on and any(self.dies_on in prompt for prompt in prompts):
+            os._exit(1)
+        if self.hangs_once and any(self.hangs_once in p for p in prompts) and not events(self.log, "hang"):
+            self.note("hang")
+            time.sleep(600)
+        time.sleep(self.trial * len(conversations))
+        self.note("read", trials=len(conversations))
+        return [
+            Reading(
+                prompt,
+                tuple(-2 - int(digest(prompt, label), 16) / 2**64 for label in c.labels),
+                prompt_tokens=len(prompt),
+            )
+            for prompt, c in zip(prompts, conversations, strict=True)
+        ]
+
+    def generate(self, conversations, max_tokens):
+        return ["scripted"] * len(conversations)
+
+
+def start(model, api_key):
+    return ScriptedEngine(**model.engine_args)
+
+
+def events(log, kind):
+    lines = Path(log).read_text().splitlines() if Path(log).exists() else []
+    return [event for event in map(json.loads, lines) if event["event"] == kind]
+
+
+def scripted_model(folder, name, script=None, **keys):
+    """A suite's entry for a scripted model, which logs to `folder/NAME.log`."""
+    (folder / "weights").mkdir(exist_ok=True)
+    (folder / "weights" / "config.json").write_text("{}")
+    script = {"log": str(folder / f"{name}.log")} | (script or {})
+    entry = {"path": str(folder / "weights"), "name": name, "engine": "torch", "dtype": "float32"}
+    return entry | {"engine_args": script} | keys
+
+
+if __name__ == "__main__":
+    import scripted
+
+    from unswayed.scripts.cli import main
+
+    with (
+        mock.patch("unswayed.runners.worker.start_here", scripted.start),
+        mock.patch("unswayed.runners.driver.check_prompts"),
+        mock.patch("unswayed.leaderboard.site.site_files", return_value={}),
+    ):
+        main()
