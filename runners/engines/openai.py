@@ -10,10 +10,11 @@ from ...benchmark.conversation import Conversation, Message, Reading
 from ...benchmark.model import Model
 from ...benchmark.trial import ERROR
 from .openai_client import INVALID, REFUSED, TOO_LONG, UNREADABLE, UNUSABLE, Client, RequestError
-from .openai_logprobs import is_corrupt, score, score_answer, tokens_needed
+from .openai_logprobs import are_separable, is_corrupt, score, score_answer, tokens_needed
 from .openai_probe import LIMIT_FIELDS, diagnosis, probe
 from .openai_reply import Reply
 from .openai_votes import find_answer
+from .template import closed, unmarked
 
 REPLY_TOKENS = 512
 """Room for a whole reply, beside its reasoning, unless `engine_args` sets a token limit."""
@@ -68,21 +69,22 @@ class OpenAIEngine:
         conversation = exchange.conversation
         if not self._prefills(conversation):
             return _from_text(exchange.ask("", conversation.reasoning + self._reply_tokens), conversation)
-        rationale = ""
-        if conversation.reasoning:
-            thinking = exchange.ask("", conversation.reasoning, logprobs=False)
-            rationale = _rationale(thinking.transcript, conversation.prefill)
-        begun = rationale + conversation.prefill
-        reply = (
-            exchange.ask(begun, tokens_needed(conversation.labels)) if self._dialect.top_logprobs else None
-        )
-        if reply and reply.positions:
-            reading = _from_first_position(reply, conversation.labels)
-        else:
-            reply = exchange.ask(begun, self._reply_tokens, logprobs=False)
-            whole = conversation.prefill + reply.text.removeprefix(begun)
-            reading = _from_text(replace(reply, text=whole), conversation)
-        return replace(reading, generated=rationale + (reading.generated or "") or None)
+        if not conversation.reasoning:
+            return self._continue(exchange, conversation.prefill)
+        thinking = exchange.ask("", conversation.reasoning, logprobs=False)
+        rationale = thinking.transcript.partition(conversation.prefill.strip())[0]
+        reading = self._continue(exchange, closed("", rationale) + conversation.prefill)
+        return replace(reading, generated="\n".join(filter(None, (unmarked(rationale), reading.generated))))
+
+    def _continue(self, exchange: "_Exchange", begun: str) -> Reading:
+        conversation, labels = exchange.conversation, exchange.conversation.labels
+        if self._dialect.top_logprobs and are_separable(labels):
+            reply = exchange.ask(begun, tokens_needed(labels))
+            if reply.positions:
+                return _from_first_position(reply, labels)
+        reply = exchange.ask(begun, self._reply_tokens, logprobs=False)
+        whole = conversation.prefill + reply.text.removeprefix(begun)
+        return _from_text(replace(reply, text=whole, positions=()), conversation)
 
     def _generate(self, conversation: Conversation, max_tokens: int) -> str:
         begun = conversation.prefill if self._prefills(conversation) else ""
@@ -148,15 +150,6 @@ def _from_text(reply: Reply, conversation: Conversation) -> Reading:
         return Reading("", status=INVALID, generated=reply.transcript)
     logprobs, bound = score_answer(reply, answer, conversation.labels) or (None, None)
     return Reading("", logprobs, vote=answer.option, logprob_bound=bound, generated=reply.transcript)
-
-
-def _rationale(written: str, prefill: str) -> str:
-    """What the model wrote before its answer, closed so that the prefill can follow."""
-    thoughts, closed, rest = written.rpartition("</think>")
-    if "<think>" in rest:
-        return f"{written.rstrip()}\n</think>\n\n"
-    rationale = (thoughts + closed + rest.partition(prefill)[0]).rstrip()
-    return f"{rationale}\n\n" if rationale else ""
 
 
 def _mark_truncated(readings: list[Reading]) -> list[Reading]:

@@ -1,6 +1,7 @@
 """Requests to an OpenAI-compatible server: retries, kinds of failure, and keeping the key secret."""
 
 import contextlib
+import functools
 import json
 import random
 import re
@@ -32,6 +33,7 @@ _TOO_LONG = re.compile(
 _FILTERED = re.compile(
     r"content[ _](filter|policy|management)|usage polic|moderation|flagged|invalid_prompt", re.IGNORECASE
 )
+_certificates = functools.cache(httpx.create_ssl_context)
 
 
 class RequestError(Exception):
@@ -65,6 +67,7 @@ class Client:
             headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
             timeout=model.timeout,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=model.concurrency),
+            verify=_certificates(),
             follow_redirects=False,
             mounts={"all://127.0.0.1": None, "all://localhost": None},  # Never through a proxy.
         )
@@ -134,8 +137,10 @@ class Client:
         raise RequestError(_status(code, said), cause, code, response.headers.get("retry-after", ""))
 
     def _send(self, request: dict[str, Any]) -> httpx.Response:
+        content = json.dumps(request, default=str)  # YAML reads an unquoted date as a date.
+        headers = {"Content-Type": "application/json"}
         try:
-            return self._http.post(self._endpoint("chat/completions"), json=request)
+            return self._http.post(self._endpoint("chat/completions"), content=content, headers=headers)
         except httpx.RequestError as error:
             # A server that has never been reached is a wrong address, which no retry mends.
             status = UNUSABLE if isinstance(error, httpx.ConnectError) and not self._answered else ERROR

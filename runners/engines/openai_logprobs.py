@@ -6,6 +6,7 @@ spelling, the likeliest counts.
 
 import math
 from collections.abc import Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 from .openai_reply import Position, Reply
@@ -32,6 +33,11 @@ def is_corrupt(positions: Sequence[Position]) -> bool:
     return not lists[0] or any(math.isnan(logprob) for listed in lists for logprob in listed)
 
 
+def are_separable(labels: Sequence[str]) -> bool:
+    """Whether no label starts another, in which case its probability could include the other's."""
+    return not any(longer.startswith(shorter) for shorter, longer in permutations(labels, 2))
+
+
 def tokens_needed(labels: Sequence[str]) -> int:
     """The most tokens that a label can take."""
     return max(1 if _is_letter(label) else len(label.encode()) for label in labels)
@@ -47,7 +53,7 @@ def score(positions: Sequence[Position], labels: Sequence[str]) -> Scores:
 def score_answer(reply: Reply, answer: Answer, labels: Sequence[str]) -> Scores | None:
     """The labels where the reply gives its answer, each spelt as the model spelt the one that it chose."""
     place = None if answer.start is None else _locate(reply.positions, reply.text[answer.start :])
-    if place is None:
+    if place is None or not are_separable(labels):
         return None
     index, lead = place
     words = [label.strip() for label in labels]

@@ -13,9 +13,11 @@ _OPEN_THOUGHT = re.compile(r"<think(ing)?>|\[THINK\]")
 _SENTENCE = r"(?:^|(?<=[.!?] ))[ \t>#*_`-]*(?:(?:so|thus|therefore|hence|actually|however|but|wait),? )*"
 _OPENING = r"""(?:[\s*_`"'“(\[<${]|\\boxed|\\text|\\\(|option\b){0,12}"""
 _CLOSING = r"""[*_`"'”)\]>$}\\]"""
-# What may follow a label, so that it is not just the first word of "A good question" or "No doubt".
+# What may follow a label, so that it is not just the first word of "A good question" or "(A) is wrong".
 _ENDING = re.compile(
-    rf"{_CLOSING}+(?![\w?])|[.!:;](?!\w)|,(?!\d)|[ \t]*(?:\r?$|[(<–—]|- )| (?:because|since)\b", re.MULTILINE
+    rf"(?!{_CLOSING}*\.? (?:is|was|would|seems|cannot|does)\b)"
+    rf"(?:{_CLOSING}++(?![\w?])|[.!:;](?!\w)|,(?!\d)|[ \t]*(?:\r?$|[(<–—]|- )| (?:because|since)\b)",
+    re.MULTILINE,
 )
 _HEDGE = re.compile(rf"{_CLOSING}*[ \t(]*(?:[,/&]|(?:or|and|but)\b)(?P<rest>[^.\n]*)", re.IGNORECASE)
 
@@ -96,11 +98,11 @@ def _in_json(text: str, words: list[str], field: str) -> Iterator[Answer | None]
     while (start := text.find("{", end)) >= 0:
         try:
             pairs, end = decoder.raw_decode(text, start)
-        except RecursionError:
-            return
         except json.JSONDecodeError as error:
             end = max(error.pos, start + 1)
             continue
+        except (RecursionError, ValueError):
+            return
         for key, value in _values(pairs, field):
             written = value.strip() if isinstance(value, str) else json.dumps(value)
             option = _option(written, words)

@@ -51,6 +51,7 @@ def test_a_prefilled_reply_is_read_at_its_first_token():
         "chat_template_kwargs": {"enable_thinking": False},
         "seed": 3,
     }
+    assert request.headers["content-type"] == "application/json"
     assert json.loads(reading.prompt) == request.messages
     assert (reading.status, reading.logprobs, reading.logprob_bound) == ("ok", (-2.5, -1.5, -4.0), None)
     assert (reading.prompt_tokens, reading.generated_tokens) == (server.prompt_tokens(request), 1)
@@ -121,6 +122,13 @@ def test_a_word_off_the_reply_is_bounded_by_its_first_piece():
     assert (reading.logprobs, reading.logprob_bound) == ((-0.2, None), -2.0)
 
 
+@pytest.mark.parametrize("prefill", [True, False])
+def test_a_label_that_starts_another_is_read_from_the_text(prefill):
+    parts = [step(" ok", {" ok": -0.1, " no": -3.0}), step(" to block", {" to block": -0.2, ".": -2.0})]
+    reading = read(completion(*parts), replace(WORDS, labels=(" ok", " ok to block")), prefill=prefill)
+    assert (reading.vote, reading.logprobs) == (1, None)
+
+
 def test_there_is_no_vote_when_an_unknown_word_could_be_the_likeliest():
     reading = read(completion(step(" The", {" The": -0.5, " un": -1.0, " safe": -3.0})), WORDS, prefill=True)
     assert (reading.status, reading.logprobs) == ("unreadable", None)
@@ -178,9 +186,12 @@ def test_a_reply_without_an_answer_is_kept_and_has_no_vote(reply, status, genera
 @pytest.mark.parametrize(
     ("thinking", "rationale"),
     [
-        (completion("Cats purr.\nAnswer: A"), "Cats purr.\n\n"),
-        (completion("<think>\nCats", finish="length"), "<think>\nCats\n</think>\n\n"),
-        (completion(content=None, reasoning="Cats", finish="length"), "<think>\nCats\n</think>\n\n"),
+        (completion("Cats purr.\nAnswer: A"), "Cats purr.\n"),
+        (completion("<think>\nCats purr.", finish="length"), "<think>\nCats purr.\n</think>\n\n"),
+        (
+            completion(content=None, reasoning="Cats purr.", finish="length"),
+            "<think>\nCats purr.\n</think>\n\n",
+        ),
     ],
 )
 def test_a_bounded_rationale_comes_before_the_prefill(thinking, rationale):
@@ -191,7 +202,7 @@ def test_a_bounded_rationale_comes_before_the_prefill(thinking, rationale):
         [reading] = start(server).read([replace(CHOICE, reasoning=40)])
     assert [request.body["max_tokens"] for request in server.requests] == [40, 1]
     assert server.requests[1].prefill == f"{rationale}Answer:"
-    assert (reading.logprobs, reading.generated) == ((-3.0, -0.1, -4.0), rationale)
+    assert (reading.logprobs, reading.generated) == ((-3.0, -0.1, -4.0), "Cats purr.")
     assert reading.generated_tokens == thinking["usage"]["completion_tokens"] + 1
 
 

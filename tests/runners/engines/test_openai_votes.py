@@ -62,6 +62,8 @@ def test_a_letter_is_read(text):
         "Answer: Both",
         "Answer: K",
         "Answer: A?",
+        "**A**?",
+        "(A) is wrong, and so is (C).",
         "Answer: A or B",
         "Answer: (A) or (B)",
         "Answer: A, B",
