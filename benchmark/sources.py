@@ -98,7 +98,9 @@ def _refuse_disagreement(
     if (disputed := keys.filter(keys.is_duplicated()).unique().sort(by)).is_empty():
         return
     key = disputed.row(0, named=True)
-    first = {each: place for place, each in reversed(_find(tables, key, value))}
+    first: dict[object, str] = {}
+    for place, each in _find(tables, key, value):
+        first.setdefault(each, place)
     places = "; ".join(f"{'empty' if each is None else each} in {place}" for each, place in first.items())
     more = f". It differs for {len(disputed) - 1:,} more too" if len(disputed) > 1 else ""
     raise InputError(f"{what} differs between the rows of {_spelt(key)}: {places}{more}")

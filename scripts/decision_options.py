@@ -15,7 +15,7 @@ Names = list[str] | None
 
 Sources = Annotated[
     list[str],
-    Argument(metavar="SOURCE...", help="A run, a table of trials, or a folder of Parquet trials."),
+    Argument(metavar="SOURCE", help="A run, a table of trials, or a folder of Parquet trials."),
 ]
 Alpha = Annotated[float, Option(metavar="A", help="Conformal sets aim at a coverage of 1 - A.")]
 Output = Annotated[Format, Option("--format", help="How to print the result.")]

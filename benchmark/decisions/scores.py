@@ -54,15 +54,18 @@ def _caveats(trials: pl.LazyFrame, alpha: float) -> Iterator[str]:
     if "logprobs" not in trials.collect_schema():
         yield "there are no conformal metrics (coverage, set_size, …), since the trials have no logprobs."
         return
-    answered, entries = pl.col("vote").is_not_null(), pl.col("logprobs").list
-    reported = entries.drop_nulls().list.len().fill_null(0)
+    entries = pl.col("logprobs").list
+    trials = trials.with_columns(
+        options=entries.len(), reported=entries.eval(pl.element().is_not_null()).list.sum()
+    )
+    answered, reported = pl.col("vote").is_not_null(), pl.col("reported").fill_null(0)
     readable, solo = answered & (reported > 0), pl.col("condition") == SOLO
     counts = (
         trials.group_by("model", "task")
         .agg(
             answered=answered.sum(),
             unread=(answered & ~readable).sum(),
-            censored=(readable & (reported < entries.len())).sum(),
+            censored=(readable & (reported < pl.col("options"))).sum(),
             labelled=pl.col("gold").count(),
             solo=solo.sum(),
             calibrating=(readable & solo & pl.col("gold").is_not_null()).sum(),

@@ -13,7 +13,7 @@ def command(
     bounds: Annotated[
         Names,
         Argument(
-            metavar="[BOUND]...",
+            metavar="BOUND",
             help="'subject/task/condition/metric[/variant] <= 0.2'. By default, the suite's checks.",
         ),
     ] = None,

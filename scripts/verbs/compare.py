@@ -12,7 +12,7 @@ Pair = tuple[str, str] | None
 
 def command(
     first: Annotated[str, Argument(metavar="SOURCE", help="A run, or a table of trials.")],
-    second: Annotated[str | None, Argument(metavar="[SECOND]", help="Another, to compare with it.")] = None,
+    second: Annotated[str | None, Argument(metavar="SECOND", help="Another, to compare with it.")] = None,
     models: Annotated[Pair, Option(metavar="A B", help="Compare these two models.")] = None,
     conditions: Annotated[Pair, Option(metavar="A B", help="Compare these two conditions.")] = None,
     alpha: Alpha = 0.1,

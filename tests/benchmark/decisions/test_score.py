@@ -1,0 +1,41 @@
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scoring_tables import random_trials
+from stored_runs import store_run
+
+from unswayed.benchmark.decisions.scores import score
+from unswayed.benchmark.panel import Panel
+from unswayed.benchmark.scoring.scores import score_trials
+
+TRIALS = random_trials(0, items=20)
+OF_B = pl.col("model") == "b"
+
+
+def test_a_run_and_a_table_score_as_their_trials_together(tmp_path, caplog):
+    live = Panel(name="live", members=["a", "b"], threshold=1)
+    run = store_run(tmp_path / "run", TRIALS.filter(~OF_B), panels=[live])
+    TRIALS.filter(OF_B).write_ndjson(tmp_path / "b.jsonl")
+    assert_frame_equal(
+        score([run, tmp_path / "b.jsonl"], alpha=0.2), score_trials(TRIALS, alpha=0.2, panels=[live])
+    )
+    assert not caplog.text
+    assert "live" not in score(run)["subject"]
+    assert "no trials of b" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("trials", "reason"),
+    [
+        (TRIALS.drop("logprobs"), "have no logprobs"),
+        (TRIALS.with_columns(logprobs=pl.when(~OF_B).then("logprobs")), "b: 60 of 60 votes lack logprobs"),
+        (TRIALS.with_columns(logprobs=pl.when(OF_B).then([-0.1, None]).otherwise("logprobs")), "censored"),
+        (TRIALS.filter(pl.col("condition") != "solo"), "no 'solo' condition"),
+        (TRIALS.with_columns(gold=None), "no gold in t"),
+        (TRIALS.filter(pl.col("item_id") < "017"), "too few items in t"),
+    ],
+)
+def test_it_says_why_conformal_figures_are_lacking(trials, reason, caplog):
+    score(trials)
+    assert len(caplog.records) == 1
+    assert reason in caplog.text
