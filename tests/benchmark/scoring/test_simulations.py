@@ -141,3 +141,15 @@ def interval_coverage(items, chances, correlation, runs=300):
 def test_intervals_of_votes_cover(items, chances, correlation, most):
     for name, held in interval_coverage(items, chances, correlation).items():
         assert 0.91 <= held <= most, name
+
+
+def test_worst_accuracy_allows_for_the_bias_of_a_minimum_over_many_tasks():
+    generator, everything = np.random.default_rng(0), np.ones((1, 100), bool)
+    weights = [resample(np.zeros(100, int), str(task), draws=300) for task in range(12)]
+
+    def coin(task):
+        return rate(count(generator.random((1, 100)) < 0.5, everything, task))
+
+    runs = [over_tasks([lower_of(coin(task), coin(task)) for task in weights]) for _ in range(100)]
+    assert np.mean([run.value for run in runs]) < 0.48
+    assert np.mean([run.low <= 0.5 <= run.high for run in runs]) >= 0.9
