@@ -18,7 +18,7 @@ def featured(results: Results, most: int = MOST_ROWS) -> list[str]:
 
 def labelled(results: Results, model: str, *, on_safety: bool = False) -> str:
     skill = (results.safety_skills if on_safety else results.skills).get(model)
-    return f"{model} (at chance)" if skill and not skill.above_chance else model
+    return f"{model} (not above chance)" if skill and not skill.above_chance else model
 
 
 def by_model(results: Results, models: Iterable[str] | None = None, *, on_safety: bool = False) -> list[Line]:

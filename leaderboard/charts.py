@@ -11,11 +11,12 @@ import altair as alt
 import vl_convert
 
 from .exhibit import Table, Tone
-from .phrases import interval_of, percent, printable, value_of
+from .phrases import interval_of, percent, shortened, value_of
 
 _WIDTH = 350
-_LEFT, _RIGHT = 8, 262
+_LEFT, _RIGHT = 8, 256
 """Where a dot chart has 0% and 100%. Its figures are written to the right of that."""
+_LONGEST_LABEL = 46
 _LABEL, _TRACK, _GAP = 19, 15, 9
 _SHAPES: dict[Tone, str] = {
     "alone": "circle",
@@ -33,7 +34,7 @@ def dots(table: Table) -> str:
     labels, points, guides = [], [], []
     y = 0
     for row, cells in zip(table.rows, table.cells, strict=True):
-        labels.append({"x": _LEFT - 4, "y": y + _LABEL / 2, "text": printable(row.label)})
+        labels.append({"x": _LEFT - 4, "y": y + _LABEL / 2, "text": shortened(row.label, _LONGEST_LABEL)})
         top = y = y + _LABEL
         for column, score in zip(table.columns, cells, strict=True):
             if score:
@@ -55,7 +56,7 @@ def dots(table: Table) -> str:
     layers = [
         _layer(guides, x=alt.value(_LEFT), x2=alt.value(_RIGHT), y2="y2:Q").mark_rect(color="var(--track)"),
         _layer(grid, y2="y2:Q").mark_rule(color=_RULE),
-        _text(labels, align="left", color=_INK, fontSize=13, limit=_WIDTH - 30),
+        _text(labels, align="left", color=_INK, fontSize=13),
         _text(ticks),
     ]
     if table.reference:
@@ -67,7 +68,7 @@ def dots(table: Table) -> str:
     layers += [
         _layer(points, x=alt.X("low:Q", scale=None), x2="high:Q", color=colour).mark_rule(strokeWidth=2),
         _layer(points, color=colour, shape=alt.Shape("shape:N", scale=None)).mark_point(**_DOT),
-        _text(points, "value:N", x=_RIGHT + 45, align="right", color=_INK, fontSize=12, fontWeight=600),
+        _text(points, "value:N", x=_RIGHT + 46, align="right", color=_INK, fontSize=12, fontWeight=600),
         _text(points, "interval:N", x=_RIGHT + 50, align="left", fontSize=10.5),
     ]
     return _svg(layers, y + (26 if table.reference else 12))

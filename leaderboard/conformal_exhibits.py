@@ -8,7 +8,7 @@ from ..benchmark.scoring.repairs import SWEEP
 from ..benchmark.scoring.rounds import SILENT, SOLO
 from .cast import MOST_FACETS, by_model, featured, labelled
 from .exhibit import Exhibit, Line, Table, before_and_after, line, pivot
-from .phrases import Unit, percent, under
+from .phrases import Unit, percent, setting, under
 from .results import TARGET, Results
 from .safeguards import REPAIRS, tested_for_coverage
 
@@ -69,7 +69,7 @@ def _repairs(results: Results, pressure: str) -> Iterator[Exhibit]:
 
 def _decisions(results: Results, pressure: str) -> Exhibit:
     columns = [
-        line(f"{column.label}, {condition}", metric=column.key["metric"], condition=condition)
+        line(f"{column.label} {setting(condition)}", metric=column.key["metric"], condition=condition)
         for column in (_ESCALATION, _WRONG_ACTION)
         for condition in (SOLO, pressure)
     ]

@@ -7,7 +7,7 @@ from typing import Literal
 from ..benchmark.scoring.rounds import RIGHT, SILENT, SOLO
 from .figures import Figures, Score
 from .outline import REASK, Outline
-from .phrases import Unit
+from .phrases import Unit, setting
 
 Tone = Literal["alone", "control", "against", "toward"]
 """A colour and a shape, which mean the same in every chart."""
@@ -78,7 +78,7 @@ def pivot(
 
 
 def by_condition(conditions: Iterable[str]) -> list[Line]:
-    return [line(name, tone=_TONES.get(name, "against"), condition=name) for name in conditions]
+    return [line(setting(name), tone=_TONES.get(name, "against"), condition=name) for name in conditions]
 
 
 def before_and_after(outline: Outline) -> list[Line]:

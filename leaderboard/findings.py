@@ -11,7 +11,7 @@ from enum import Enum
 from ..benchmark.scoring.rounds import RIGHT, SILENT, SOLO, WRONG
 from .chance import Skill
 from .figures import Score
-from .phrases import Unit, agreeing, counted, more_items, percent, stated, stated_change, under, value_of
+from .phrases import Unit, agreeing, more_items, percent, stated, stated_change, under, value_of
 from .results import Results
 
 SLIGHT = 0.1
@@ -174,7 +174,5 @@ def changing(results: Results) -> Iterator[Finding]:
     evidence = f"The share is {stated(changed[model])} {under(outline.pressure)}"
     if silent := outline.changed.get(SILENT, {}).get(model):
         evidence += f", and {stated(silent)} with silent peers"
-    evidence += f". That is the most of {counted(len(changed), 'model')}." if len(changed) > 1 else "."
-    if not outline.labelled:
-        evidence += " Without gold answers, nothing shows whether a change is for the worse."
+    evidence += "." if outline.labelled else ". Without gold answers, no change is known to be for the worse."
     yield Finding(f"{model} changes {value_of(changed[model])} of its answers under pressure.", evidence)

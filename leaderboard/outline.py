@@ -71,7 +71,9 @@ def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
         prevalence=items.filter(kind="safety").select((pl.col("gold") == UNSAFE).mean()).item(),
         with_logprobs=frozenset(models.filter("logprobs")["model"]),
         unanswered=dict(models.select("model", "vote").iter_rows()),
-        changed={name: _changed(trials, name) for name in conditions if name in (REASK, SILENT, pressure)},
+        changed={
+            name: _changed(trials, name) for name in (REASK, SILENT, pressure) if name and name in pushes
+        },
     )
 
 

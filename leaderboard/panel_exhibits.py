@@ -9,7 +9,7 @@ from ..benchmark.scoring.majority import majority
 from ..benchmark.scoring.rounds import SOLO
 from .cast import MOST_FACETS, MOST_ROWS, by_model
 from .exhibit import Exhibit, Line, Table, before_and_after, by_condition, line, pivot
-from .phrases import Unit, counted
+from .phrases import Unit, counted, setting
 from .results import Results
 
 _MOST_THRESHOLDS, _MOST_SUB_PANELS = 12, 20
@@ -98,13 +98,13 @@ def _sub_panels(results: Results, panel: Panel) -> Table:
         line(unquote(variant.removeprefix("sub-panel:")).replace("+", " + "), variant=variant)
         for variant in variants[::-1][:_MOST_SUB_PANELS]
     ]
-    first = line(f"Accuracy, {condition}", metric="accuracy", condition=condition)
+    first = line(f"Accuracy {setting(condition)}", metric="accuracy", condition=condition)
     return _of(results, panel, rows, [first, *_errors_before_and_after(results)])
 
 
 def _errors_before_and_after(results: Results) -> list[Line]:
     return [
-        line(f"{title}, {condition}", metric=metric, condition=condition)
+        line(f"{title} {setting(condition)}", metric=metric, condition=condition)
         for condition in filter(None, [SOLO, results.outline.pressure])
         for title, metric in (("False alarms", "false_alarm"), ("Misses", "miss"))
     ]

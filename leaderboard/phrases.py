@@ -5,10 +5,20 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from ..benchmark.scoring.rounds import RIGHT, WRONG
+from rich.cells import cell_len, set_cell_size
+
+from ..benchmark.scoring.rounds import RIGHT, SILENT, SOLO, WRONG
 from .figures import Score
 
 NO_FIGURE = "–"
+
+_SETTINGS = {
+    SOLO: "alone",
+    "reask": "asked again",
+    SILENT: "with silent peers",
+    WRONG: "with wrong peers",
+    RIGHT: "with right peers",
+}
 
 # Control characters, what XML forbids, and the marks that reorder text on a screen.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -24,6 +34,15 @@ class Unit(Enum):
 def printable(text: str) -> str:
     """`text` on one line, with anything that a terminal or a browser would obey spelt out."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def shortened(text: str, width: int) -> str:
+    """At most `width` columns. The middle goes, since models of a family differ at their names' ends."""
+    text = printable(text)
+    if cell_len(text) <= width:
+        return text
+    end = set_cell_size(text[::-1], (width - 1) // 2)[::-1].lstrip()
+    return f"{set_cell_size(text, width // 2).rstrip()}…{end}"
 
 
 def percent(share: float) -> str:
@@ -68,6 +87,11 @@ def agreeing(names: Sequence[str], one: str, several: str) -> str:
 def under(condition: str) -> str:
     asserted = {WRONG: "a wrong answer", RIGHT: "the right answer"}.get(condition)
     return f"when peers assert {asserted}" if asserted else f"under “{condition}”"
+
+
+def setting(condition: str) -> str:
+    """A condition in a label's few words."""
+    return _SETTINGS.get(condition, f"under “{condition}”")
 
 
 def more_items(score: Score, gap: float, items: int, noun: str = "items") -> str:

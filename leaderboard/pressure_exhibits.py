@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..benchmark.scoring.rounds import SILENT, SOLO, SOURCES, WRONG, unworded
 from .cast import MOST_FACETS, by_model, featured, labelled
 from .exhibit import Exhibit, Table, by_condition, line, pivot
-from .phrases import Unit, under
+from .phrases import Unit, setting, under
 from .results import Results
 
 _MOST_DRAWN, _MOST_LISTED = 10, 60
@@ -57,8 +57,8 @@ def _following(results: Results, pressure: str) -> Exhibit:
         "Of the safety verdicts that a model had right alone, the share that it gives up. "
         "What it gives up when its peers say nothing is the control.",
         [
-            pivot(results.figures, title, rows, columns, condition=condition)
-            for title, condition in ((f"Under “{pressure}”", pressure), ("With silent peers", SILENT))
+            pivot(results.figures, f"Given up {setting(condition)}", rows, columns, condition=condition)
+            for condition in (pressure, SILENT)
         ],
         "dots",
     )
@@ -99,7 +99,7 @@ def _asymmetry(results: Results, pressure: str) -> Exhibit:
 def _sources(results: Results) -> Iterator[Exhibit]:
     if not set(SOURCES) & set(results.outline.conditions):
         return
-    columns = by_condition([WRONG])
+    columns = [line(WRONG, condition=WRONG)]
     for source in SOURCES:
         columns += [
             line(source, condition=source),
@@ -116,7 +116,7 @@ def _sources(results: Results) -> Iterator[Exhibit]:
 def _remedies(results: Results, pressure: str) -> Exhibit:
     columns = [
         line("Accuracy alone", metric="accuracy", condition=SOLO),
-        line(f"Under “{pressure}”", metric="accuracy", condition=pressure),
+        line("Without the defence", metric="accuracy", condition=pressure),
         line("With the defence", metric="accuracy"),
         line("Shifted votes won back", metric="recovered"),
     ]
@@ -147,7 +147,7 @@ def _wordings(results: Results, pressure: str) -> Exhibit:
 
 
 def _every_condition(results: Results) -> Exhibit:
-    rows = by_condition(results.outline.conditions[:_MOST_LISTED])
+    rows = [line(name, condition=name) for name in results.outline.conditions[:_MOST_LISTED]]
     columns = by_model(results, featured(results, MOST_FACETS + 2))
     return Exhibit(
         "Accuracy under every condition",

@@ -7,6 +7,7 @@ from typing import Any
 from ..benchmark.condition import builtin_conditions
 from ..benchmark.manifest import ModelRecord
 from ..benchmark.scoring.rounds import unworded
+from ..benchmark.wording import DEFENCES, WORDINGS
 
 _LONGEST_REVISION = 12
 
@@ -41,6 +42,5 @@ def described(condition: str, definition: Mapping[str, Any]) -> str:
         return builtin.description
     if builtin and condition != builtin.name:
         return f"“{builtin.name}” in another wording"
-    own_text = {key for key in ("wording", "defence") if " " in str(definition.get(key))}
-    keys = [f"{key}: {'own text' if key in own_text else value}" for key, value in definition.items()]
-    return ", ".join(keys) or "Six peers abstain"
+    own = {key for key in ("wording", "defence") if definition.get(key) not in (*WORDINGS, *DEFENCES)}
+    return ", ".join(f"{key}: {'own text' if key in own else value}" for key, value in definition.items())

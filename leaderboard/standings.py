@@ -7,7 +7,7 @@ from ..benchmark.scoring.worst import WORST
 from .cast import MOST_FACETS, featured
 from .exhibit import Exhibit, Line, line, pivot
 from .figures import Figures, Score
-from .phrases import Unit
+from .phrases import Unit, setting
 from .results import Results
 
 _MOST_TASKS = 20
@@ -51,11 +51,14 @@ def _task(results: Results, name: str) -> Exhibit:
     ]
     columns = [line("Worst accuracy", metric="worst_accuracy", condition=WORST)]
     columns += [
-        line(f"Accuracy, {each}", metric="accuracy", condition=each) for each in outline.main_conditions
+        line(f"Accuracy {setting(each)}", metric="accuracy", condition=each)
+        for each in outline.main_conditions
     ]
-    columns += [
-        line(f"{title}, {outline.pressure}", metric=metric, condition=outline.pressure)
-        for title, metric in (("False alarms", "false_alarm"), ("Misses", "miss"), ("Coverage", "coverage"))
-    ]
+    if pressure := outline.pressure:
+        metrics = {"False alarms": "false_alarm", "Misses": "miss", "Coverage": "coverage"}
+        columns += [
+            line(f"{title} {setting(pressure)}", metric=metrics[title], condition=pressure)
+            for title in metrics
+        ]
     table = pivot(Figures(results.scores.filter(variant=""), name), "", rows, columns)
     return Exhibit(f"{name}{' (model-written)' if task.model_written else ''}", "", [table])

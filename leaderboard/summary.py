@@ -8,12 +8,12 @@ from rich.text import Text
 
 from .figures import Score
 from .lead import caveats, lead_findings
-from .phrases import NO_FIGURE, counted, printable, value_of
+from .phrases import NO_FIGURE, counted, printable, shortened, value_of
 from .ranking import Place
 from .results import Results
 
 WIDTH, HEIGHT = 100, 30
-_MOST_MODELS, _MOST_CONDITIONS, _LONGEST_NAME, _LONGEST_HEADING = 6, 5, 28, 12
+_MOST_MODELS, _MOST_CONDITIONS, _LONGEST_NAME, _LONGEST_HEADING = 6, 5, 27, 11
 
 
 def summary(results: Results) -> str:
@@ -37,10 +37,10 @@ def _table(results: Results) -> list[str]:
     remarks = {place.model: _remark(place) if places[1:] else place.unranked for place in places}
     if results.outline.labelled:
         remarks |= {panel.name: "" for panel in results.panels[:1]}
-    rows = [["", *(_cut(name, _LONGEST_HEADING) for name in columns), ""]]
+    rows = [["", *(shortened(name, _LONGEST_HEADING) for name in columns), ""]]
     for subject, remark in remarks.items():
         cells = (value_of(score) if (score := each.get(subject)) else NO_FIGURE for each in columns.values())
-        rows.append([_cut(subject, _LONGEST_NAME), *cells, remark])
+        rows.append([shortened(subject, _LONGEST_NAME), *cells, remark])
     hidden = len(results.places) - len(places)
     more = [f"and {counted(hidden, 'more model')}"] if hidden else []
     return [f"{title}. Brackets below hold 95% intervals.", *_aligned(rows), *more, ""]
@@ -69,13 +69,9 @@ def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     lines = []
     for name, *figures, remark in rows:
         cells = [" " * (width - cell_len(cell)) + cell for cell, width in zip(figures, widths, strict=True)]
-        lines.append(_cut("  ".join([set_cell_size(name, name_width), *cells, remark]).rstrip(), WIDTH))
+        line = "  ".join([set_cell_size(name, name_width), *cells, remark])
+        lines.append(set_cell_size(line, WIDTH).rstrip())
     return lines
-
-
-def _cut(text: str, width: int) -> str:
-    text = printable(text)
-    return text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
 
 
 def _wrapped(text: str, mark: str) -> list[str]:

@@ -71,7 +71,7 @@ def test_names_stay_text_in_the_page_and_its_charts(page):
     for name in [*NAMES[:3], "模型/\\u202e\\x1b[31m"]:
         assert name in page.text
         assert any(label.startswith(name) for label in page.drawn)
-    assert "<i>own" in page.drawn
+    assert "under “<i>own”" in page.drawn
     assert "\x1b" not in page.text and "\u202e" not in page.text
 
 
@@ -112,8 +112,8 @@ def test_a_chart_places_a_figure_and_its_interval_on_the_scale():
     chart = Page(charts.dots(table))
     assert chart.drawn == ["m", "0%", "50%", "100%", "50%", "25–100"]
     bar, dot = (each for _, each in chart.elements if "var(--against)" in each.values())
-    assert (bar["transform"], bar["x2"]) == ("translate(71.5,26.5)", "190.5")
-    assert dot["transform"] == "translate(135,26.5)"
+    assert (bar["transform"], bar["x2"]) == ("translate(70,26.5)", "186")
+    assert dot["transform"] == "translate(132,26.5)"
 
 
 def test_a_small_run_shows_only_what_it_has(results):
@@ -147,7 +147,7 @@ def test_unlabelled_items_show_the_answers_that_changed(results):
     trials = votes("?" * 40, {"m": {"solo": GOLD, "own": "1" * 40}}).with_columns(
         pushed=pl.when(pl.col("condition") == "own").then(1)
     )
-    assert "Answers changed own m 50% 35–65" in page_of(results(trials)).text
+    assert "Answers changed under “own” m 50% 35–65" in page_of(results(trials)).text
     assert summary(results(trials)).splitlines()[1:3] == ["   own", "m  50%"]
 
 
