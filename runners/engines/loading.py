@@ -12,6 +12,9 @@ from ...benchmark.conversation import ModelError
 if TYPE_CHECKING:
     from ...benchmark.model import Model
 
+_PASSING = ("couldn't connect", "Address already in use", "Free memory on device")
+"""Failures of the moment: the network, a port that another engine took, a GPU not yet released."""
+
 
 def source_args(model: Model) -> dict[str, Any]:
     """Arguments of every `from_pretrained`. Left unset, `trust_remote_code` would prompt on the terminal."""
@@ -32,7 +35,7 @@ def explained(model: Model, what: str) -> Iterator[None]:
         yield
     except (OSError, ValueError, TypeError, LookupError, ImportError, NotImplementedError) as error:
         reason = " ".join(str(error).split())
-        if isinstance(error, ConnectionError | TimeoutError) or "couldn't connect" in reason:
+        if isinstance(error, ConnectionError | TimeoutError) or any(sign in reason for sign in _PASSING):
             raise
         if "trust_remote_code" in reason and not model.trust_remote_code:
             reason = "it runs its publisher's own code. If you trust that code, set `trust_remote_code: true`"

@@ -127,7 +127,7 @@ def _batch_tokens(device: torch.device) -> int:
 
 
 def _cache_tokens(sample: Pool) -> int:
-    """As many tokens as fit in half of each GPU's free memory, or an eighth of the machine's, within reason."""
+    """As many as fit in half of each GPU's free memory, or an eighth of the machine's, up to a cap."""
     per_token: dict[torch.device, int] = {}
     for keys, values in sample.layers:
         per_token[keys.device] = per_token.get(keys.device, 0) + keys[0].nbytes + values[0].nbytes

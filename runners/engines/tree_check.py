@@ -29,7 +29,7 @@ def tree_limit(network: Any) -> int:
 
 
 def checked_tree(plain: Plain) -> Tree:
-    """A tiny tree with the fastest settings that reproduce `plain`. Raises `UnsupportedAttention` if none do."""
+    """A tiny tree with the fastest settings that reproduce `plain`, or else `UnsupportedAttention`."""
     network = plain.network
     _check_structure(network)
     rounds = _probes(network)
