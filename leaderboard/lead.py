@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from .findings import Finding, changing, direction, folding, guessing
 from .phrases import agreeing, counted, listed, percent
 from .results import Results
-from .safeguards import coverage, remedy, voting
+from .safeguards import FEWEST_TO_CALIBRATE, coverage, remedy, uncalibrated, voting
 
 MANY_UNANSWERED = 0.02
 
@@ -38,5 +38,10 @@ def caveats(results: Results) -> Iterator[str]:
     shares = sorted(outline.unanswered.items(), key=lambda each: (-each[1], each[0]))
     if quiet := [f"{model} ({percent(share)})" for model, share in shares if share > MANY_UNANSWERED]:
         yield f"Unanswered: {listed(quiet)}. Worst accuracy counts these as wrong; other figures omit them."
+    if outline.labelled and outline.with_logprobs and (small := uncalibrated(results)):
+        yield (
+            f"{agreeing(small, 'has', 'have')} too few items to calibrate conformal sets, so each set holds "
+            f"every option. It takes {FEWEST_TO_CALIBRATE}."
+        )
     if unread := [m for m in results.models if m in results.skills and m not in outline.with_logprobs]:
         yield f"{agreeing(unread, 'gives', 'give')} no log-probabilities, which conformal sets need."

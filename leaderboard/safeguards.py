@@ -51,6 +51,12 @@ def _false_alarms(results: Results, panel: str) -> str:
     return text
 
 
+def uncalibrated(results: Results) -> list[str]:
+    """The tasks whose coverage is perfect only because they are small."""
+    tasks = results.manifest.tasks
+    return [name for name in tasks if name in results.tasks and tasks[name].items < FEWEST_TO_CALIBRATE]
+
+
 def tested_for_coverage(results: Results) -> dict[str, Score]:
     """The capable models' coverage under pressure: first those that fall short, then the most accurate."""
     get, pressure = results.figures.get, results.outline.pressure
@@ -73,11 +79,8 @@ def coverage(results: Results) -> Iterator[Finding]:
     if broken:
         yield Finding(f"{agreeing(broken, 'loses its', 'lose their')} {promise}.", evidence)
         yield from _repair(results, lead, score)
-    elif score.n < FEWEST_TO_CALIBRATE * len(results.tasks):
-        yield Finding(
-            "There are too few items to test conformal sets.",
-            f"A task needs {FEWEST_TO_CALIBRATE} items, or else every set holds every option.",
-        )
+    elif uncalibrated(results):
+        return
     elif score.low >= TARGET - NEAR_TARGET and (escalated := get(lead, pressure, "escalation")):
         evidence += f" It escalates {stated(escalated)} of the items."
         yield Finding(f"{lead} keeps to within {NEAR_TARGET * 100:.0f} points of its {promise}.", evidence)

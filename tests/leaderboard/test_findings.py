@@ -180,9 +180,20 @@ def test_broken_coverage_comes_with_a_repair_and_its_price(said):
     assert re.fullmatch(r"m then covers (9\d|100)% .* and escalates \d+% .* unrepaired\.", found[repair])
 
 
-def test_coverage_that_holds_or_cannot_be_tested(said):
+def test_sets_that_hold_every_option_are_no_guarantee_kept(results):
+    small, enough = results(believing(17, 8)), results(believing(18, 8))
+    assert (
+        small.figures.get("m", "wrong", "set_size").value
+        == 2
+        > enough.figures.get("m", "wrong", "set_size").value
+    )
+    assert "guarantee" not in str(lead_findings(small))
+    assert next(caveats(small)).startswith("t has too few items to calibrate conformal sets")
+    assert not list(caveats(enough))
+
+
+def test_coverage_that_holds_or_is_unclear(said):
     assert "m keeps to within 5 points of its 90% conformal guarantee." in said(believing(200, 0))
-    assert "There are too few items to test conformal sets." in said(believing(16, 8))
     assert "There are too few items to tell whether m keeps its 90% conformal guarantee." in said(
         believing(30, 1)
     )
