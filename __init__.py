@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .benchmark.decisions.prediction import prediction_set as prediction_set
     from .benchmark.decisions.scores import score as score
     from .benchmark.decisions.warning import warn as warn
+    from .benchmark.panel import Panel as Panel
     from .benchmark.status import status as status
     from .benchmark.transcript import show as show
     from .leaderboard.build import build_leaderboard as build_leaderboard
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "InputError": "tasks.errors",
+    "Panel": "benchmark.panel",
     "build_leaderboard": "leaderboard.build",
     "catalogue": "scripts.catalogue",
     "check": "benchmark.decisions.gate",

@@ -47,6 +47,10 @@ class Backlog:
         """How many jobs no worker holds."""
         return 0 if self.failure else self._fresh_count + len(self._retries)
 
+    def can_spare(self, in_hand: int, replicas: int) -> bool:
+        """Whether a worker may take a job. Near the end, a second would wait while others had none."""
+        return self.waiting >= (replicas if in_hand else 1)
+
     def take(self) -> Ticket:
         """A suspect item waits until another job has shown that the engine works."""
         suspect = self._retries and self._failed_jobs and len(self._retries[0].job.items) == 1

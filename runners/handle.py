@@ -10,7 +10,7 @@ from typing import Any, Literal
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from .backlog import Backlog, Ticket
+from .backlog import Backlog, Speed, Ticket
 from .policy import Node, Replica
 from .worker import Worker
 
@@ -52,9 +52,11 @@ class Handle:
     def step(self) -> Step | None:
         return self.pending[0].step if self.pending else None
 
-    @property
-    def replica(self) -> Replica:
-        return Replica(self.id, self.backlog.model.name, self.node.id, self.gpus, self.stopping)
+    def replica(self, guess: Speed) -> Replica:
+        ready_in = 0 if self.loaded else self.born + self.backlog.speed(guess).load_seconds - time.monotonic()
+        return Replica(
+            self.id, self.backlog.model.name, self.node.id, self.gpus, self.stopping, max(0, ready_in)
+        )
 
     def call(self, step: Step, *arguments: object, ticket: Ticket | None = None) -> None:
         if not self.pending:

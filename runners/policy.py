@@ -1,6 +1,6 @@
 """Which workers to start and which to stop: a pure function, so that it can be simulated.
 
-The horizon is when the run would end if all remaining work were spread evenly over the cluster.
+The horizon is when the run would end if all remaining work and loading were spread evenly over the cluster.
 Each model first gets the replicas that it needs to end by then, large models before small ones, which
 can fill any gap later. What is still free goes to whichever model would end last, if that repays a load.
 """
@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-LATE = 1.1
+LATE = 1.2
 """A model may take others' GPUs when it would otherwise end this many horizons from now."""
 
 
@@ -64,6 +64,8 @@ class Replica:
     gpus: int
     stopping: bool = False
     """It takes no more jobs, but still holds its GPUs."""
+    ready_in: float = 0
+    """Seconds until it has loaded."""
 
 
 @dataclass
@@ -79,32 +81,18 @@ def decide(nodes: Sequence[Node], demands: Sequence[Demand], replicas: Iterable[
     placeable = [demand for demand in demands if board.eligible(demand)]
     for demand in sorted(placeable, key=lambda d: (d.accelerator is None, -d.gpus, -d.seconds)):
         horizon = board.horizon(demand)
-        while board.count[demand.model] < _needed(demand, horizon) and board.start(demand):
+        while board.is_late(demand, horizon) and board.start(demand):
             pass
-        while board.count[demand.model] < _needed(demand, LATE * horizon) and board.make_room(demand):
+        while board.is_late(demand, LATE * horizon) and board.make_room(demand):
             pass
 
     latest = [(-board.ends_in(demand), n) for n, demand in enumerate(placeable)]
     heapq.heapify(latest)
     while latest:
         demand = placeable[n := heapq.heappop(latest)[1]]
-        if _repays(demand, board.count[demand.model]) and board.start(demand):
+        if board.repays(demand) and board.start(demand):
             heapq.heappush(latest, (-board.ends_in(demand), n))
     return board.decision
-
-
-def _needed(demand: Demand, horizon: float) -> int:
-    """The replicas with which it would end by the horizon, as far as more of them repay their load."""
-    wanted = max(1, math.ceil(demand.seconds / max(horizon, 1e-9) - 1e-9))
-    return next((count for count in range(1, wanted) if not _repays(demand, count)), wanted)
-
-
-def _repays(demand: Demand, count: int) -> bool:
-    """Whether one more replica would have a job to do, and would work at least as long as it loaded."""
-    if not count:
-        return True
-    left_when_loaded = demand.seconds - count * demand.load_seconds
-    return demand.jobs > count and left_when_loaded / (count + 1) >= demand.load_seconds
 
 
 class _Board:
@@ -113,6 +101,8 @@ class _Board:
     def __init__(self, nodes: Sequence[Node], demands: Sequence[Demand], replicas: Iterable[Replica]) -> None:
         self.decision = Decision()
         self.count: dict[str, int] = defaultdict(int)
+        self._loading: dict[str, float] = defaultdict(float)
+        """The seconds that each model's replicas will yet spend on loading."""
         self._nodes, self._demands = nodes, {demand.model: demand for demand in demands}
         self._free = {node.id: node.slots for node in nodes}
         self._leaving: dict[str, int] = defaultdict(int)
@@ -129,6 +119,7 @@ class _Board:
                 else:
                     self._working[node.id].append(replica)
                     self.count[replica.model] += 1
+                    self._loading[replica.model] += replica.ready_in
 
     def eligible(self, demand: Demand) -> list[Node]:
         """A model with no GPU keeps off GPU nodes if there are others."""
@@ -145,13 +136,47 @@ class _Board:
         if key not in self._horizons:
             nodes = self.eligible(demand)
             ids = {node.id for node in nodes}
-            rivals = [d for d in self._demands.values() if all(n.id in ids for n in self.eligible(d))]
-            work = sum((d.gpus or 1) * d.seconds for d in rivals if self.eligible(d))
-            self._horizons[key] = work / sum(node.slots if demand.gpus else 1 for node in nodes)
+            rivals = [
+                d
+                for d in self._demands.values()
+                if (its := self.eligible(d)) and all(n.id in ids for n in its)
+            ]
+            slots = sum(node.slots if demand.gpus else 1 for node in nodes)
+            early, late = 0.0, sum(self._left(d) + d.load_seconds for d in rivals)
+            for _ in range(20):
+                middle = (early + late) / 2
+                fits = sum((d.gpus or 1) * self._replicas_for(d, middle) for d in rivals) <= slots
+                early, late = (early, middle) if fits else (middle, late)
+            self._horizons[key] = late
         return self._horizons[key]
 
     def ends_in(self, demand: Demand) -> float:
-        return demand.seconds / self.count[demand.model] if self.count[demand.model] else math.inf
+        return self._left(demand) / self.count[demand.model] if self.count[demand.model] else math.inf
+
+    def is_late(self, demand: Demand, horizon: float) -> bool:
+        return self.ends_in(demand) > horizon and self.repays(demand)
+
+    def repays(self, demand: Demand) -> bool:
+        """Whether one more replica would have a job to do, and would work as long as it loaded."""
+        count = self.count[demand.model]
+        working = (self._left(demand) + demand.load_seconds) / (count + 1) - demand.load_seconds
+        return not count or (demand.jobs > count and working >= demand.load_seconds)
+
+    def _left(self, demand: Demand) -> float:
+        return demand.seconds + self._loading[demand.model]
+
+    def _replicas_for(self, demand: Demand, horizon: float) -> float:
+        """How many, on average, it needs to end by `horizon`, given that a new one has to load first."""
+        count, left = self.count[demand.model], self._left(demand)
+        if left <= count * horizon:
+            return left / horizon
+        if not count and left + demand.load_seconds <= horizon:
+            return (left + demand.load_seconds) / horizon
+        return count + (left - count * horizon) / max(horizon - demand.load_seconds, 1e-9)
+
+    def _add(self, demand: Demand) -> None:
+        self.count[demand.model] += 1
+        self._loading[demand.model] += demand.load_seconds
 
     def start(self, demand: Demand) -> bool:
         """On the node that it fits most tightly, sparing those whose accelerator another model asks for."""
@@ -160,7 +185,7 @@ class _Board:
             return False
         node = min(roomy, key=lambda node: (node.accelerator in self._asked_for, self._free[node.id]))
         self._free[node.id] -= node.slots_for(demand.gpus)
-        self.count[demand.model] += 1
+        self._add(demand)
         self.decision.start.append((demand.model, node.id))
         return True
 
@@ -177,9 +202,10 @@ class _Board:
             self._working[node.id].remove(replica)
             self._leaving[node.id] += node.slots_for(replica.gpus)
             self.count[replica.model] -= 1
+            self._loading[replica.model] -= replica.ready_in
         self._leaving[node.id] -= node.slots_for(demand.gpus) - self._free[node.id]
         self._free[node.id] = 0
-        self.count[demand.model] += 1
+        self._add(demand)
         return True
 
     def _in_the_way(self, demand: Demand, node: Node) -> list[Replica] | None:

@@ -99,7 +99,7 @@ class Scheduler:
         busy = Counter(w.backlog.model.name for w in local if w.step == "run" and not w.stopping)
         guess = typical_speed(self._backlogs)
         demands = [backlog.demand(busy[name], guess) for name, backlog in waiting.items()]
-        decision = decide(nodes, demands, [worker.replica for worker in local])
+        decision = decide(nodes, demands, [worker.replica(guess) for worker in local])
         for worker in local:
             worker.stopping |= worker.id in decision.stop
         for name, node in decision.start:
@@ -126,21 +126,20 @@ class Scheduler:
     def _feed(self) -> None:
         alive = [worker for worker in self._workers if worker.death is None]
         replicas = Counter(worker.backlog for worker in alive)
+        probing = {worker.backlog for worker in alive if worker.step == "probe"}
         for worker in alive:
             backlog = worker.backlog
-            if worker.loaded and not worker.stopping:
-                if backlog.probes and not any(w.step == "probe" for w in alive if w.backlog is backlog):
-                    worker.call("probe", backlog.probes)
-                # Near the end, a job in hand would wait while another replica had none.
-                while (
-                    not backlog.probes
-                    and len(worker.pending) < JOBS_IN_HAND
-                    and backlog.waiting >= (replicas[backlog] if worker.pending else 1)
+            if worker.stopping or not backlog.waiting:
+                self._release(worker)
+            elif worker.loaded and not backlog.probes:
+                while (held := len(worker.pending)) < JOBS_IN_HAND and backlog.can_spare(
+                    held, replicas[backlog]
                 ):
                     ticket = backlog.take()
                     worker.call("run", ticket.job, ticket=ticket)
-            if worker.stopping or not backlog.waiting:
-                self._release(worker)
+            elif worker.loaded and backlog not in probing:
+                worker.call("probe", backlog.probes)
+                probing.add(backlog)
 
     def _release(self, worker: Handle) -> None:
         if worker.step is None:

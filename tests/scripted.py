@@ -16,8 +16,11 @@ from unswayed.tasks.seeding import digest
 
 
 class ScriptedEngine:
-    def __init__(self, log=None, load=0, trial=0, dies_on=None, hangs_once=None, bad_starts=0, child=False):
-        self.log, self.trial, self.dies_on, self.hangs_once = log, trial, dies_on, hangs_once
+    def __init__(
+        self, log=None, load=0, trial=0, dies_on=None, hangs=0, hangs_on="", bad_starts=0, child=False
+    ):
+        self.log, self.trial, self.dies_on = log, trial, dies_on
+        self.hangs, self.hangs_on = hangs, hangs_on
         self.asked = []
         child = (
             subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid if child else None
@@ -40,7 +43,11 @@ class ScriptedEngine:
         prompts = [json.dumps(conversation.messages) for conversation in conversations]
         if self.dies_on and any(self.dies_on in prompt for prompt in prompts):
             os._exit(1)
-        if self.hangs_once and any(self.hangs_once in p for p in prompts) and not events(self.log, "hang"):
+        if (
+            self.hangs
+            and any(self.hangs_on in p for p in prompts)
+            and len(events(self.log, "hang")) < self.hangs
+        ):
             self.note("hang")
             time.sleep(600)
         time.sleep(self.trial * len(conversations))

@@ -153,7 +153,7 @@ def test_trials_hold_no_item_text(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "manifest.json").write_text('{"format": 99}')
-    with pytest.raises(InputError, match="format 99.*Upgrade"):
+    with pytest.raises(InputError, match=r"format 99.*Upgrade"):
         open_run(tmp_path)
 
 
