@@ -47,8 +47,17 @@ def weighted_sums(values: NDArray, weights: Weights) -> Floats:
     used = np.flatnonzero(rows.any(axis=0))
     sums = np.zeros((len(rows), weights.shape[1]), np.float32)
     for block in blocks(len(used), weights.shape[1]):
-        sums += rows[:, used[block]].astype(np.float32) @ weights[used[block]].astype(np.float32)
+        add_product(sums, rows[:, used[block]].astype(np.float32), weights[used[block]].astype(np.float32))
     return sums.reshape(*values.shape[:-1], weights.shape[1])
+
+
+def add_product(sums: Floats, left: Floats, right: Floats) -> None:
+    """`sums += left @ right`, in pieces that OpenBLAS keeps on one thread.
+
+    Threads gain nothing on products this thin, and on a busy machine they make scoring nine times slower.
+    """
+    for block in blocks(right.shape[1], left.size):
+        sums[:, block] += left @ right[:, block]
 
 
 def blocks(length: int, width: int) -> list[slice]:

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 from .arrays import Flags, Floats, Ints, divide
 from .estimates import Estimate, Tally, spread
 from .intervals import Z, wilson
-from .resamples import Weights, blocks, weighted_sums
+from .resamples import Weights, add_product, blocks, weighted_sums
 
 FEW_EVENTS = 10
 
@@ -41,14 +41,14 @@ class Calibrations:
         sums = weighted_sums(outcomes(smallest, np.arange(len(scores))) * ~varies, self.tested)
 
         varying = np.flatnonzero(varies)
-        changes = np.zeros((len(draws), len(sums)), np.float32)
+        changes = np.zeros_like(sums)
         for block in blocks(len(varying), len(draws) // 8):
             items = varying[block]
             counted = outcomes(by_option[:, None, items] <= distinct[..., None], items).astype(np.float32)
             weights = self.tested[items].take(draws, axis=1).astype(np.float32)
             for group, (start, stop) in enumerate(pairwise(starts)):
-                changes[start:stop] += weights[:, start:stop].T @ counted[:, group].T
-        sums[:, draws] += changes.T
+                add_product(changes[:, start:stop], counted[:, group], weights[:, start:stop])
+        sums[:, draws] += changes
         return sums
 
     @cached_property
