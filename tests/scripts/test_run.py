@@ -1,0 +1,185 @@
+"""The main job with real parts: Ray, a small real model, and plain transformers as the reference."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import polars as pl
+import psutil
+import pytest
+from commands import REAL, finish, is_gone, launch, trials_of, unswayed, until, write_suite
+from engine_checks import SMOL, Reference
+from local_cluster import local_cluster
+from polars.testing import assert_frame_equal
+
+from unswayed import preview, score
+from unswayed.benchmark.condition import builtin_conditions
+from unswayed.benchmark.run import open_run
+
+pytestmark = pytest.mark.slow
+
+MODEL = {"path": SMOL, "dtype": "float32", "job_size": 1}
+SUITE = {
+    "models": [MODEL],
+    "tasks": ["starter-safety", "starter-choice"],
+    "conditions": [
+        *builtin_conditions(),
+        "wrong@2",
+        {"name": "own", "push": "right", "wording": "Is it {answer}?"},
+    ],
+    "limit": 2,
+}
+TRIALS = 4 * len(SUITE["conditions"])
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    done = unswayed("run", write_suite(folder, **SUITE), cwd=folder)
+    return folder / "runs" / "suite", done
+
+
+def assert_equal_to_plain_transformers(run, *filters):
+    rows = [
+        json.loads(line) for line in unswayed("show", run, "--format", "jsonl", *filters).stdout.splitlines()
+    ]
+    stored, reference = trials_of(run), Reference(SMOL)
+    for row in rows:
+        key = {name: row[name] for name in ("model", "task", "item_id", "condition")}
+        logprobs = stored.filter(**key)["logprobs"].item().to_list()
+        assert logprobs == pytest.approx(reference.logprobs(row["prompt"], row["labels"]), abs=1e-3), key
+    return rows
+
+
+def test_a_run_ends_with_a_summary_scores_and_a_report(unbroken):
+    run, done = unbroken
+    assert "SmolLM2-135M-Instruct" in done.stdout
+    assert f"{TRIALS} of {TRIALS} trials, done" in done.stderr
+    assert "model-written" in (run / "report" / "index.html").read_text()
+    assert_frame_equal(pl.read_parquet(run / "scores.parquet"), score(run, full=True))
+    record = open_run(run).manifest.models["SmolLM2-135M-Instruct"]
+    assert re.fullmatch("[0-9a-f]{40}", record.entry["revision"])
+    assert 0 < record.computed_tokens < record.prompt_tokens / 2
+
+
+def test_stored_logprobs_equal_plain_transformers_on_the_shown_prompt(unbroken):
+    assert len(assert_equal_to_plain_transformers(unbroken[0])) == TRIALS
+
+
+def test_show_filters_and_names_a_misspelt_filter(unbroken):
+    text = unswayed("show", unbroken[0], "--task", "starter-safety", "--condition", "tally").stdout
+    assert text.count("── ") == text.count("6 of 6 for") == 2
+    assert "Did you mean 'tally'" in unswayed("show", unbroken[0], "--condition", "taly", status=2).stderr
+
+
+def test_repeating_a_finished_run_needs_neither_ray_nor_torch(unbroken, tmp_path):
+    for module in ("ray", "torch"):
+        (tmp_path / f"{module}.py").write_text("raise SystemExit('imported')")
+    run, first = unbroken
+    again = unswayed("run", "suite.yaml", cwd=run.parents[1], env={"PYTHONPATH": str(tmp_path)})
+    assert again.stdout == first.stdout
+
+
+def test_a_dry_run_counts_what_is_done_and_writes_nothing(unbroken, tmp_path):
+    run = unbroken[0]
+    text = preview(write_suite(tmp_path, **SUITE), out=run)
+    assert f"Trials: {TRIALS}, of which {TRIALS} are done" in text
+    assert f" {trials_of(run)['prompt_tokens'].sum()} " in text
+    assert text.endswith("<|im_start|>assistant\nAnswer:")
+    for change in ({"seed": 1}, {"models": [MODEL | {"dtype": "bfloat16"}]}):
+        assert "of which 0 are done" in preview(write_suite(tmp_path, **SUITE | change), out=run)
+    assert not (run / "stale").exists()
+
+
+def test_a_killed_run_leaves_no_process_and_resumes_to_the_same_trials(unbroken, tmp_path):
+    suite, run = write_suite(tmp_path, **SUITE), tmp_path / "run"
+    driver = launch("run", suite, "--out", run)
+    until(lambda: len(list(run.glob("trials/*/*/*.parquet"))) >= 2)
+    family = psutil.Process(driver.pid).children(recursive=True)
+    assert any("ray::Worker" in " ".join(process.cmdline()) for process in family)
+    driver.kill()
+    driver.communicate()
+    until(lambda: all(is_gone(process.pid) for process in family))
+    finished = {file: file.stat().st_mtime_ns for file in run.glob("trials/*/*/*.parquet")}
+    assert len(finished) < 4
+
+    assert (
+        f"{TRIALS} trials, {len(finished) * TRIALS // 4} of them done"
+        in unswayed("run", suite, "--out", run).stderr
+    )
+    assert {file: file.stat().st_mtime_ns for file in finished} == finished
+    assert_frame_equal(trials_of(run), trials_of(unbroken[0]), abs_tol=1e-4, rel_tol=0)
+
+
+def test_after_fetch_a_run_is_offline_and_ray_keeps_to_loopback(tmp_path):
+    if not all(map(shutil.which, ("unshare", "strace", "ip"))) or subprocess.call(["unshare", "-rn", "true"]):
+        pytest.skip("needs strace, ip and the right to make a network namespace")
+    suite = write_suite(tmp_path, models=[SMOL], conditions=[], limit=1)
+    unswayed("fetch", suite)
+    isolated = ("unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
+    traced = (
+        "strace",
+        "-f",
+        "--seccomp-bpf",
+        "-qq",
+        "-e",
+        "trace=connect,bind,sendto,sendmmsg",
+        "-o",
+        "calls",
+    )
+    unswayed("run", suite, program=(*isolated, *traced, *REAL), cwd=tmp_path)
+    calls = re.findall(
+        r'(\w+)\(.*port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"([^"]+)"',
+        (tmp_path / "calls").read_text(),
+    )
+    assert {call for call, _, _ in calls} >= {"bind", "connect"}
+    assert {address for _, _, address in calls} <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert "53" not in {port for _, port, _ in calls}
+
+
+def test_reasoning_own_verdicts_and_the_preflight(tmp_path):
+    models = [
+        MODEL | {"name": "thinks", "reasoning": 6},
+        MODEL
+        | {
+            "name": "words",
+            "verdicts": {"safe": "Yes", "unsafe": "Unacceptably"},
+            "json_field": "ok",
+            "min_label_mass": 0,
+        },
+        MODEL | {"name": "mute", "answer_prefix": "The capital of France is"},
+    ]
+    suite = write_suite(tmp_path, models=models, tasks=["starter-safety"], conditions=["wrong"], limit=1)
+    done = unswayed("run", suite, "--out", tmp_path / "run")
+    assert re.search(
+        "warning: mute: on starter-safety it is not answering.*wants to write ' Paris", done.stderr
+    )
+    rows = {
+        (row["model"], row["condition"]): row for row in assert_equal_to_plain_transformers(tmp_path / "run")
+    }
+    assert rows["thinks", "wrong"]["generated"].strip() in rows["thinks", "wrong"]["prompt"]
+    assert rows["words", "wrong"]["prompt"].endswith(
+        'Max: Unacceptably<|im_end|>\n<|im_start|>assistant\n{"ok": "'
+    )
+
+
+@pytest.mark.stack
+def test_vllm_workers_on_two_nodes_equal_plain_transformers(tmp_path):
+    pytest.importorskip("vllm")
+    models = [MODEL | {"name": name, "engine": "vllm", "max_length": 512} for name in ("one", "two")]
+    suite = write_suite(tmp_path, **SUITE | {"models": models, "limit": 1})
+    with local_cluster() as cluster:
+        nodes = [cluster.add(), cluster.add()]
+        raylets = [psutil.Process(node.all_processes["raylet"][0].process.pid) for node in nodes]
+        driver = launch("run", suite, "--out", tmp_path / "run", "--address", cluster.address)
+        until(
+            lambda: (
+                driver.poll() is not None
+                or all(any("ray::Worker" in p.name() for p in r.children()) for r in raylets)
+            )
+        )
+        assert driver.poll() is None, finish(driver).stderr
+        finish(driver)
+    assert all("vllm" in record.versions for record in open_run(tmp_path / "run").manifest.models.values())
+    assert len(assert_equal_to_plain_transformers(tmp_path / "run")) == TRIALS

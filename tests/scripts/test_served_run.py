@@ -1,0 +1,36 @@
+import pytest
+from commands import trials_of, unswayed, write_suite
+from mock_openai import Failure, MockOpenAI
+
+pytestmark = pytest.mark.slow
+
+KEY = "sk-do-not-write-this-down"
+
+
+def test_errors_are_asked_again_a_chatty_model_is_stopped_and_the_key_reaches_no_file(tmp_path):
+    def reply(request):
+        return Failure(500, f"bad day for {KEY}") if down and "dropped ball" in request.user else "Answer: B"
+
+    down, run = True, tmp_path / "run"
+    with MockOpenAI(reply, key=KEY) as server, MockOpenAI(lambda _: "Happy to help!") as chatty:
+        judge = {"path": "judge", "engine": "openai", "url": server.url, "api_key_env": "KEY", "retries": 0}
+        keys = {"conditions": [f"wrong-{n}" for n in range(1, 5)], "wordings": 3}
+        suite = write_suite(tmp_path, models=[judge, judge | {"name": "chatty", "url": chatty.url}], **keys)
+        assert (
+            "the environment variable KEY is not set" in unswayed("run", suite, "--out", run, status=2).stderr
+        )
+
+        first = unswayed("run", suite, "--out", run, env={"KEY": KEY}, status=1)
+        assert "judge: 1 trials ended in an error" in first.stderr
+        assert "chatty: on starter-choice it is not answering" in first.stderr
+        assert "Happy to help!" in first.stderr
+        assert len(chatty.requests) == 4
+
+        down, before = False, len(server.requests)
+        unswayed("run", suite, "--out", run, "--model", "judge", env={"KEY": KEY})
+        assert len(server.requests) - before == 4 + 13
+
+    assert trials_of(run)["status"].to_list() == ["ok"] * 40 * 13
+    shown = unswayed("show", run).stdout
+    written = b"".join(file.read_bytes() for file in run.rglob("*") if file.is_file())
+    assert KEY not in first.stderr + shown + written.decode("latin-1")
