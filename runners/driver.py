@@ -63,8 +63,12 @@ def drive(
         if backlogs:
             from .scheduler import Scheduler
 
-            with display:
-                Scheduler(cluster(), backlogs, ledger, wait, timeout).run()
+            try:
+                with display:
+                    Scheduler(cluster(), backlogs, ledger, wait, timeout).run()
+            except (KeyboardInterrupt, OSError):
+                log.info("Stopped. What is finished is kept. Repeat the command to do the rest")
+                raise
 
 
 def _lacks_trials(experiment: Experiment, pinned: Pinned, store: Store) -> bool:

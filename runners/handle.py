@@ -17,6 +17,7 @@ from .worker import Worker
 Step = Literal["version", "load", "probe", "run", "close"]
 
 _Actor: Any = ray.remote(Worker)
+_sign_of_life: Any = ray.remote(num_cpus=0, max_retries=0)(lambda: True)
 _ids = itertools.count()
 
 
@@ -38,13 +39,15 @@ class Handle:
         self.born = self.since = time.monotonic()
         """`since` is when the first pending call began."""
         self.death: str | None = None
+        self._witness: Any = None
         cpus = 0 if backlog.model.engine == "openai" else node.cpus * node.slots_for(self.gpus) / node.slots
         cpus = math.floor(cpus) or math.floor(cpus * 100) / 100  # Ray allows fractions below one only.
         environment = {"OMP_NUM_THREADS": str(max(1, int(cpus)))} | ({"HOME": home} if home else {})
+        self._here = NodeAffinitySchedulingStrategy(node.id, soft=False)
         self._actor = _Actor.options(
             num_cpus=cpus,
             num_gpus=self.gpus,
-            scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False),
+            scheduling_strategy=self._here,
         ).remote(environment)
         self.call("version")
 
@@ -71,6 +74,21 @@ class Handle:
 
     def kill(self) -> None:
         ray.kill(self._actor)
+
+    def mark_dead(self, reason: str) -> None:
+        """A worker's death is known well before its node's, so the node is asked for a sign of life."""
+        self.kill()
+        self.death, self.since = reason, time.monotonic()
+        self._witness = _sign_of_life.options(scheduling_strategy=self._here).remote()
+
+    def node_survived(self) -> bool | None:
+        """None until that is known."""
+        try:
+            return ray.get(self._witness, timeout=0)
+        except ray.exceptions.GetTimeoutError:
+            return None
+        except ray.exceptions.RayError:
+            return False
 
 
 def cause_of(error: Exception) -> str:

@@ -28,8 +28,6 @@ JOBS_IN_HAND = 2
 OUTAGE_SECONDS = 1800
 """How long a model waits for a node after losing the last one that fits it."""
 _TICK_SECONDS = 0.5
-_VERDICT_SECONDS = 3
-"""A worker's death can be known before its node's, and a lost node counts against no job."""
 _PLACING_SECONDS = 180
 """A worker that Ray has not placed by then is waiting for someone else's job, so its node is left alone."""
 _FIRST_TIMEOUT, _LEAST_TIMEOUT, _TIMEOUT_FACTOR = 3600, 600, 20
@@ -77,12 +75,12 @@ class Scheduler:
         self._next_review = now + _TICK_SECONDS
         self._nodes = {node.id: node for node in self._cluster.nodes()}
         for worker in list(self._workers):
-            if worker.death is None and worker.pending and now - worker.since > self._patience(worker):
+            if worker.death:
+                survived = worker.node.id in self._nodes and worker.node_survived()
+                if survived is not None or now - worker.since > _PLACING_SECONDS:
+                    self._bury(worker, now, lost=not survived)
+            elif worker.pending and now - worker.since > self._patience(worker):
                 self._give_up_on(worker)
-            elif worker.death and (
-                worker.node.id not in self._nodes or now - worker.since > _VERDICT_SECONDS
-            ):
-                self._bury(worker, now)
         self._rebalance([node for node in self._nodes.values() if self._shunned.get(node.id, 0) < now])
         self._watch_for_nodes(now)
 
@@ -165,7 +163,7 @@ class Scheduler:
             works_elsewhere = worker.step == "load" and worker.backlog.finished_trials
             if isinstance(cause, ModelError) and not works_elsewhere:
                 self._fail(worker.backlog, str(cause).removeprefix(f"{worker.backlog.model.name}: "))
-            self._mark_dead(worker, cause_of(error))
+            worker.mark_dead(cause_of(error))
         else:
             self._proceed(worker, call, value, seconds)
 
@@ -206,20 +204,15 @@ class Scheduler:
             self._shunned[worker.node.id] = time.monotonic() + _PLACING_SECONDS / 3
             self._remove(worker)
         else:
-            self._mark_dead(worker, f"it gave no answer in {self._patience(worker):.0f} s (see --timeout)")
+            worker.mark_dead(f"it gave no answer in {self._patience(worker):.0f} s (see --timeout)")
 
-    def _mark_dead(self, worker: Handle, reason: str) -> None:
-        worker.kill()
-        worker.death, worker.stopping, worker.since = reason, True, time.monotonic()
-
-    def _bury(self, worker: Handle, now: float) -> None:
-        """Decide what the death counts against, and hand the worker's jobs back."""
+    def _bury(self, worker: Handle, now: float, *, lost: bool) -> None:
+        """Hand a dead worker's jobs back. If its node was `lost`, the death counts against nothing."""
         backlog, reason, name = worker.backlog, worker.death or "", worker.backlog.model.name
         self._remove(worker)
         if backlog.failure or worker.step == "close":
             return
         tickets = [call.ticket for call in worker.pending if call.ticket]
-        lost = worker.node.id not in self._nodes
         log.warning("%s: %s", name, "a node was lost" if lost else f"a worker failed: {reason}")
         if not lost and tickets:
             if isolated := backlog.job_failed(tickets.pop(0), reason, worker.born, now):

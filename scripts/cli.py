@@ -68,7 +68,7 @@ def main() -> None:
     log.addHandler(_Notes())
     log.setLevel(logging.INFO)
     log.propagate = False
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwinds as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwinds as Ctrl-C does, and exits with 130.
     try:
         app()
     except InputError as error:

@@ -123,7 +123,7 @@ def test_an_interrupted_run_keeps_what_is_finished_and_releases_its_workers(clus
     if sign == signal.SIGINT:
         assert "is being run by process" in finish(start(cluster, tmp_path, models), status=2).stderr
     running.send_signal(sign)
-    finish(running, status=128 + sign)
+    assert "Repeat the command" in finish(running, status=130).stderr
     until(lambda: all(is_gone(e["pid"]) and is_gone(e["child"]) for e in events(tmp_path / "m.log", "start")))
     assert status(run).state == "incomplete"
     assert 0 < len(trials_of(run)) < 80

@@ -1,0 +1,19 @@
+# From the repository's root: docker build -f scripts/cluster/Dockerfile -t unswayed .
+ARG VLLM_VERSION=v0.35.0
+FROM vllm/vllm-openai:${VLLM_VERSION}
+
+COPY pyproject.toml README.md LICENSE py.typed __init__.py __main__.py /src/
+COPY benchmark /src/benchmark
+COPY leaderboard /src/leaderboard
+COPY runners /src/runners
+COPY scripts /src/scripts
+COPY tasks /src/tasks
+
+# Naming the image's vLLM keeps the versions of torch and transformers that it needs.
+# KubeRay and `ray job submit` need Ray's dashboard, which is in its default extra.
+RUN python3 -m pip install --no-cache-dir "/src[vllm]" "ray[default]>=2.61"
+
+ENV RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL="" RAY_process_group_cleanup_enabled=true
+WORKDIR /runs
+ENTRYPOINT []
+CMD ["unswayed", "--help"]
