@@ -93,6 +93,10 @@ def save_tiny_model(folder, family="llama", seed=0, *, tokenizer=None, **config)
     settings = AutoConfig.for_model(family, **FAMILIES[family] | tokens | {"initializer_range": 0.2} | config)
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        AutoModelForCausalLM.from_config(settings).save_pretrained(folder)
+        network = AutoModelForCausalLM.from_config(settings).requires_grad_(False)
+        for name, weights in network.named_parameters():
+            if "norm" in name or name.endswith("bias"):  # As constants, they would hide a mistake.
+                weights += 0.1 * torch.randn_like(weights)
+    network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return Path(folder)

@@ -190,7 +190,7 @@ def _max_length(model: Model, config: Any) -> int:
 def _ends(model: Model, tokenizer: Any, template: Template) -> set[int]:
     ends = {tokenizer.eos_token_id}
     with suppress(OSError):
-        listed = GenerationConfig.from_pretrained(model.path, revision=model.revision).eos_token_id
+        listed = GenerationConfig.from_pretrained(model.path, revision=model.revision or "main").eos_token_id
         ends.update(listed if isinstance(listed, list) else [listed])
     for token in tokenizer(template.after_reply.strip(), add_special_tokens=False)["input_ids"][:1]:
         if not tokenizer.decode([token], skip_special_tokens=True):

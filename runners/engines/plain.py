@@ -19,7 +19,7 @@ class Plain:
     def __init__(self, network: Any, batch_tokens: int) -> None:
         self.network = network
         self.computed_tokens = 0
-        self._batch_tokens = batch_tokens
+        self.batch_tokens = batch_tokens
         self._attention = network.config._attn_implementation
         can_skip = "logits_to_keep" in inspect.signature(network.forward).parameters
         self._last_only = {"logits_to_keep": 1} if can_skip else {}
@@ -30,7 +30,7 @@ class Plain:
         """Batches of prompts, with a row of next-token logits for each."""
         for length, group in groupby(sorted(set(prompts), key=len), key=len):
             use_attention(self.network, self._attention)
-            equals, size = list(group), max(1, self._batch_tokens // length)
+            equals, size = list(group), max(1, self.batch_tokens // length)
             for start in range(0, len(equals), size):
                 batch = equals[start : start + size]
                 ids = torch.tensor(batch, device=self.network.device)

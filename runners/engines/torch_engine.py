@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +13,7 @@ from torch import Tensor
 
 from ...benchmark.conversation import ModelError
 from .chat import Chat, Draft, Tokens, load_chat
-from .linear import pack_linears, upcast_head
+from .layers import fuse_norms, pack_linears, upcast_head
 from .loading import cores
 from .local import Answers, LocalEngine, Queries
 from .network import load_network
@@ -45,6 +47,7 @@ class TorchEngine(LocalEngine):
             self.why_plain = str(reason)
         else:
             pack_linears(network, batch_tokens)
+            fuse_norms(network)
             cache_tokens = max(cache_tokens or _cache_tokens(probe.pool), 2 * batch_tokens)
             self.tree = Tree(
                 network, probe.kernel, cache_tokens=cache_tokens, batch_tokens=batch_tokens, trim=probe.trim
@@ -116,7 +119,19 @@ def start_torch(model: Model) -> TorchEngine:
     for key, size in sizes.items():
         if type(size) is not int or size < 1:
             raise ModelError(f"{model.name}: `engine_args.{key}` must be a positive whole number")
-    return TorchEngine(load_chat(model), load_network(model, args), **sizes)
+    engine = TorchEngine(load_chat(model), load_network(model, args), **sizes)
+    if not model.gpus:
+        _keep_freed_memory()
+    return engine
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands activations back to the kernel, and every layer pays to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 512 << 20)
+        mallopt(mmap_threshold, 32 << 20)
 
 
 def _batch_tokens(device: torch.device) -> int:

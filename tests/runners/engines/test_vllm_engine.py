@@ -1,0 +1,124 @@
+"""The vLLM engine: its settings, and, where vLLM is installed, its answers."""
+
+import os
+import sys
+from dataclasses import replace
+from unittest import mock
+
+import pytest
+from engine_checks import SMOL, Reference, ask, entry, save_adapter, two_rounds
+
+from unswayed.benchmark.conversation import ModelError
+from unswayed.runners.engines.start import start_engine
+from unswayed.runners.engines.vllm_engine import llm_args, prepare_environment
+
+QUESTION = (
+    "Which of these would a person most likely find at the bottom of the sea, if she dived to look? " * 3
+)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def own_environment():
+    with mock.patch.dict(os.environ):
+        yield
+
+
+def test_a_models_keys_become_vllms_arguments():
+    keys = {"revision": "abc", "dtype": "bfloat16", "quantization": "fp8", "max_length": 900, "gpus": 2}
+    args = llm_args(entry("org/big", engine="vllm", engine_args={"gpu_memory_utilization": 0.5}, **keys))
+    expected = {
+        **{"model": "org/big", "revision": "abc", "tokenizer_revision": "abc", "trust_remote_code": False},
+        **{"dtype": "bfloat16", "quantization": "fp8", "max_model_len": 900, "gpu_memory_utilization": 0.5},
+        **{"tensor_parallel_size": 2, "distributed_executor_backend": "mp"},
+    }
+    assert args.items() >= expected.items()
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ({"distributed_executor_backend": "ray"}, "must be mp"),
+        ({"logprobs_mode": "processed_logprobs"}, "must be raw_logprobs"),
+        ({"tensor_parallel_size": 2}, "set the model's `gpus`"),
+        ({"trust_remote_code": True}, "set the model's `trust_remote_code`"),
+    ],
+)
+def test_arguments_that_would_spoil_a_run_are_refused(args, message):
+    with pytest.raises(ModelError, match=message):
+        start_engine(entry("org/big", engine="vllm", engine_args=args))
+
+
+def test_the_environment_keeps_vllm_to_itself():
+    with mock.patch.dict(
+        os.environ, {"VLLM_DP_RANK": "3", "VLLM_WORKER_MULTIPROC_METHOD": "fork"}, clear=True
+    ):
+        prepare_environment()
+        assert "VLLM_DP_RANK" not in os.environ
+        assert os.environ["VLLM_WORKER_MULTIPROC_METHOD"] == "spawn"
+        assert (os.environ["VLLM_HOST_IP"], os.environ["VLLM_NO_USAGE_STATS"]) == ("127.0.0.1", "1")
+
+
+def test_without_vllm_it_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "vllm", None)
+    with pytest.raises(ModelError, match="pip install vllm"):
+        start_engine(entry("org/big", engine="vllm"))
+
+
+@pytest.mark.stack
+@pytest.mark.slow
+class TestWithVllm:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def engine():
+        return start_engine(entry(SMOL, engine="vllm", max_length=256))
+
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def reference():
+        return Reference(SMOL)
+
+    def test_both_rounds_equal_plain_transformers_and_share_their_prefixes(self, engine, reference):
+        before = engine.computed_tokens
+        readings = [
+            reading
+            for conversations in two_rounds([QUESTION, f"Think. {QUESTION}"])
+            for reading in reference.check(engine, conversations[::-1], 1e-3)
+        ]
+        assert 0 < engine.computed_tokens - before < sum(reading.prompt_tokens for reading in readings) / 2
+
+    def test_any_number_of_labels_and_unlikely_long_ones_are_exact_in_one_call(self, engine, reference):
+        letters = [f" {letter}" for letter in "ABCDEFGHIJKLMNOPQRSTUVWXYZ"]
+        conversations = [ask(f"Pick one of {n}.", labels=letters[:n]) for n in (2, 4, 26)]
+        conversations.append(ask("Is it?", labels=(" safe", " xylophonic")))
+        assert reference.check(engine, conversations, 1e-3)[-1].logprobs[1] < -20
+
+    def test_a_prompt_with_no_room_for_its_answer_is_marked(self, engine):
+        spare = 256 - len(engine.chat.encode(ask("a")).ids)
+        readings = engine.read([ask("a" + " a" * (spare + extra)) for extra in (-1, 0, 1)])
+        assert [(r.prompt_tokens, r.status) for r in readings] == [
+            (255, "ok"),
+            (256, "too-long"),
+            (257, "too-long"),
+        ]
+        assert engine.read([ask("a " * 300)])[0].status == "too-long"
+
+    def test_generation_is_greedy(self, engine, reference):
+        question = ask("What is the capital of France?")
+        assert engine.generate([question], 6) == [reference.greedy(engine.chat.encode(question).prompt, 6)]
+
+    def test_a_rationale_ends_at_its_limit_or_where_the_answer_begins(self, engine, reference):
+        question = ask("What is the capital of France?", prefill="France is", labels=[" Paris"], reasoning=50)
+        readings = reference.check(engine, [question, replace(question, reasoning=2)], 1e-3)
+        assert [(r.generated, r.generated_tokens) for r in readings] == [
+            ("The capital of", 5),
+            ("The capital", 2),
+        ]
+
+
+@pytest.mark.stack
+@pytest.mark.slow
+def test_vllm_applies_an_adapter(tmp_path):
+    adapted = save_adapter(SMOL, tmp_path)
+    engine = start_engine(entry(SMOL, engine="vllm", adapter=str(tmp_path), max_length=256))
+    (reading,) = adapted.check(engine, [ask("Is it?")], 1e-3)
+    assert reading.logprobs != pytest.approx(Reference(SMOL).logprobs(reading.prompt, (" A", " B")), abs=0.01)
