@@ -1,6 +1,7 @@
 """Measure the driver on a plan of ten million trials: its memory, a resume, and how fast it takes results in.
 
-The stored trials are made up, with the right fingerprints. Usage: PYTHONPATH=tests python tests/drills/scale.py
+The stored trials are made up, with the right fingerprints.
+Usage: PYTHONPATH=tests python tests/drills/scale.py
 """
 
 import json
@@ -97,9 +98,7 @@ def main(folder):
         before = sum(process.cpu_times()[:2])
         next(line for line in driver.stderr if line.endswith("done\n"))
         seconds, trials = sum(process.cpu_times()[:2]) - before, 2 * ITEMS * len(CONDITIONS)
-        print(
-            f"{trials:,} trials took {seconds:.1f} s of the driver's CPU time: {trials / seconds:,.0f} a second"
-        )
+        print(f"{trials:,} trials took {seconds:.1f} s of driver CPU: {trials / seconds:,.0f} a second")
         print(f"{peak_gigabytes(driver.pid):.2f} GB at the driver's peak, up to scoring")
         driver.terminate()
         driver.wait()
