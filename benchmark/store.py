@@ -22,6 +22,7 @@ from .shards import Shard, decode, encode, file_name, shard_name
 log = logging.getLogger(__name__)
 
 TRIAL_FILES, STALE_FILES, PROMPT_FILES = "trials", "stale", "private/prompts"
+SCORES_FILE, REPORT_FILES = "scores.parquet", "report"
 
 
 class Store:
@@ -42,6 +43,11 @@ class Store:
     def save_items(self, task: str, items: Sequence[Item]) -> None:
         frame = pl.DataFrame(map(asdict, items), infer_schema_length=None)
         self.folder.write(f"private/items/{file_name(task)}.parquet", encode(frame))
+
+    def drop_results(self) -> None:
+        """Scores and a report must not outlive the trials that they were computed from."""
+        for name in filter(self.folder.exists, (SCORES_FILE, f"{REPORT_FILES}/index.html")):
+            self.folder.delete(name)
 
     def peek(self, cell: Cell) -> NDArray[np.bool_]:
         """Which of the cell's trials, by condition and item, are stored. Nothing is moved."""

@@ -10,6 +10,8 @@ from ..benchmark.job import Job
 from ..benchmark.model import Model
 from .policy import Demand
 
+JOBS_IN_HAND = 2
+"""One running and one waiting, so that a worker never idles between jobs."""
 MAX_FAILED_STARTS = 4
 MAX_FAILED_JOBS = 8
 """In a row, with no job finished in between."""
@@ -49,7 +51,7 @@ class Backlog:
 
     def can_spare(self, in_hand: int, replicas: int) -> bool:
         """Whether a worker may take a job. Near the end, a second would wait while others had none."""
-        return self.waiting >= (replicas if in_hand else 1)
+        return in_hand < JOBS_IN_HAND and self.waiting >= (replicas if in_hand else 1)
 
     def take(self) -> Ticket:
         """A suspect item waits until another job has shown that the engine works."""

@@ -16,14 +16,14 @@ from .policy import Demand, Node
 
 def settle(models: Sequence[Pinned], nodes: Sequence[Node]) -> None:
     """One GPU if there are any; vLLM if a GPU's node has it; bfloat16 wherever it is fast."""
+    # A head that offers nothing is waiting for its GPU nodes.
+    has_gpus = any(node.gpus for node in nodes) or not any(node.cpus for node in nodes)
     found: dict[str | None, Abilities] = {}
     for pinned in models:
         model = pinned.model
         if model.engine == "openai":
             continue
-        gpus = (
-            int(bool(model.accelerator) or any(n.gpus for n in nodes)) if model.gpus is None else model.gpus
-        )
+        gpus = int(has_gpus or bool(model.accelerator)) if model.gpus is None else model.gpus
         pinned.settle(gpus=gpus)
         if not pinned.settled:
             node = next((node.id for node in nodes if _fits(pinned.model, node)), None)

@@ -50,7 +50,8 @@ def drive(
         manifest.started = manifest.started or timestamp()
         for pinned in experiment.models:
             pinned.record.planned = sum(len(s.items) for s in experiment.samples) * len(manifest.conditions)
-        store.save_manifest(manifest)
+        if not experiment.earlier.models:
+            store.save_manifest(manifest)  # It marks the folder as a run's before anything else is in it.
         backlogs = _plan(experiment, store)
         counts = {name: (record.done, record.planned) for name, record in manifest.models.items()}
         log.info(
@@ -91,6 +92,8 @@ def _plan(experiment: Experiment, store: Store) -> list[Backlog]:
     backlogs = [_backlog(pinned, experiment.cells(pinned), store) for pinned in experiment.models]
     for sample in experiment.samples:
         store.save_items(sample.name, sample.items)
+    if store.superseded or any(backlog.trials for backlog in backlogs):
+        store.drop_results()
     if store.superseded:
         log.info(
             "%s earlier trials are not in this plan. They wait in %s, and return if they are planned again",
@@ -104,6 +107,8 @@ def _backlog(pinned: Pinned, cells: Sequence[Cell], store: Store) -> Backlog:
     size = _job_size(pinned.model)
     masks = [store.settle(cell) for cell in cells]
     pinned.record.done = sum(int(done.sum()) for done in masks)
+    if not pinned.record.done:
+        pinned.record.warnings, pinned.record.adaptations, pinned.record.hardware = [], [], []
     todo = [(cell, done) for cell, done in zip(cells, masks, strict=True) if not done.all()]
     return Backlog(
         pinned.model,

@@ -23,8 +23,6 @@ from .worker import start_here
 
 log = logging.getLogger(__name__)
 
-JOBS_IN_HAND = 2
-"""One running and one waiting, so that a worker never idles between jobs."""
 OUTAGE_SECONDS = 1800
 """How long a model waits for a node after losing the last one that fits it."""
 _TICK_SECONDS = 0.5
@@ -89,9 +87,7 @@ class Scheduler:
         for backlog in [backlog for backlog in waiting.values() if backlog.model.engine == "openai"]:
             # One client, beside the driver: `concurrency` is the user's bound, and the URL may be local.
             if not any(worker.backlog is backlog for worker in self._workers):
-                self._workers.append(
-                    Handle(backlog, self._nodes[self._cluster.own_node()], self._cluster.home)
-                )
+                self._start(backlog, self._cluster.own_node())
             del waiting[backlog.model.name]
         local = [worker for worker in self._workers if worker.backlog.model.engine != "openai"]
         busy = Counter(w.backlog.model.name for w in local if w.step == "run" and not w.stopping)
@@ -101,15 +97,16 @@ class Scheduler:
         for worker in local:
             worker.stopping |= worker.id in decision.stop
         for name, node in decision.start:
-            self._workers.append(Handle(waiting[name], self._nodes[node], self._cluster.home))
+            self._start(waiting[name], node)
+
+    def _start(self, backlog: Backlog, node: str) -> None:
+        self._workers.append(Handle(backlog, self._nodes[node], self._cluster.home))
 
     def _watch_for_nodes(self, now: float) -> None:
         usable = [node for node in self._nodes.values() if self._shunned.get(node.id) != math.inf]
         lacking = {b: why for b in self._backlogs if b.waiting and (why := shortfall(b.model, usable))}
-        before, self._homeless = (
-            self._homeless,
-            {b.model.name: self._homeless.get(b.model.name, now) for b in lacking},
-        )
+        before = self._homeless
+        self._homeless = {b.model.name: before.get(b.model.name, now) for b in lacking}
         if self._wait and before.keys() != self._homeless.keys():
             ask_autoscaler([backlog.model for backlog in lacking])
         for backlog, why in lacking.items():
@@ -130,9 +127,7 @@ class Scheduler:
             if worker.stopping or not backlog.waiting:
                 self._release(worker)
             elif worker.loaded and not backlog.probes:
-                while (held := len(worker.pending)) < JOBS_IN_HAND and backlog.can_spare(
-                    held, replicas[backlog]
-                ):
+                while backlog.can_spare(len(worker.pending), replicas[backlog]):
                     ticket = backlog.take()
                     worker.call("run", ticket.job, ticket=ticket)
             elif worker.loaded and backlog not in probing:

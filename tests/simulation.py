@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from unswayed.benchmark.model import Model
 from unswayed.runners.backlog import Backlog, typical_speed
 from unswayed.runners.policy import Node, Replica, decide
-from unswayed.runners.scheduler import JOBS_IN_HAND
 
 TRIALS_A_JOB = 1000
 
@@ -100,11 +99,7 @@ def _advance(worker, backlog, replicas, now):
         else:
             worker.loaded = True
             backlog.load_seconds.append(worker.work.load)
-        while (
-            not worker.stopping
-            and len(worker.tickets) < JOBS_IN_HAND
-            and backlog.can_spare(len(worker.tickets), replicas)
-        ):
+        while not worker.stopping and backlog.can_spare(len(worker.tickets), replicas):
             worker.tickets.append(backlog.take())
         if not worker.tickets:
             return False
