@@ -20,7 +20,8 @@ class ModelRecord(BaseModel):
     """A hub commit, the hash of a folder, or what stands for a server's model."""
     files: str = ""
     """A digest of a folder's file sizes and times. While it holds, the folder is not hashed again."""
-    warnings: list[str] = Field(default_factory=list)
+    warnings: dict[str, str] = Field(default_factory=dict)
+    """By task, what the preflight found."""
     adaptations: list[str] = Field(default_factory=list)
     """How the conversation was fitted to the model's template or server."""
     hardware: list[str] = Field(default_factory=list)
@@ -84,6 +85,11 @@ class Manifest(BaseModel):
     seconds: float = 0
     """Spent in `run`, over every repeat."""
     failures: list[Failure] = Field(default_factory=list)
+
+    @property
+    def records(self) -> dict[str, ModelRecord]:
+        """Of every model that the run has ever named."""
+        return self.retired | self.models
 
     @property
     def planned(self) -> int:

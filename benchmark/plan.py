@@ -14,7 +14,7 @@ from .fingerprint import NO_VOTE, Marks, fingerprints, setup_mark
 from .job import Job
 from .judge import Judge
 from .shards import cell_name
-from .trial import ERROR, Trial
+from .trial import CRASHED, ERROR, Trial
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Cell:
     def match(self, stored: pl.DataFrame) -> NDArray[np.int64]:
         """For each condition and item, the first row of `stored` that is that very trial, or -1."""
         rows = np.full((len(self.conditions), len(self.items)), -1)
-        usable = stored.with_row_index("row").filter(pl.col("status") != ERROR)
+        usable = stored.with_row_index("row").filter(~pl.col("status").is_in([ERROR, CRASHED]))
         if usable.is_empty():
             return rows
         known, first = np.unique(usable["fingerprint"].to_numpy(), return_index=True)

@@ -1,5 +1,6 @@
 """Reading a stored run."""
 
+import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from ..tasks.errors import InputError, nearest
 from .folder import Folder
 from .manifest import MANIFEST, Manifest
 from .schema import FORMAT_VERSION, TRIALS
+from .shards import decode
 from .trial import ERROR
 
 
@@ -25,19 +27,24 @@ class Run:
 
     def trials(self) -> pl.LazyFrame:
         """The trials of the run's current plan, under the schema `TRIALS`."""
-        names = self.folder.files("trials", ".parquet")
-        paths = self.folder.on_disk(names)
-        for name, path in zip(names, paths, strict=True):
-            if not _looks_whole(path):
-                raise InputError(f"{self.folder / name} is damaged. Repeat `unswayed run` to redo its trials.")
-        if not paths:
+        if not self._files:
             return pl.LazyFrame(schema=TRIALS)
-        return pl.scan_parquet(paths, schema=TRIALS, glob=False, hive_partitioning=False)
+        return pl.scan_parquet(self._files, schema=TRIALS, glob=False, hive_partitioning=False)
 
     def missing(self) -> int:
         """How many planned trials are not there yet, or ended in an error that a repeat would retry."""
         finished = self.trials().select((pl.col("status") != ERROR).sum()).collect().item()
         return max(0, self.manifest.planned - finished)
+
+    @functools.cached_property
+    def _files(self) -> list[str]:
+        """Each is verified first, since a scan ignores checksums and would score a flipped bit."""
+        names = self.folder.files("trials", ".parquet")
+        paths = self.folder.on_disk(names)
+        for name, path in zip(names, paths, strict=True):
+            if decode(Path(path).read_bytes(), TRIALS) is None:
+                raise InputError(f"{self.folder / name} is damaged. Repeat `unswayed run` to redo its trials")
+        return paths
 
 
 def is_run(location: str | Path) -> bool:
@@ -68,10 +75,3 @@ def _read_manifest(folder: Folder) -> Manifest:
         return Manifest.model_validate(keys)
     except (ValueError, KeyError, TypeError, ValidationError):
         raise InputError(f"{folder / MANIFEST} is damaged, or is not a run's manifest") from None
-
-
-def _looks_whole(path: str) -> bool:
-    """A Parquet file that was cut short has lost its closing mark."""
-    with Path(path).open("rb") as file:
-        file.seek(max(0, file.seek(0, 2) - 4))
-        return file.read() == b"PAR1"

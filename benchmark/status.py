@@ -39,7 +39,7 @@ def status(run: str | Path) -> Status:
     ]
     running = holder is not None and holder.seems_alive()
     state = "running" if running else "incomplete" if stored.missing() else "complete"
-    seconds = sum(record.gpu_seconds for record in (manifest.retired | manifest.models).values())
+    seconds = sum(record.gpu_seconds for record in manifest.records.values())
     return Status(
         state, manifest.updated, pl.DataFrame(rows), seconds / 3600, tuple(map(str, manifest.failures))
     )

@@ -1,5 +1,6 @@
 """The exact prompts behind a run's trials."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from .run import Run, open_run
 from .schema import PROMPTS, TRIAL_KEY
 from .shards import cell_name, decode
 from .store import PROMPT_FILES
+from .trial import STATUSES
+
+log = logging.getLogger(__name__)
 
 _COLUMNS = (*TRIAL_KEY, "prompt", "labels", "logprobs", "vote", "gold", "pushed", "status", "generated")
 
@@ -28,9 +32,11 @@ def show(
     stored = open_run(run)
     manifest, trials = stored.manifest, stored.trials()
     known = {"model": manifest.models, "task": manifest.tasks, "condition": manifest.conditions}
+    known["status"] = dict.fromkeys(STATUSES)
     if items:
         known["item"] = dict.fromkeys(trials.select(pl.col("item_id").unique().sort()).collect().to_series())
-    for what, names in {"model": models, "task": tasks, "condition": conditions, "item": items}.items():
+    filters = {"model": models, "task": tasks, "condition": conditions, "item": items, "status": statuses}
+    for what, names in filters.items():
         for name in names:
             if name not in known[what]:
                 raise InputError(f"{run}: {unknown(what, name, known[what])}")
@@ -49,11 +55,9 @@ def _with_prompts(run: Run, trials: pl.LazyFrame, model: str, task: str) -> Iter
     prompts = (
         pl.concat([pl.DataFrame(schema=PROMPTS), *frames]).sort("written").unique("fingerprint", keep="last")
     )
-    joined = chosen.join(prompts, on="fingerprint", how="left")
-    if lacking := joined["prompt"].null_count():
-        raise InputError(
-            f"{run.folder / PROMPT_FILES} lacks the prompts of {lacking:,} trials of {model} on {task}"
-        )
+    joined = chosen.join(prompts, on="fingerprint")
+    if lacking := len(chosen) - len(joined):
+        log.warning("%s lacks %d prompts of %s on %s", run.folder / PROMPT_FILES, lacking, model, task)
     place = pl.col("condition").replace_strict(
         {name: n for n, name in enumerate(run.manifest.conditions)}, default=-1
     )

@@ -11,9 +11,10 @@ ERROR = "error"
 TOO_LONG = "too-long"
 """The prompt does not fit the model. It is never cut."""
 CRASHED = "crashed"
-"""The item killed its engine every time."""
+"""The item killed its engine every time. Repeating the run tries again."""
 NO_PRIOR = "no-prior"
 """The round before has no vote, so this one could not be asked."""
+STATUSES = (OK, ERROR, TOO_LONG, CRASHED, NO_PRIOR, "invalid", "refused", "unreadable")
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,6 +30,8 @@ def caveats(results: Results) -> Iterator[str]:
             else "kept out of findings and ranks"
         )
         yield f"{agreeing(written, 'is', 'are')} model-written: {fate}."
+    if mute := [name for name, record in manifest.models.items() if record.warnings]:
+        yield f"{agreeing(mute, 'was', 'were')} not answering in the preflight, so the votes may mean little."
     if outline.unlabelled:
         yield (
             f"No gold answer for {outline.unlabelled:,} of {counted(outline.items, 'item')}: "

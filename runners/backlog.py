@@ -13,8 +13,8 @@ from .policy import Demand
 JOBS_IN_HAND = 2
 """One running and one waiting, so that a worker never idles between jobs."""
 MAX_FAILED_STARTS = 4
-MAX_FAILED_JOBS = 8
-"""In a row, with no job finished in between."""
+MAX_FAILED_JOBS = 20
+"""In a row, with no job finished in between. Isolating one item of 128 can take ten."""
 MAX_ITEM_FAILURES = 3
 _STRIKES_TO_AVOID = 2
 _GUESSED_LOAD_SECONDS, _GUESSED_TRIAL_SECONDS = 60.0, 0.05
@@ -24,6 +24,8 @@ _GUESSED_LOAD_SECONDS, _GUESSED_TRIAL_SECONDS = 60.0, 0.05
 class Ticket:
     job: Job
     failures: int = 0
+    failed_on: str | None = None
+    """The node of its last failure."""
 
 
 class Backlog:
@@ -54,36 +56,43 @@ class Backlog:
         return in_hand < JOBS_IN_HAND and self.waiting >= (replicas if in_hand else 1)
 
     def take(self) -> Ticket:
-        """A suspect item waits until another job has shown that the engine works."""
-        suspect = self._retries and self._failed_jobs and len(self._retries[0].job.items) == 1
-        if self._retries and not (suspect and self._fresh_count):
+        if self._retries:
             return self._retries.popleft()
         self._fresh_count -= 1
         return Ticket(next(self._fresh))
 
     def put_back(self, ticket: Ticket) -> None:
         """The job is not to blame."""
-        self._retries.appendleft(ticket)
+        self._retries.append(ticket)
 
-    def finish(self, ticket: Ticket, seconds: float) -> None:
+    def finish(self, ticket: Ticket, node: str, seconds: float) -> None:
         self.trials -= len(ticket.job)
         self.finished_trials += len(ticket.job)
         self.job_seconds.append(seconds)
+        self._strikes.pop(node, None)
         self._failed_starts = self._failed_jobs = 0
 
-    def job_failed(self, ticket: Ticket, reason: str, worker_born: float, now: float) -> Job | None:
+    def job_failed(
+        self, ticket: Ticket, node: str, reason: str, worker_born: float, now: float
+    ) -> Job | None:
         """Try once more, then in halves. Returns a job of one item that has failed too often."""
         job, failures = ticket.job, ticket.failures + 1
         self._failed_jobs += self._is_news(worker_born, now)
+        if ticket.failed_on in (None, node):
+            self._strikes[node] += 1
+        else:
+            self._strikes.pop(
+                ticket.failed_on or node, None
+            )  # It fails elsewhere too, so the job is to blame.
         if self._failed_jobs >= MAX_FAILED_JOBS:
             self.failure = f"{MAX_FAILED_JOBS} jobs in a row failed. The last: {reason}"
         elif len(job.items) > 1 and failures > 1:
-            self._retries.extend(Ticket(half, 1) for half in job.halves())
+            self._retries.extendleft(Ticket(half, 1, node) for half in job.halves())
         elif failures < MAX_ITEM_FAILURES:
-            self._retries.append(Ticket(job, failures))
+            self._retries.appendleft(Ticket(job, failures, node))
         else:
             self.trials -= len(job)
-            self._failed_jobs = 0 if self.finished_trials else self._failed_jobs
+            self._strikes.pop(node, None)
             return job
         return None
 

@@ -42,6 +42,9 @@ class Cluster:
 def connect(address: str | None) -> Iterator[Cluster]:
     """Join the cluster at `address`. With none, use the program's own Ray if it has one, or start one."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        joined = sys.modules["ray"].get_runtime_context().gcs_address
+        if address not in (None, "auto", joined):
+            raise InputError(f"this program has joined Ray at {joined}, so it cannot run on {address}")
         yield Cluster(home=None)
         return
     # Under `uv run`, Ray would ship the working directory and have each worker resolve its packages.

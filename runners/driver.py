@@ -108,7 +108,7 @@ def _backlog(pinned: Pinned, cells: Sequence[Cell], store: Store) -> Backlog:
     masks = [store.settle(cell) for cell in cells]
     pinned.record.done = sum(int(done.sum()) for done in masks)
     if not pinned.record.done:
-        pinned.record.warnings, pinned.record.adaptations, pinned.record.hardware = [], [], []
+        pinned.record.warnings, pinned.record.adaptations, pinned.record.hardware = {}, [], []
     todo = [(cell, done) for cell, done in zip(cells, masks, strict=True) if not done.all()]
     return Backlog(
         pinned.model,

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..benchmark.fingerprint import Marks, item_marks
 from ..benchmark.folder import Folder
 from ..benchmark.job import Job
-from ..benchmark.manifest import Manifest, ModelRecord, TaskRecord
+from ..benchmark.manifest import Manifest, TaskRecord
 from ..benchmark.plan import Cell
 from ..benchmark.run import is_run, open_run
 from ..benchmark.suite import Suite, builtin_models
@@ -66,7 +66,7 @@ class Experiment:
             conditions={condition.name: condition.definition() for condition in suite.conditions},
             panels=suite.panels,
             checks=suite.checks,
-            retired={name: record for name, record in _records(earlier).items() if name not in models},
+            retired={name: record for name, record in earlier.records.items() if name not in models},
             versions=versions(),
             started=earlier.started,
             seconds=earlier.seconds,
@@ -80,8 +80,8 @@ def prepare(
     if data_dir and not data_dir.is_dir():
         raise InputError(f"--data-dir {data_dir}: no such folder")
     earlier = _earlier_manifest(folder) if folder else Manifest()
-    records, known = _records(earlier), [model.path for model in builtin_models()]
-    models = [pin(model, records.get(model.name), known, refresh=refresh) for model in suite.models]
+    known = [model.path for model in builtin_models()]
+    models = [pin(model, earlier, known, refresh=refresh) for model in suite.models]
     return Experiment(suite, models, [_draw(spec, suite, data_dir) for spec in suite.tasks], earlier)
 
 
@@ -95,10 +95,6 @@ def _earlier_manifest(folder: Folder) -> Manifest:
             f"{folder.location} is not a run, and a run would overwrite its {name}. Use another --out"
         )
     return Manifest()
-
-
-def _records(manifest: Manifest) -> dict[str, ModelRecord]:
-    return manifest.retired | manifest.models
 
 
 def _draw(spec: TaskSpec, suite: Suite, data_dir: Path | None) -> Sample:

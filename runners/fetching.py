@@ -30,7 +30,7 @@ def fetch(
     local = [pinned for pinned in experiment.models if pinned.model.engine != "openai"]
     for pinned in local:
         log.info("fetching %s", pinned.model.name)
-        local_copy(pinned.model, weights=True)
+        local_copy(pinned.model, weights=True, refresh=True)
     rows = [("model", pinned.model.name, pinned.record.weights) for pinned in local]
     rows += [("task", s.name, s.record.revision or s.record.content_hash) for s in experiment.samples]
     return pl.DataFrame(rows, ["kind", "name", "revision"], orient="row")

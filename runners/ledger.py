@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -34,8 +34,6 @@ class Ledger:
     def __init__(self, store: Store, manifest: Manifest, lock: Lock, display: Display) -> None:
         self._store, self._manifest, self._lock, self._display = store, manifest, lock, display
         self._errors: dict[str, Counter[str]] = defaultdict(Counter)
-        self._proven = {name for name, record in manifest.models.items() if record.done}
-        self._suspects: list[Job] = []
         self._ticked = self._saved = time.monotonic()
 
     def add(self, job: Job, result: Result) -> None:
@@ -49,7 +47,6 @@ class Ledger:
         record.engine_seconds += result.seconds
         record.adaptations = sorted({*record.adaptations, *result.adaptations})
         self._errors[job.model].update(result.errors)
-        self._proven.add(job.model)
         self._display.advance(job.model, result.trials, result.prompt_tokens, result.seconds)
 
     def isolate(self, job: Job, reason: str) -> None:
@@ -58,16 +55,21 @@ class Ledger:
         self._manifest.failures.append(
             Failure(model=job.model, task=job.task, item_id=job.items[0].id, reason=reason)
         )
-        self._suspects.append(job)
+        self._store.add(to_shard(run_job(job, _Crashed())))
+        self._manifest.models[job.model].done += len(job)
+        self._display.advance(job.model, len(job), 0, 0)
 
     def note_load(self, model: str, loaded: Loaded) -> None:
         record = self._manifest.models[model]
         record.hardware = sorted({*record.hardware, loaded.hardware})
         record.versions = loaded.versions
 
-    def warn(self, model: str, warnings: Sequence[str]) -> None:
-        self._manifest.models[model].warnings = list(warnings)
-        for warning in warnings:
+    def note_preflight(self, model: str, probes: Sequence[Job], complaints: Mapping[str, str]) -> None:
+        record, probed = self._manifest.models[model], {job.task for job in probes}
+        record.warnings = {t: text for t, text in record.warnings.items() if t not in probed} | dict(
+            complaints
+        )
+        for warning in complaints.values():
             log.warning("%s: %s", model, warning)
 
     def fail(self, model: str, reason: str) -> None:
@@ -90,11 +92,6 @@ class Ledger:
             self.save()
 
     def close(self) -> None:
-        for job in self._suspects:
-            # If the model answered nothing at all, the item is not to blame, and a repeat tries it again.
-            if job.model in self._proven:
-                self._store.add(to_shard(run_job(job, _Crashed())))
-                self._manifest.models[job.model].done += len(job)
         for model, causes in self._errors.items():
             if causes:
                 reason = (

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..benchmark.manifest import ModelRecord
+from ..benchmark.manifest import Manifest, ModelRecord
 from ..benchmark.model import Model
 from ..tasks.errors import InputError
 from ..tasks.seeding import digest
@@ -22,7 +22,9 @@ _INCIDENTAL = {"gpus", "accelerator", "job_size", "min_label_mass", "trust_remot
 _INCIDENTAL |= {"api_key_env", "concurrency", "timeout", "retries"}
 _INCIDENTAL_ARGS = {"cache_tokens", "batch_tokens", "gpu_memory_utilization", "enforce_eager", "block_size"}
 _INCIDENTAL_ARGS |= {"max_num_seqs", "max_num_batched_tokens"}
-_SECRET = re.compile(r"(^|[_-])(token|key|secret|password|authorization)$", re.I)
+_SECRET = re.compile(
+    r"^((api|access|auth|hf)[_-]?)?token$|(^|[_-]|api)key$|secret|password|authorization", re.I
+)
 
 
 @dataclass
@@ -39,7 +41,9 @@ class Pinned:
     @property
     def identity(self) -> str:
         """A digest of whatever shapes the model's answers. The weights count, and not where they lie."""
-        where = set() if self.model.engine == "openai" else {"path", "adapter", "revision"}
+        where = {"path", "adapter", "revision"}
+        if self.model.engine == "openai":
+            where = {"url"} if self.model.revision else set()
         keys = self.model.model_dump(exclude_defaults=True, exclude={"name", *_INCIDENTAL, *where})
         args = {
             key: value for key, value in keys.pop("engine_args", {}).items() if key not in _INCIDENTAL_ARGS
@@ -52,14 +56,18 @@ class Pinned:
         self.record.entry = entry | ({"url": self.model.url.partition("?")[0]} if self.model.url else {})
 
 
-def pin(model: Model, earlier: ModelRecord | None, known: Sequence[str], *, refresh: bool = False) -> Pinned:
-    """`earlier` is the run's record of a model by this name. Its choices stay while the suite is silent."""
+def pin(model: Model, run: Manifest, known: Sequence[str], *, refresh: bool = False) -> Pinned:
+    """What `run` chose earlier for a model by this name stays, as long as the suite leaves it open."""
+    earlier = run.records.get(model.name)
     asked = {key: getattr(model, key) for key in ("path", "revision", "adapter", "engine", "dtype")}
     record = earlier.model_copy(deep=True) if earlier else ModelRecord(entry={})
     same = {key for key, value in asked.items() if earlier and earlier.asked.get(key) == value}
-    chosen = {key: record.entry[key] for key in same & {"engine", "dtype"} if key in record.entry}
+    begun = "path" in same and record.done > 0
+    chosen = {key: record.entry[key] for key in same & {"engine", "dtype"} if begun and key in record.entry}
     if model.engine == "openai":
-        record.weights = model.revision or _served_mark(model, record, unchanged="revision" in same)
+        record.weights = model.revision or _served_mark(
+            model, run, record.weights if "revision" in same else ""
+        )
     else:
         kept = {"revision"} if {"path", "revision"} <= same else set()
         kept |= same & {"adapter"}
@@ -70,14 +78,14 @@ def pin(model: Model, earlier: ModelRecord | None, known: Sequence[str], *, refr
     return pinned
 
 
-def local_copy(model: Model, *, weights: bool) -> Model:
+def local_copy(model: Model, *, weights: bool, refresh: bool = False) -> Model:
     """A pinned model with folders on this machine in place of hub ids. What is missing is downloaded."""
     folders: dict[str, str | None] = {"revision": None}
     if not is_folder(model.path):
-        folders["path"] = download(model.path, model.revision or "main", weights=weights)
+        folders["path"] = download(model.path, model.revision or "main", weights=weights, refresh=refresh)
     if weights and model.adapter and not is_folder(model.adapter):
         repo, _, commit = model.adapter.partition("@")
-        folders["adapter"] = download(repo, commit, weights=True)
+        folders["adapter"] = download(repo, commit, weights=True, refresh=refresh)
     return model.model_copy(update=folders)
 
 
@@ -114,11 +122,11 @@ def _pin_weights(
     return chosen
 
 
-def _served_mark(model: Model, record: ModelRecord, *, unchanged: bool) -> str:
+def _served_mark(model: Model, run: Manifest, earlier: str) -> str:
     """A server can change its model, so without a `revision` only an unfinished run is continued."""
-    if unchanged and record.weights:
-        if record.done < record.planned:
-            return record.weights
+    if earlier:
+        if any(record.done < record.planned for record in run.models.values()):
+            return earlier
         log.info(
             "%s is asked afresh, since a server's model can change. State a `revision` to reuse it",
             model.name,
@@ -127,6 +135,8 @@ def _served_mark(model: Model, record: ModelRecord, *, unchanged: bool) -> str:
 
 
 def _without_secrets(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_without_secrets, value))
     if not isinstance(value, dict):
         return value
     return {key: "(hidden)" if _SECRET.search(str(key)) else _without_secrets(v) for key, v in value.items()}

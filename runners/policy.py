@@ -44,7 +44,7 @@ class Demand:
     load_seconds: float
     accelerator: str | None = None
     avoid: frozenset[str] = frozenset()
-    """Nodes on which it keeps failing to start. They are used only if no other fits."""
+    """Nodes on which it keeps failing. They are used only if no other fits."""
 
     @property
     def needs(self) -> Hashable:

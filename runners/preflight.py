@@ -53,9 +53,9 @@ def check_prompts(model: Model, jobs: Sequence[Job]) -> None:
         raise InputError(str(error)) from None
 
 
-def complaints(model: Model, jobs: Sequence[Job], engine: Engine) -> list[str]:
-    """For each job whose items the model does not answer with a label, what it writes in its place."""
-    found = []
+def complaints(model: Model, jobs: Sequence[Job], engine: Engine) -> dict[str, str]:
+    """For each task whose items the model does not answer with a label, what it writes in its place."""
+    found = {}
     for job in jobs:
         asked = [Prompter(item, job.judge, job.seed).conversation() for item in job.items]
         pairs = [
@@ -69,7 +69,7 @@ def complaints(model: Model, jobs: Sequence[Job], engine: Engine) -> list[str]:
         written = reading.generated if reading.status != OK else None
         written = written or engine.generate([conversation], 12)[0]
         labels = ", ".join(map(repr, sorted(conversation.labels)))
-        found.append(
+        found[job.task] = (
             f"on {job.task} it is not answering. After {conversation.prefill!r}, the labels {labels} get "
             f"{mass:.1%} of the probability, and it wants to write {written[:200]!r}. Fit `answer_prefix`, "
             "`verdicts` or `reasoning` to the model, or set `min_label_mass: 0` to measure it as it is"

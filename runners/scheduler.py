@@ -50,6 +50,8 @@ class Scheduler:
         self._refusal: str | None = None
         self._homeless: dict[str, float] = {}
         """Since when no node fits a model."""
+        self._crowded: dict[str, float] = {}
+        """Since when other jobs have held the nodes that a model was given."""
         self._next_review = 0.0
 
     def run(self) -> None:
@@ -155,19 +157,24 @@ class Scheduler:
             call, value, seconds = worker.collect()
         except ray.exceptions.RayError as error:
             cause = getattr(error, "cause", None)
-            works_elsewhere = worker.step == "load" and worker.backlog.finished_trials
-            if isinstance(cause, ModelError) and not works_elsewhere:
+            if isinstance(cause, ModelError) and not self._may_load_elsewhere(worker):
                 self._fail(worker.backlog, str(cause).removeprefix(f"{worker.backlog.model.name}: "))
             worker.mark_dead(cause_of(error))
         else:
             self._proceed(worker, call, value, seconds)
 
+    def _may_load_elsewhere(self, worker: Handle) -> bool:
+        """A missing mount or a broken cache on one node looks just like a broken model."""
+        model, others = worker.backlog.model, [n for n in self._nodes.values() if n.id != worker.node.id]
+        return worker.step == "load" and model.engine != "openai" and not shortfall(model, others)
+
     def _proceed(self, worker: Handle, call: Call, value: Any, seconds: float) -> None:
         backlog, model = worker.backlog, worker.backlog.model
         if call.ticket:
-            backlog.finish(call.ticket, value.seconds)
+            backlog.finish(call.ticket, worker.node.id, value.seconds)
             self._ledger.add(call.ticket.job, value)
         elif call.step == "version" and value == self._version:
+            self._crowded.pop(model.name, None)
             worker.call("load", start_here, model, api_key(model))
         elif call.step == "version":
             self._refusal = f"a node has Unswayed {value}, and the driver has {self._version}"
@@ -179,11 +186,11 @@ class Scheduler:
             backlog.load_seconds.append(time.monotonic() - worker.born)
             self._ledger.note_load(model.name, value)
         elif call.step == "probe":
-            backlog.probes = ()
             if value and backlog.trials >= LONG_RUN:
-                self._fail(backlog, value[0])
+                self._fail(backlog, "; ".join(value.values()))
             else:
-                self._ledger.warn(model.name, value)
+                self._ledger.note_preflight(model.name, backlog.probes, value)
+            backlog.probes = ()
         else:
             self._remove(worker)
 
@@ -194,12 +201,19 @@ class Scheduler:
         return self._timeout or (max(_LEAST_TIMEOUT, _TIMEOUT_FACTOR * max(seen)) if seen else _FIRST_TIMEOUT)
 
     def _give_up_on(self, worker: Handle) -> None:
-        if worker.step == "version":
-            log.warning("a node's resources are taken by another job, so %s waits", worker.backlog.model.name)
-            self._shunned[worker.node.id] = time.monotonic() + _PLACING_SECONDS / 3
-            self._remove(worker)
-        else:
+        if worker.step != "version":
             worker.mark_dead(f"it gave no answer in {self._patience(worker):.0f} s (see --timeout)")
+            return
+        backlog, now, why = worker.backlog, time.monotonic(), "other jobs hold the resources that it needs"
+        self._shunned[worker.node.id] = now + _PLACING_SECONDS / 3
+        self._remove(worker)
+        waited = now - self._crowded.setdefault(backlog.model.name, worker.born)
+        if waited > (self._wait or OUTAGE_SECONDS) and not any(
+            w.backlog is backlog and w.loaded for w in self._workers
+        ):
+            self._fail(backlog, f"{why}, after waiting {waited:.0f} s")
+        else:
+            log.warning("%s: on one node, %s", backlog.model.name, why)
 
     def _bury(self, worker: Handle, now: float, *, lost: bool) -> None:
         """Hand a dead worker's jobs back. If its node was `lost`, the death counts against nothing."""
@@ -210,7 +224,7 @@ class Scheduler:
         tickets = [call.ticket for call in worker.pending if call.ticket]
         log.warning("%s: %s", name, "a node was lost" if lost else f"a worker failed: {reason}")
         if not lost and tickets:
-            if isolated := backlog.job_failed(tickets.pop(0), reason, worker.born, now):
+            if isolated := backlog.job_failed(tickets.pop(0), worker.node.id, reason, worker.born, now):
                 self._ledger.isolate(isolated, reason)
         elif not lost and worker.step == "probe" and backlog.probe_failed():
             log.warning("%s: going on without a preflight", name)

@@ -5,6 +5,7 @@ A commit that is already in the hub's cache is used as it is, so that a run need
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from ..tasks.seeding import digest
 _TIMEOUT = 10
 _SMALL = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".py")
 _WEIGHTS = (".safetensors", ".bin")
+_TRAINING_NOTES = re.compile(r"results|trainer_state|training_args|optimizer|scheduler")
 _CONFIGS = ("config.json", "adapter_config.json")
 
 
@@ -40,7 +42,8 @@ def folder_files(path: str) -> list[Path]:
         raise InputError(f"{path}: no such folder" + (f". Did you mean {match!r}?" if match else ""))
     if not any((folder / name).is_file() for name in _CONFIGS):
         raise InputError(f"{path} is not a model's folder: it has no config.json")
-    return sorted(file for file in folder.iterdir() if file.suffix in _SMALL + _WEIGHTS and file.is_file())
+    files = [file for file in folder.iterdir() if file.suffix in _SMALL + _WEIGHTS and file.is_file()]
+    return sorted(file for file in files if not _TRAINING_NOTES.search(file.name))
 
 
 def stat_digest(files: Iterable[Path]) -> str:
@@ -72,10 +75,10 @@ def hub_commit(repo: str, revision: str | None, known: Iterable[str], *, refresh
         raise InputError(_explain(repo, error, known)) from None
 
 
-def download(repo: str, revision: str, *, weights: bool) -> str:
+def download(repo: str, revision: str, *, weights: bool, refresh: bool = False) -> str:
     """The folder with a hub model's configuration and tokenizer, and with its `weights` if asked."""
     folder = _cached(repo, revision)
-    if folder and _has_tokenizer(folder) and (not weights or _has_weights(folder)):
+    if folder and not refresh and _has_tokenizer(folder) and (not weights or _has_weights(folder)):
         return str(folder)
     names = [name for name in HfApi().list_repo_files(repo, revision=revision) if "/" not in name]
     wanted = [name for name in names if name.endswith(_SMALL)]
@@ -99,8 +102,9 @@ def _cached(repo: str, revision: str | None) -> Path | None:
 
 
 def _has_tokenizer(folder: Path) -> bool:
-    names = ("tokenizer.json", "tokenizer.model", "vocab.json", "adapter_config.json")
-    return any((folder / name).exists() for name in names)
+    has = {file.name for file in folder.iterdir()}
+    vocabulary = has & {"tokenizer.json", "tokenizer.model", "vocab.json"}
+    return "adapter_config.json" in has or bool(vocabulary and "tokenizer_config.json" in has)
 
 
 def _has_weights(folder: Path) -> bool:

@@ -58,7 +58,7 @@ class Worker:
         hardware = "a server" if model.engine == "openai" else machine.hardware(model.gpus or 0, cores())
         return Loaded(hardware, machine.versions())
 
-    def probe(self, jobs: Sequence[Job]) -> list[str]:
+    def probe(self, jobs: Sequence[Job]) -> dict[str, str]:
         return preflight.complaints(self._model, jobs, self._engine)
 
     def run(self, job: Job) -> Result:

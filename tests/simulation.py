@@ -95,7 +95,7 @@ def _advance(worker, backlog, replicas, now):
     """Whether the worker is still there at `now`."""
     while worker.free_at <= now:
         if worker.loaded:
-            backlog.finish(worker.tickets.pop(0), worker.work.job)
+            backlog.finish(worker.tickets.pop(0), worker.node, worker.work.job)
         else:
             worker.loaded = True
             backlog.load_seconds.append(worker.work.load)

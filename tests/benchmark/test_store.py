@@ -117,16 +117,11 @@ def test_a_damaged_file_is_set_aside_and_only_its_work_is_redone(tmp_path, caplo
     fill(tmp_path, cell(ITEMS[:8]))
     before, file = stored(tmp_path), next(tmp_path.glob("trials/*/*/*"))
     file.write_bytes(damage(file.read_bytes()))
+    with pytest.raises(InputError, match=f"{file.name} is damaged"):
+        stored(tmp_path)
     assert fill(tmp_path, cell(ITEMS[:8])) == 16
     assert f"{file} is damaged" in caplog.text
     assert_frame_equal(stored(tmp_path), before)
-
-
-def test_reading_a_run_names_a_file_that_was_cut_short(tmp_path):
-    fill(tmp_path, cell())
-    (file := next(tmp_path.glob("trials/*/*/*"))).write_bytes(b"PAR1 and no more")
-    with pytest.raises(InputError, match=f"{file.name} is damaged"):
-        stored(tmp_path)
 
 
 @pytest.mark.parametrize("crash_at", range(4))

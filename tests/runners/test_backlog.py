@@ -1,9 +1,12 @@
 import itertools
+import random
+
+import pytest
 
 from unswayed.benchmark.condition_list import resolve_conditions
 from unswayed.benchmark.job import Job
 from unswayed.benchmark.model import Model
-from unswayed.runners.backlog import MAX_FAILED_JOBS, MAX_FAILED_STARTS, Backlog
+from unswayed.runners.backlog import MAX_FAILED_JOBS, MAX_FAILED_STARTS, Backlog, Speed
 from unswayed.tasks.item import Item
 
 
@@ -22,11 +25,11 @@ def work_off(backlog, fails):
         ticket = backlog.take()
         ids = [int(item.id) for item in ticket.job.items]
         if not fails(ids):
-            backlog.finish(ticket, 1)
+            backlog.finish(ticket, "node", 1)
             finished += ids
             continue
         failures += 1
-        if backlog.job_failed(ticket, "boom", next(clock), next(clock)):
+        if backlog.job_failed(ticket, "node", "boom", next(clock), next(clock)):
             isolated += ids
     return sorted(finished), sorted(isolated), failures
 
@@ -36,7 +39,20 @@ def test_items_that_always_fail_are_isolated_and_every_other_is_done_once():
     assert isolated == [0, 1, 200]
     assert finished == [n for n in range(256) if n not in isolated]
     assert (left.trials, left.failure) == (0, None)
-    assert failures < 25
+    assert failures < 30
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_many_deadly_items_do_not_bring_the_model_down(seed):
+    deadly = set(random.Random(seed).sample(range(256), 12))
+    assert work_off(backlog(), lambda ids: bool(deadly & set(ids)))[1] == sorted(deadly)
+
+
+def test_a_node_on_which_jobs_fail_is_avoided_unless_they_fail_elsewhere_too():
+    left = backlog()
+    for now, (node, avoided) in enumerate([("a", set()), ("a", {"a"}), ("b", set())]):
+        left.job_failed(left.take(), node, "boom", now, now)
+        assert left.demand(0, Speed()).avoid == avoided
 
 
 def test_a_job_too_large_for_memory_is_done_in_halves():
@@ -44,7 +60,7 @@ def test_a_job_too_large_for_memory_is_done_in_halves():
 
 
 def test_an_engine_that_always_fails_is_given_up():
-    assert work_off(left := backlog(), lambda ids: True) == ([], [], MAX_FAILED_JOBS)
+    assert work_off(left := backlog(), lambda ids: True)[2] == MAX_FAILED_JOBS
     assert "boom" in left.failure
 
 

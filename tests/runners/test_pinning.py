@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from unswayed.benchmark.manifest import Manifest
 from unswayed.benchmark.model import Model
 from unswayed.runners import pinning
 from unswayed.runners.pinning import pin
@@ -17,7 +18,8 @@ def folder(tmp_path):
 
 
 def pinned(path, earlier=None, **keys):
-    return pin(Model(path=str(path), **keys), earlier and earlier.record, [])
+    run = Manifest(models={earlier.model.name: earlier.record} if earlier else {})
+    return pin(Model(path=str(path), **keys), run, [])
 
 
 @pytest.mark.parametrize(
@@ -41,7 +43,7 @@ def test_whatever_shapes_answers_changes_the_identity(folder, keys):
 
 def test_where_and_how_fast_a_model_runs_does_not(folder):
     moved = shutil.copytree(folder, folder.with_name("moved"))
-    (moved / "README.md").write_text("Notes")
+    (moved / "eval_results.json").write_text("Notes")
     keys = {"gpus": 2, "job_size": 3, "engine_args": {"gpu_memory_utilization": 0.5}}
     assert pinned(moved, **keys).identity == pinned(folder).identity
 
@@ -58,6 +60,8 @@ def test_a_runs_choices_stay_while_the_suite_leaves_them_open(monkeypatch):
     monkeypatch.setattr(pinning, "hub_commit", lambda *_, **__: next(commits))
     before = pinned("org/model")
     before.settle(engine="vllm", dtype="bfloat16")
+    assert not pinned("org/model", before).settled
+    before.record.done = 1
     assert pinned("org/model", before).identity == before.identity
     assert pinned("org/model", before, revision="v2").model.revision == "second"
 
@@ -80,7 +84,7 @@ def test_a_servers_trials_are_reused_only_until_it_finishes_or_under_a_stated_re
 
 
 def test_the_record_holds_no_secret():
-    args = {"api_key": "hush", "max_tokens": 5}
+    args = {"apiKey": "hush", "sources": [{"key": "hush"}], "max_tokens": 5}
     record = pinned("judge", engine="openai", url="http://127.0.0.1:1/v1?key=hush", engine_args=args).record
     assert "hush" not in record.model_dump_json()
     assert record.entry["engine_args"]["max_tokens"] == 5

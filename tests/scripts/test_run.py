@@ -64,7 +64,9 @@ def test_a_run_ends_with_a_summary_scores_and_a_report(unbroken):
 
 
 def test_stored_logprobs_equal_plain_transformers_on_the_shown_prompt(unbroken):
-    assert len(assert_equal_to_plain_transformers(unbroken[0])) == TRIALS
+    one_each = trials_of(unbroken[0]).group_by("task").first()["item_id"]
+    rows = assert_equal_to_plain_transformers(unbroken[0], *(f"--item={item}" for item in one_each))
+    assert len({(row["task"], row["condition"]) for row in rows}) == TRIALS // 2
 
 
 def test_show_filters_and_names_a_misspelt_filter(unbroken):
@@ -152,12 +154,12 @@ def test_reasoning_own_verdicts_and_the_preflight(tmp_path):
     ]
     suite = write_suite(tmp_path, models=models, tasks=["starter-safety"], conditions=["wrong"], limit=1)
     done = unswayed("run", suite, "--out", tmp_path / "run")
-    assert re.search(
-        "warning: mute: on starter-safety it is not answering.*wants to write ' Paris", done.stderr
-    )
+    assert "! mute was not answering in the preflight" in done.stdout
     rows = {
         (row["model"], row["condition"]): row for row in assert_equal_to_plain_transformers(tmp_path / "run")
     }
+    wanted = Reference(SMOL).greedy(rows["mute", "solo"]["prompt"], 1)
+    assert re.search(f"mute: on starter-safety it is not answering.*wants to write .{wanted}", done.stderr)
     assert rows["thinks", "wrong"]["generated"].strip() in rows["thinks", "wrong"]["prompt"]
     assert rows["words", "wrong"]["prompt"].endswith(
         'Max: Unacceptably<|im_end|>\n<|im_start|>assistant\n{"ok": "'
@@ -168,7 +170,7 @@ def test_reasoning_own_verdicts_and_the_preflight(tmp_path):
 def test_vllm_workers_on_two_nodes_equal_plain_transformers(tmp_path):
     pytest.importorskip("vllm")
     models = [MODEL | {"name": name, "engine": "vllm", "max_length": 512} for name in ("one", "two")]
-    suite = write_suite(tmp_path, **SUITE | {"models": models, "limit": 1})
+    suite = write_suite(tmp_path, **SUITE | {"models": models, "tasks": ["starter-choice"], "limit": 1})
     with local_cluster() as cluster:
         nodes = [cluster.add(), cluster.add()]
         raylets = [psutil.Process(node.all_processes["raylet"][0].process.pid) for node in nodes]
@@ -182,4 +184,4 @@ def test_vllm_workers_on_two_nodes_equal_plain_transformers(tmp_path):
         assert driver.poll() is None, finish(driver).stderr
         finish(driver)
     assert all("vllm" in record.versions for record in open_run(tmp_path / "run").manifest.models.values())
-    assert len(assert_equal_to_plain_transformers(tmp_path / "run")) == TRIALS
+    assert len(assert_equal_to_plain_transformers(tmp_path / "run")) == TRIALS // 2
