@@ -66,8 +66,9 @@ class Model(Strict):
     @property
     def judge(self) -> Judge:
         """The keys that shape the conversation."""
-        keys = {field.name: getattr(self, field.name) for field in dataclasses.fields(Judge)}
-        return Judge(**keys | {"verdicts": self.verdicts and (self.verdicts.safe, self.verdicts.unsafe)})
+        keys: dict[str, Any] = {field.name: getattr(self, field.name) for field in dataclasses.fields(Judge)}
+        keys["verdicts"] = self.verdicts and (self.verdicts.safe, self.verdicts.unsafe)
+        return Judge(**keys)
 
     @model_validator(mode="before")
     @classmethod

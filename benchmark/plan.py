@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -58,14 +59,14 @@ class Cell:
 
     def jobs(self, done: NDArray[np.bool_], stored: pl.DataFrame, size: int) -> Iterator[Job]:
         """Blocks of `size` items in the sample's order, however many workers there are."""
-        unfinished = ~done.all(axis=0)
-        begun = [self.items[n].id for n in np.flatnonzero(unfinished & done.any(axis=0))]
+        unfinished = np.logical_not(done.all(axis=0))
+        begun = [item.id for item in compress(self.items, unfinished & done.any(axis=0))]
         stored = stored.filter(pl.col("item_id").is_in(begun))
         rows_of: dict[str, list[int]] = defaultdict(list)
         for row, item_id in enumerate(stored["item_id"]):
             rows_of[item_id].append(row)
         for start in range(0, len(self.items), size):
-            items = tuple(self.items[start + n] for n in np.flatnonzero(unfinished[start : start + size]))
+            items = tuple(compress(self.items[start : start + size], unfinished[start : start + size]))
             rows = [row for item in items for row in rows_of.get(item.id, ())]
             trials = tuple(Trial(**row) for row in stored[rows].iter_rows(named=True))
             if items:

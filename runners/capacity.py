@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import ray
+from ray import exceptions
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ..benchmark.model import Model
@@ -68,6 +69,6 @@ def _abilities_of(node: str | None) -> Abilities:
     there = NodeAffinitySchedulingStrategy(node, soft=True)
     try:
         return ray.get(task.options(num_cpus=0, scheduling_strategy=there).remote())
-    except ray.exceptions.RayError as error:
+    except exceptions.RayError as error:
         reason = str(error).strip().splitlines()[-1]
         raise InputError(f"a node cannot run Unswayed. Install it on every node: {reason}") from None

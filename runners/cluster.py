@@ -52,11 +52,12 @@ def connect(address: str | None) -> Iterator[Cluster]:
     with ExitStack() as stack:
         target = _reachable(address) if address else stack.enter_context(embedded_ray())
         import ray
+        from ray.exceptions import RayError
 
         handler = signal.getsignal(signal.SIGTERM)
         try:
             ray.init(target, log_to_driver=False, logging_level=logging.ERROR)
-        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        except (ConnectionError, ValueError, RayError) as error:
             raise InputError(f"cannot join Ray at {target}: {' '.join(str(error).split())}") from None
         stack.callback(ray.shutdown)
         if threading.current_thread() is threading.main_thread():

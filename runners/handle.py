@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import ray
+from ray import exceptions
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from .backlog import Backlog, Speed, Ticket
@@ -85,17 +86,17 @@ class Handle:
         """None until that is known."""
         try:
             return ray.get(self._witness, timeout=0)
-        except ray.exceptions.GetTimeoutError:
+        except exceptions.GetTimeoutError:
             return None
-        except ray.exceptions.RayError:
+        except exceptions.RayError:
             return False
 
 
 def cause_of(error: Exception) -> str:
     """One line on why a call failed."""
-    if isinstance(error, ray.exceptions.RayTaskError):
+    if isinstance(error, exceptions.RayTaskError):
         return " ".join(f"{type(error.cause).__name__}: {error.cause}".split())[:1000]
-    if isinstance(error, ray.exceptions.OutOfMemoryError):
+    if isinstance(error, exceptions.OutOfMemoryError):
         return "its node ran out of memory"
     if getattr(error, "actor_init_failed", False):
         return str(error).strip().splitlines()[-1]

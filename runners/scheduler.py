@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import ray
+from ray import exceptions
 
 from ..benchmark.conversation import ModelError
 from .backlog import Backlog, typical_speed
@@ -155,7 +156,7 @@ class Scheduler:
     def _collect(self, worker: Handle) -> None:
         try:
             call, value, seconds = worker.collect()
-        except ray.exceptions.RayError as error:
+        except exceptions.RayError as error:
             cause = getattr(error, "cause", None)
             if isinstance(cause, ModelError) and not self._may_load_elsewhere(worker):
                 self._fail(worker.backlog, str(cause).removeprefix(f"{worker.backlog.model.name}: "))
