@@ -1,0 +1,48 @@
+"""The speed benchmarks run, count tokens rightly and notice disagreement. No test here depends on a time."""
+
+import math
+import sys
+
+import engine_checks
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny_models import save_tiny_model
+
+from unswayed.scripts import bench_engines, bench_gpu
+from unswayed.scripts.bench_contenders import Lap
+from unswayed.scripts.bench_workload import distinct_tokens
+
+
+@given(st.lists(st.lists(st.integers(0, 2), max_size=6).map(tuple)))
+def test_distinct_tokens_are_the_distinct_prefixes(prompts):
+    assert distinct_tokens(prompts) == engine_checks.distinct_tokens(prompts)
+
+
+@pytest.mark.parametrize(
+    ("answers", "agrees"),
+    [({(1,): {5: -0.7}}, True), ({(1,): {5: -0.8}}, False), ({(1,): {5: math.nan}}, False), ({}, False)],
+)
+def test_a_contender_with_other_answers_does_not_agree(answers, agrees):
+    assert bench_engines._agrees([Lap(1.0, answers)], {(1,): {5: -0.7}}, "float32") is agrees
+
+
+@pytest.mark.slow
+def test_the_torch_engine_is_timed_against_the_floor(tmp_path, monkeypatch, capsys):
+    options = ["--tasks", "starter-choice", "--items", "2", "--repeats", "2", "--contenders", "floor"]
+    monkeypatch.setattr(sys, "argv", ["bench", "--model", str(save_tiny_model(tmp_path)), *options])
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert bench_engines.main() == 0
+    table = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()]
+    rows = {name: cells for name, *cells in table}
+    assert rows["torch"][3] == "1.00"
+    assert "torch / floor" in rows
+
+
+def test_the_gpu_benchmark_checks_exactness_and_then_measures(monkeypatch, capsys):
+    monkeypatch.setattr(
+        sys, "argv", ["bench", "--device", "cpu", "--shape", "toy", "--items", "4", "--repeats", "1"]
+    )
+    assert bench_gpu.main() == 0
+    output = capsys.readouterr().out
+    assert output.count("tree path") == 3 and "distinct tokens a second" in output
