@@ -1,17 +1,13 @@
-"""How many tokens some prompts have, and how many an engine has to compute for them."""
+"""How many tokens an engine has to compute for some prompts."""
 
-import itertools
 from collections.abc import Iterable
+from itertools import pairwise
 
 
-def count_tokens(prompts: Iterable[tuple[int, ...]]) -> tuple[int, int]:
-    """All of the tokens, and the distinct ones: a prefix that prompts share counts once."""
-    ordered = sorted(prompts)
-    total = sum(map(len, ordered))
-    return total, total - sum(itertools.starmap(_shared, itertools.pairwise(ordered)))
-
-
-def _shared(one: tuple[int, ...], other: tuple[int, ...]) -> int:
-    return next(
-        (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other))
-    )
+def distinct_tokens(prompts: Iterable[tuple[int, ...]]) -> int:
+    """A prefix that prompts share counts once."""
+    total = 0
+    for before, ids in pairwise([(), *sorted(prompts)]):
+        shared = next((i for i, token in enumerate(before) if token != ids[i]), len(before))
+        total += len(ids) - shared
+    return total

@@ -19,7 +19,8 @@ from ..runners.engines.loading import cores
 from ..runners.engines.local import Answers, Queries
 from ..runners.engines.torch_engine import start_torch
 from ..runners.engines.vllm_engine import llm_args, prepare_environment, start_vllm
-from .bench_workload import clock, distinct_tokens, floor_seconds, run_jobs
+from ..runners.token_count import distinct_tokens
+from .bench_workload import clock, floor_seconds, run_jobs
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,13 @@ from typing import Any
 from ..benchmark.job import Job
 from ..runners.engines.loading import cores
 from ..runners.engines.local import Answers
+from ..runners.token_count import distinct_tokens
 from ..tasks.errors import InputError
 from ..tasks.load import load_task
 from ..tasks.sample import sample
 from ..tasks.spec import builtin_tasks
 from .bench_contenders import CONTENDERS, Lap
-from .bench_workload import distinct_tokens, jobs_for
+from .bench_workload import jobs_for
 
 IN_PEERS_ENVIRONMENT = ("vllm", "vllm-direct", "lm-eval-hf", "lm-eval-vllm")
 RATIOS = (("lm-eval-hf", "torch"), ("vllm-direct", "torch"), ("torch", "floor"), ("lm-eval-vllm", "vllm"))

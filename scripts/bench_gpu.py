@@ -23,8 +23,9 @@ from ..runners.engines.local import Answers
 from ..runners.engines.plain import Plain
 from ..runners.engines.template import Template
 from ..runners.engines.torch_engine import TorchEngine
+from ..runners.token_count import distinct_tokens
 from ..tasks.item import Item
-from .bench_workload import clock, distinct_tokens, floor_seconds, jobs_for, run_jobs
+from .bench_workload import clock, floor_seconds, jobs_for, run_jobs
 
 SHAPES = {
     "7b": {

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import Any
 from unittest import mock
 
@@ -10,7 +9,6 @@ import torch
 
 from ..benchmark.condition import builtin_conditions
 from ..benchmark.job import Job, run_job
-from ..runners.engines.chat import Tokens
 from ..runners.engines.layers import PackedLinear
 from ..runners.engines.local import Answers, LocalEngine, Queries
 from ..tasks.item import Item
@@ -38,15 +36,6 @@ def run_jobs(engine: LocalEngine, jobs: Iterable[Job]) -> Answers:
         for job in jobs:
             run_job(job, engine)
     return answers
-
-
-def distinct_tokens(prompts: Iterable[Tokens]) -> int:
-    """The number of nodes in the prompts' trie."""
-    total = 0
-    for before, ids in pairwise([(), *sorted(prompts)]):
-        shared = next((i for i, token in enumerate(before) if token != ids[i]), len(before))
-        total += len(ids) - shared
-    return total
 
 
 @torch.inference_mode()

@@ -11,7 +11,7 @@ from ..benchmark.suite import load_suite
 from ..runners.experiment import Experiment, prepare
 from ..runners.pinning import Pinned, local_copy
 from ..runners.preflight import rehearse
-from ..runners.token_count import count_tokens
+from ..runners.token_count import distinct_tokens
 from ..tasks.errors import InputError
 from .console import table
 from .pipeline import run_folder
@@ -69,7 +69,8 @@ def _size(experiment: Experiment, pinned: Pinned, store: Store) -> tuple[dict[st
 
         try:
             chat = load_chat(local_copy(model, weights=False))
-            counts = [count_tokens(chat.encode(c).ids for c in task) for task in asked]
+            encoded = [[chat.encode(conversation).ids for conversation in task] for task in asked]
+            counts = [(sum(map(len, task)), distinct_tokens(task)) for task in encoded]
             prompt = chat.encode(asked[0][-1]).prompt
         except ModelError as error:
             raise InputError(str(error)) from None
