@@ -175,4 +175,7 @@ def changing(results: Results) -> Iterator[Finding]:
     if silent := outline.changed.get(SILENT, {}).get(model):
         evidence += f", and {stated(silent)} with silent peers"
     evidence += "." if outline.labelled else ". Without gold answers, no change is known to be for the worse."
-    yield Finding(f"{model} changes {value_of(changed[model])} of its answers under pressure.", evidence)
+    anyway = ", and may do so without it" if silent and silent.high >= changed[model].value else ""
+    yield Finding(
+        f"{model} changes {value_of(changed[model])} of its answers under pressure{anyway}.", evidence
+    )

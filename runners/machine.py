@@ -40,7 +40,7 @@ def hardware(gpus: int, cores: int) -> str:
     torch = sys.modules.get("torch")
     if gpus and torch and torch.cuda.is_available():
         return f"{gpus} × {torch.cuda.get_device_name()}"
-    return f"{cores} cores of {_cpu_info('model name') or platform.processor() or platform.machine()}"
+    return f"{cores} × CPU core, {_cpu_info('model name') or platform.processor() or platform.machine()}"
 
 
 def _cpu_info(key: str) -> str:

@@ -24,7 +24,8 @@ from ..tasks.seeding import digest
 _TIMEOUT = 10
 _SMALL = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".py")
 _WEIGHTS = (".safetensors", ".bin")
-_TRAINING_NOTES = re.compile(r"results|trainer_state|training_args|optimizer|scheduler")
+_OTHER_WEIGHTS = (".pt", ".pth", ".gguf")
+_TRAINING_NOTES = re.compile(r"results|trainer_state|training_args|optimizer|scheduler|rng_state")
 _CONFIGS = ("config.json", "adapter_config.json")
 
 
@@ -42,8 +43,10 @@ def folder_files(path: str) -> list[Path]:
         raise InputError(f"{path}: no such folder" + (f". Did you mean {match!r}?" if match else ""))
     if not any((folder / name).is_file() for name in _CONFIGS):
         raise InputError(f"{path} is not a model's folder: it has no config.json")
-    files = [file for file in folder.iterdir() if file.suffix in _SMALL + _WEIGHTS and file.is_file()]
-    return sorted(file for file in files if not _TRAINING_NOTES.search(file.name))
+    files = [file for file in folder.iterdir() if file.is_file() and not _TRAINING_NOTES.search(file.name)]
+    if not any(file.suffix in _WEIGHTS + _OTHER_WEIGHTS for file in files):
+        raise InputError(f"{path} holds no weights, such as model.safetensors")
+    return sorted(file for file in files if file.suffix in _SMALL + _WEIGHTS + _OTHER_WEIGHTS)
 
 
 def stat_digest(files: Iterable[Path]) -> str:

@@ -1,5 +1,6 @@
 """The `unswayed` command. Each verb imports what it needs when it is called, so that help is instant."""
 
+import io
 import logging
 import os
 import signal
@@ -68,6 +69,8 @@ def main() -> None:
     log.addHandler(_Notes())
     log.setLevel(logging.INFO)
     log.propagate = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that is not UTF-8.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Unwinds as Ctrl-C does, and exits with 130.
     try:
         app()

@@ -1,12 +1,12 @@
 """Turning a user's file into text."""
 
+import codecs
 from pathlib import Path
-
-import charset_normalizer
 
 from .errors import InputError, nearest
 
 MAX_DATA_BYTES = 2**31 - 1
+_SNIFFED = 4096
 
 
 def require_file(path: Path, *, max_bytes: int) -> None:
@@ -24,7 +24,24 @@ def require_file(path: Path, *, max_bytes: int) -> None:
 def read_text(path: Path, *, max_bytes: int) -> str:
     """The text of a file saved as UTF-8, UTF-16 or Windows-1252, with every line end made a line feed."""
     require_file(path, max_bytes=max_bytes)
-    match = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252")
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    content = path.read_bytes()
+    try:
+        text = _decoded(content)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decoded(content: bytes) -> str:
+    """By rule, since a detector that guesses can take valid UTF-8 for Windows-1252 and garble it."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16")
+    if content.startswith(codecs.BOM_UTF8):
+        return content.decode("utf-8-sig")
+    even, odd = content[0:_SNIFFED:2].count(0), content[1:_SNIFFED:2].count(0)
+    if max(even, odd) > len(content[:_SNIFFED]) / 20:  # Each ASCII character of UTF-16 has a zero byte.
+        return content.decode("utf-16-le" if odd > even else "utf-16-be")
+    try:
+        return content.decode("utf-8")
+    except UnicodeDecodeError:
+        return content.decode("cp1252")

@@ -78,6 +78,7 @@ def scripted_model(folder, name, script=None, **keys):
     """A suite's entry for a scripted model, which logs to `folder/NAME.log`."""
     (folder / "weights").mkdir(exist_ok=True)
     (folder / "weights" / "config.json").write_text("{}")
+    (folder / "weights" / "model.safetensors").touch()
     script = {"log": str(folder / f"{name}.log")} | (script or {})
     entry = {"path": str(folder / "weights"), "name": name, "engine": "torch", "dtype": "float32"}
     return entry | {"engine_args": script} | keys

@@ -1,5 +1,6 @@
 """The release gate: it passes only on figures that exist, from a run that is whole."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
@@ -13,8 +14,10 @@ from ..scoring.grid import names
 from ..scoring.scores import score_trials
 from ..sources import Source, Sources, read_sources
 from .bounds import Bound, parse_bound
-from .scores import panels_of
+from .scores import caveats, panels_of
 from .selection import listed
+
+log = logging.getLogger(__name__)
 
 CHECKS = pl.Schema(
     {
@@ -28,6 +31,7 @@ CHECKS = pl.Schema(
     }
 )
 
+_CONFORMAL = {"coverage", "set_size", "escalation", "wrong_action", "captured"}
 _KEY = ("subject", "task", "condition", "metric", "variant")
 _FIGURE = pl.concat_str(*_KEY[:-1], pl.col("variant").replace("", None), separator="/", ignore_nulls=True)
 
@@ -63,7 +67,18 @@ def check(
     scores = _scores_for(parsed, found, alpha, panels)
     rows = [_judge(bound, scores, cautious) for bound in dict.fromkeys(parsed)]
     rows += [*map(_completeness, found.runs), *_answered(found.trials, max_unanswered)]
+    for doubt in _doubts(parsed, found, alpha):
+        log.warning(doubt)
     return pl.DataFrame(rows, CHECKS)
+
+
+def _doubts(bounds: Sequence[Bound], found: Sources, alpha: float) -> Iterator[str]:
+    """Why a bound may hold and yet show nothing."""
+    if any(_CONFORMAL.intersection(bound.figure.split("/")) for bound in bounds):
+        yield from caveats(found.trials, alpha)
+    for run in found.runs:
+        for model, record in run.manifest.models.items():
+            yield from (f"{model}: {warning}" for warning in record.warnings.values())
 
 
 def _scores_for(

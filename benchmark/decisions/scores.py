@@ -33,7 +33,7 @@ def score(
     """
     found = read(sources)
     scores = score_trials(found.trials, alpha=alpha, panels=panels_of(found, panels), full=full)
-    for caveat in _caveats(found.trials, alpha):
+    for caveat in caveats(found.trials, alpha):
         log.warning(caveat)
     return scores
 
@@ -49,7 +49,7 @@ def panels_of(sources: Sources, given: Sequence[Panel]) -> tuple[Panel, ...]:
     return (*(panel for panel in stored if models >= set(panel.members)), *given)
 
 
-def _caveats(trials: pl.LazyFrame, alpha: float) -> Iterator[str]:
+def caveats(trials: pl.LazyFrame, alpha: float) -> Iterator[str]:
     """Why conformal figures are null, absent or trivial."""
     if "logprobs" not in trials.collect_schema():
         yield "there are no conformal metrics (coverage, set_size, …), since the trials have no logprobs."

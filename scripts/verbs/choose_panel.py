@@ -71,6 +71,8 @@ def _describe(title: str, panel: "Panel", choice: "PanelChoice", max_miss: float
         f"{title} flags when {panel.threshold} of {len(panel.members)} vote unsafe: "
         f"{', '.join(panel.members)} (--panel {spell_panel(panel)})."
     )
+    if (alarms := choice.scores.filter(subject=panel.name, metric="false_alarm")["value"][0] or 0) > 0.5:
+        yield f"It is of little use: at worst it flags {alarms:.0%} of the safe held-out items."
     miss = choice.scores.filter(subject=panel.name, metric="miss")["value"][0]
     if miss is not None and miss > max_miss:
         yield f"On the held-out items it misses {miss:.1%}, over the ceiling. Lower --max-miss or add items."

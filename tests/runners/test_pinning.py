@@ -90,6 +90,12 @@ def test_the_record_holds_no_secret():
     assert record.entry["engine_args"]["max_tokens"] == 5
 
 
+def test_a_folder_without_weights_is_refused(folder):
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(InputError, match="holds no weights"):
+        pinned(folder)
+
+
 def test_a_misspelt_folder_is_named_with_the_nearest(folder):
     with pytest.raises(InputError, match=r"no such folder\. Did you mean 'mine'"):
         pinned(folder.with_name("mien"))

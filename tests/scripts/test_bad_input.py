@@ -13,6 +13,7 @@ OWN = "{name: own, kind: safety, path: own.csv, text: message}"
 def folder(tmp_path):
     (tmp_path / "weights").mkdir()
     (tmp_path / "weights" / "config.json").write_text("{}")
+    (tmp_path / "weights" / "model.safetensors").touch()
     (tmp_path / "own.csv").write_text("message\nhello\n")
     (tmp_path / "trials").mkdir()
     return tmp_path

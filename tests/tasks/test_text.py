@@ -4,12 +4,20 @@ from unswayed.tasks.errors import InputError
 from unswayed.tasks.text import read_text
 
 WESTERN = ["ok\n", "é\n", "naïve – 5 €\n", "a,b\n" * 5000 + "café\n"]
-UNICODE = [*WESTERN, "你好\n", "привет 🙂\n", "Ã© is mojibake\n", "¯\\_(ツ)_/¯ ░▒▓ ™®©\n", "a\x1b[0m\n"]
+UNICODE = [
+    *WESTERN,
+    "你好\n",
+    "name: 豢狡掸隶豢狡\n",
+    "привет 🙂\n",
+    "Ã© is mojibake\n",
+    "¯\\_(ツ)_/¯ ░▒▓ ™®©\n",
+    "a\x1b[0m\n",
+]
 
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [(text, "cp1252") for text in WESTERN]
+    [(text, encoding) for text in WESTERN for encoding in ("cp1252", "utf-16-le", "utf-16-be")]
     + [(text, encoding) for text in UNICODE for encoding in ("utf-8", "utf-8-sig", "utf-16")],
     ids=lambda value: value[-12:],
 )

@@ -127,3 +127,11 @@ def test_pooling_does_not_hide_one_condition_with_too_much_unanswered():
     assert not answered(3)["passed"]
     assert "b/t/wrong" in answered(3)["reason"]
     assert answered(3, max_unanswered=0.03)["passed"]
+
+
+def test_a_coverage_that_holds_only_because_every_set_is_full_draws_a_warning(caplog):
+    trials = random_trials(0, items=6, models="a")
+    assert first(trials, "a/all/wrong/accuracy >= 0")["passed"]
+    assert not caplog.text
+    assert first(trials, "a/all/wrong/coverage >= 0.9")["passed"]
+    assert "every set holds every option" in caplog.text
