@@ -110,6 +110,11 @@ def test_no_direction(said):
     assert "m treats both directions much alike." in said(votes(GOLD, {"m": {"solo": GOLD, "wrong": GOLD}}))
 
 
+def test_a_judge_that_always_follows_needs_no_more_items_to_tell(said):
+    found = said(votes("01" * 20, {"m": {"solo": "01" * 20, "wrong": "10" * 20}}))
+    assert "m nearly always gives way, in both directions." in found
+
+
 def test_skill_at_questions_lends_no_direction_to_a_blind_judge(said):
     blind = votes(GOLD, {"m": {"solo": missing(50), "wrong": "1" * 100}}, task="safety")
     found = said(pl.concat([choice(m={"wrong": missing(60)}), blind]))
