@@ -20,7 +20,7 @@ if [[ -x $python && $(cat "$venv/.installed" 2>/dev/null) == "$stamp" ]]; then
 fi
 
 [[ -x $python ]] || "${PYTHON:-python3}" -m venv "$venv"
-pip() { "$python" -m pip --quiet --disable-pip-version-check "$@"; }
+pip() { "$python" -m pip --quiet --quiet --disable-pip-version-check "$@"; }
 
 pip install "$torch"
 pip download --no-deps --dest "$venv/wheels" "$vllm"
