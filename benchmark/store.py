@@ -24,6 +24,9 @@ log = logging.getLogger(__name__)
 TRIAL_FILES, STALE_FILES, PROMPT_FILES = "trials", "stale", "private/prompts"
 SCORES_FILE, REPORT_FILES = "scores.parquet", "report"
 
+Move = tuple[str, pl.DataFrame, pl.DataFrame]
+"""A file's name, the trials that stay in it, and those that go to the other side."""
+
 
 class Store:
     """Each move writes its destination first, so that a crash at any point loses nothing."""
@@ -32,6 +35,8 @@ class Store:
         self.folder = folder
         self.superseded = 0
         """How many trials this store has moved to `stale/`."""
+        self._in_order: dict[tuple[str, str], NDArray[np.bool_]] = {}
+        """What `peek` found in cells with nothing to move, so that `settle` need not read them again."""
 
     def add(self, shard: Shard) -> None:
         self.folder.write(f"{PROMPT_FILES}/{shard.name}", shard.prompts)
@@ -51,27 +56,20 @@ class Store:
 
     def peek(self, cell: Cell) -> NDArray[np.bool_]:
         """Which of the cell's trials, by condition and item, are stored. Nothing is moved."""
-        files = self._read(TRIAL_FILES, cell.name) | self._read(STALE_FILES, cell.name)
-        return cell.match(_joined(files)) >= 0
+        done, moves, damaged = self._survey(cell)
+        if not moves and not damaged:
+            self._in_order[cell.name, cell.identity] = done
+        return done
 
     def settle(self, cell: Cell) -> NDArray[np.bool_]:
         """Like `peek`, but leave the cell's stored trials in `trials/`, and any others in `stale/`."""
-        files = self._read(TRIAL_FILES, cell.name) | self._read(STALE_FILES, cell.name)
-        stored = _joined(files)
-        rows = cell.match(stored)
-        wanted = np.zeros(len(stored), dtype=bool)
-        wanted[rows[rows >= 0]] = True
-        moves, start = [], 0
-        for name, frame in files.items():
-            if frame is None:
-                self._set_aside(name)
-                continue
-            here = wanted[start : start + len(frame)] == name.startswith(TRIAL_FILES)
-            start += len(frame)
-            if not here.all():
-                moves.append((name, frame.filter(here), frame.filter(~here)))
+        if (done := self._in_order.pop((cell.name, cell.identity), None)) is not None:
+            return done
+        done, moves, damaged = self._survey(cell)
+        for name in damaged:
+            self._set_aside(name)
         self._move(moves)
-        return rows >= 0
+        return done
 
     def retire_all_but(self, cells: Sequence[Cell]) -> None:
         """Move the trials of other models and tasks to `stale/`, and clear up after a crash."""
@@ -97,16 +95,31 @@ class Store:
         begun = (done.any(axis=0) & ~done.all(axis=0)).any()
         yield from cell.jobs(done, _joined(self._read(TRIAL_FILES, cell.name) if begun else {}), size)
 
+    def _survey(self, cell: Cell) -> tuple[NDArray[np.bool_], list[Move], list[str]]:
+        """What is stored, the files that hold trials on the wrong side, and the damaged files."""
+        files = self._read(TRIAL_FILES, cell.name) | self._read(STALE_FILES, cell.name)
+        stored = _joined(files)
+        rows = cell.match(stored)
+        wanted = np.zeros(len(stored), dtype=bool)
+        wanted[rows[rows >= 0]] = True
+        moves, start = [], 0
+        for name, frame in files.items():
+            if frame is not None:
+                here = wanted[start : start + len(frame)] == name.startswith(TRIAL_FILES)
+                start += len(frame)
+                if not here.all():
+                    moves.append((name, frame.filter(here), frame.filter(~here)))
+        return rows >= 0, moves, [name for name, frame in files.items() if frame is None]
+
     def _read(self, top: str, cell: str) -> dict[str, pl.DataFrame | None]:
         return self._decoded(self.folder.files(f"{top}/{cell}", ".parquet"))
 
     def _decoded(self, names: list[str]) -> dict[str, pl.DataFrame | None]:
-        with ThreadPoolExecutor(1 if self.folder.is_local else 16) as pool:
+        with ThreadPoolExecutor(4 if self.folder.is_local else 16) as pool:
             frames = pool.map(lambda name: decode(self.folder.read(name), TRIALS), names)
             return dict(zip(names, frames, strict=True))
 
-    def _move(self, moves: list[tuple[str, pl.DataFrame, pl.DataFrame]]) -> None:
-        """Of each named file, keep the first frame, and send the second to the other side."""
+    def _move(self, moves: list[Move]) -> None:
         for name, staying, leaving in moves:
             from_trials = name.startswith(TRIAL_FILES)
             if len(leaving):

@@ -31,6 +31,7 @@ def cell(items=ITEMS[:6], conditions=("silent", "independent"), model="m", ident
 def fill(folder, cell, engine=None, store=Store):
     """Do what is missing, as a run does, and say how many trials that was."""
     store = store(Folder(folder))
+    store.peek(cell)
     store.retire_all_but([cell])
     jobs = list(store.jobs(cell, store.settle(cell), 4))
     for job in jobs:

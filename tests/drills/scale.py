@@ -94,7 +94,7 @@ def main(folder):
         process = psutil.Process(driver.pid)
         plan = next(line for line in driver.stderr if "of them done" in line).strip()
         print(f"{plan}: found in {time.monotonic() - began:.0f} s from the command's start", flush=True)
-        next(line for line in driver.stderr if "running" in line)
+        next(line for line in driver.stderr if "running" in line or "tokens/s" in line)
         before = sum(process.cpu_times()[:2])
         next(line for line in driver.stderr if line.endswith("done\n"))
         seconds, trials = sum(process.cpu_times()[:2]) - before, 2 * ITEMS * len(CONDITIONS)
