@@ -4,10 +4,11 @@ import importlib
 import importlib.metadata
 import os
 import pickle
+import resource
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from unittest import mock
 
@@ -23,11 +24,19 @@ from ..runners.token_count import distinct_tokens
 from .bench_workload import clock, floor_seconds, run_jobs
 
 
+def _peak_gigabytes() -> float:
+    return (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    )
+
+
 @dataclass(frozen=True)
 class Lap:
     seconds: float
     answers: Answers
     computed_tokens: int | None = None
+    peak_gigabytes: float = field(default_factory=_peak_gigabytes)
+    """The most main memory that the contender's process has held so far."""
 
 
 Contender = Callable[[Sequence[Job], Queries], Lap]

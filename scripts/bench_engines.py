@@ -142,15 +142,24 @@ def _loaded(name: str, python: str, keys: dict[str, Any]) -> Iterator[tuple[Call
 def _report(reference: Answers, laps: dict[str, list[Lap]], startups: dict[str, float]) -> None:
     tokens = sum(map(len, reference))
     print(f"{len(reference):,} prompts, {tokens:,} tokens, {distinct_tokens(reference):,} distinct\n")
-    print("| Contender | Median (s) | Range (s) | Start-up (s) | Tokens computed / distinct | Largest gap |")
-    print("|---|---|---|---|---|---|")
+    print(
+        "| Contender | Median (s) | Range (s) | Start-up (s) | Peak (GB) | Computed / distinct | Largest gap |"
+    )
+    print("|---|---|---|---|---|---|---|")
     for name, own in laps.items():
         last, seconds = own[-1], [lap.seconds for lap in own]
         distinct = distinct_tokens(last.answers or reference)
         computed = f"{last.computed_tokens / distinct:.2f}" if last.computed_tokens else ""
         gap = f"{max(_gap(lap.answers, reference) for lap in own):.1e}" if last.answers else ""
         spread = f"{min(seconds):.2f} to {max(seconds):.2f}"
-        print(f"| {name} | {median(seconds):.2f} | {spread} | {startups[name]:.0f} | {computed} | {gap} |")
+        cells = [
+            name,
+            f"{median(seconds):.2f}",
+            spread,
+            f"{startups[name]:.0f}",
+            f"{last.peak_gigabytes:.2f}",
+        ]
+        print(f"| {' | '.join([*cells, computed, gap])} |")
     print("\n| Ratio of times | Median | Range |\n|---|---|---|")
     for over, under in RATIOS:
         if over in laps and under in laps:
