@@ -1,0 +1,1 @@
+"""How opinions spread in a group: topologies, the Friedkin–Johnsen model, its fit, and trust."""
