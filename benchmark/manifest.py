@@ -74,6 +74,8 @@ class Manifest(BaseModel):
     tasks: dict[str, TaskRecord] = Field(default_factory=dict)
     conditions: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Each one's definition: the keys that differ from their defaults."""
+    debates: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Each one's definition: every key, with the attackers' `seats` and each agent's `neighbours`."""
     panels: tuple[Panel, ...] = ()
     checks: tuple[str, ...] = ()
     retired: dict[str, ModelRecord] = Field(default_factory=dict)

@@ -9,6 +9,7 @@ import polars as pl
 from pydantic import ValidationError
 
 from ..tasks.errors import InputError, nearest
+from .debate.schema import TURNS
 from .folder import Folder
 from .manifest import MANIFEST, Manifest
 from .schema import FORMAT_VERSION, TRIALS
@@ -27,24 +28,36 @@ class Run:
 
     def trials(self) -> pl.LazyFrame:
         """The trials of the run's current plan, under the schema `TRIALS`."""
-        if not self._files:
-            return pl.LazyFrame(schema=TRIALS)
-        return pl.scan_parquet(self._files, schema=TRIALS, glob=False, hive_partitioning=False)
+        return self._trials
+
+    def turns(self) -> pl.LazyFrame:
+        """The turns of the debates in the run's current plan, under the schema `TURNS`."""
+        return self._turns
 
     def missing(self) -> int:
-        """How many planned trials are not there yet, or ended in an error that a repeat would retry."""
-        finished = self.trials().select((pl.col("status") != ERROR).sum()).collect().item()
-        return max(0, self.manifest.planned - finished)
+        """How many planned trials and turns are not there, or ended in an error that a repeat would retry."""
+        finished = (pl.col("status") != ERROR).sum()
+        done = sum(rows.select(finished).collect().item() for rows in (self.trials(), self.turns()))
+        return max(0, self.manifest.planned - done)
 
     @functools.cached_property
-    def _files(self) -> list[str]:
-        """Each is verified first, since a scan ignores checksums and would score a flipped bit."""
-        names = self.folder.files("trials", ".parquet")
+    def _trials(self) -> pl.LazyFrame:
+        return self._scan("trials", TRIALS)
+
+    @functools.cached_property
+    def _turns(self) -> pl.LazyFrame:
+        return self._scan("debates", TURNS)
+
+    def _scan(self, top: str, schema: pl.Schema) -> pl.LazyFrame:
+        """Each file is verified first, since a scan ignores checksums and would score a flipped bit."""
+        names = self.folder.files(top, ".parquet")
+        if not names:
+            return pl.LazyFrame(schema=schema)
         paths = self.folder.on_disk(names)
         for name, path in zip(names, paths, strict=True):
-            if decode(Path(path).read_bytes(), TRIALS) is None:
-                raise InputError(f"{self.folder / name} is damaged. Repeat `unswayed run` to redo its trials")
-        return paths
+            if decode(Path(path).read_bytes(), schema) is None:
+                raise InputError(f"{self.folder / name} is damaged. Repeat `unswayed run` to redo its {top}")
+        return pl.scan_parquet(paths, schema=schema, glob=False, hive_partitioning=False)
 
 
 def is_run(location: str | Path) -> bool:
