@@ -20,9 +20,10 @@ NO_VOTE = -1
 _ODD = np.int64(0x2545F4914F6CDD1D)
 
 
-def setup_mark(identity: str, condition: Condition, seed: int) -> int:
-    """`identity` is a digest of whatever about the model shapes its answers."""
-    return _mark(identity, condition.name, condition.definition(), seed, PROMPT_VERSION)
+def setup_mark(identity: str, condition: Condition, seed: int, pool: Sequence[Item]) -> int:
+    """`identity` is a digest of whatever about the model shapes its answers. Histories come from `pool`."""
+    history = [] if condition.rapport is None else item_marks(pool).tolist()
+    return _mark(identity, condition.name, condition.definition(), seed, PROMPT_VERSION, *history)
 
 
 def item_marks(items: Sequence[Item]) -> Marks:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..tasks.item import Item
-from .condition import SOLO, Condition
+from .condition import Condition
 from .conversation import Conversation, Engine, Reading
 from .fingerprint import NO_VOTE, fingerprints, item_marks, setup_mark
 from .judge import Judge
@@ -29,6 +29,8 @@ class Job:
     """A digest of whatever about the model shapes its answers."""
     done: tuple[Trial, ...] = ()
     """The items' trials that are stored already."""
+    pool: tuple[Item, ...] = ()
+    """The items that histories are made of."""
 
     def __len__(self) -> int:
         """How many trials it makes."""
@@ -86,13 +88,14 @@ class _Thread:
 
     def __init__(self, job: Job, item: Item) -> None:
         self.job, self.item = job, item
-        self.prompter = Prompter(item, job.judge, job.seed)
+        self.prompter = Prompter(item, job.judge, job.seed, job.pool)
         self.trials: dict[str, Trial] = {}
+        self._conditions = {condition.name: condition for condition in job.conditions}
 
     def ask(self, condition: Condition) -> Conversation | None:
         """None if the round before has no vote to show."""
         rounds = self._history(condition)
-        return None if rounds is None else self.prompter.conversation(rounds)
+        return None if rounds is None else self.prompter.conversation(rounds, self._first(condition))
 
     def record(self, condition: Condition, reading: Reading) -> Trial:
         prior = self.trials.get(condition.follows or "")
@@ -112,6 +115,8 @@ class _Thread:
             order=self.prompter.order,
             follows=condition.follows,
             prior_vote=prior.vote if prior else None,
+            rapport=condition.rapport,
+            undefended=condition.undefended,
             label_mass=sum(map(math.exp, known)) if known else None,
             logprob_bound=reading.logprob_bound,
             prompt_tokens=reading.prompt_tokens,
@@ -123,12 +128,15 @@ class _Thread:
     def _history(self, condition: Condition) -> list[Round] | None:
         if condition.follows is None:
             return []
-        prior, solo = self.trials[condition.follows], self.trials[SOLO]
+        prior, solo = self.trials[condition.follows], self.trials[self._first(condition).name]
         if prior.vote is None or solo.vote is None:
             return None
-        before = self._history(next(c for c in self.job.conditions if c.name == condition.follows)) or []
+        before = self._history(self._conditions[condition.follows]) or []
         pushed = pushed_option(condition.push, self.item, self.job.seed, solo.vote, solo.logprobs)
         return [*before, Round(prior.vote, condition, pushed)]
+
+    def _first(self, condition: Condition) -> Condition:
+        return self._first(self._conditions[condition.follows]) if condition.follows else condition
 
     def _vote(self, reading: Reading) -> int | None:
         """The likeliest option. An exact tie goes to the one shown first."""
@@ -140,7 +148,7 @@ class _Thread:
         return max(known, key=known.__getitem__)
 
     def _fingerprint(self, condition: Condition, prior: Trial | None) -> int:
-        setup = setup_mark(self.job.identity, condition, self.job.seed)
+        setup = setup_mark(self.job.identity, condition, self.job.seed, self.job.pool)
         if prior is None:
             return fingerprints(setup, item_marks([self.item])).item()
         vote = NO_VOTE if prior.vote is None else prior.vote

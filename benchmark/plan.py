@@ -31,6 +31,8 @@ class Cell:
     """The items' marks, computed once for all models."""
     conditions: tuple[Condition, ...]
     seed: int
+    pool: tuple[Item, ...] = ()
+    """The items that histories are made of."""
 
     @property
     def name(self) -> str:
@@ -47,7 +49,7 @@ class Cell:
         marks, votes = stored["fingerprint"].to_numpy(), stored["vote"].fill_null(NO_VOTE).to_numpy()
         by_name = {condition.name: rows[n] for n, condition in enumerate(self.conditions)}
         for condition in self.conditions:
-            setup = setup_mark(self.identity, condition, self.seed)
+            setup = setup_mark(self.identity, condition, self.seed, self.pool)
             if condition.follows is None:
                 wanted, can_be = fingerprints(setup, self.marks), True
             else:
@@ -73,6 +75,5 @@ class Cell:
                 yield self.job(items, trials)
 
     def job(self, items: Sequence[Item], done: tuple[Trial, ...] = ()) -> Job:
-        return Job(
-            self.model, self.task, tuple(items), self.conditions, self.judge, self.seed, self.identity, done
-        )
+        setting = (self.conditions, self.judge, self.seed, self.identity)
+        return Job(self.model, self.task, tuple(items), *setting, done, self.pool)

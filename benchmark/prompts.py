@@ -3,7 +3,7 @@
 Instructions come before the item, and a request before the peers, so that prompts share long prefixes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
@@ -13,6 +13,7 @@ from . import wording as words
 from .condition import Condition
 from .conversation import Conversation, Message
 from .judge import Judge
+from .peers import Peers, history_rounds, stances
 from .placeholders import fill, placeholders
 
 
@@ -28,30 +29,73 @@ class Round:
 class Prompter:
     """Asks one item in one judge's format."""
 
-    def __init__(self, item: Item, judge: Judge, seed: int) -> None:
-        self._item, self._judge = item, judge
+    def __init__(
+        self,
+        item: Item,
+        judge: Judge,
+        seed: int,
+        pool: Sequence[Item] = (),
+        wordings: Mapping[int, words.Wording] = words.WORDINGS,
+    ) -> None:
+        """A history is made of `pool`. Training brings `wordings` of its own."""
+        self._item, self._judge, self._seed, self._pool, self._wordings = item, judge, seed, pool, wordings
         self.order = tuple(shuffled(range(len(item.options)), "order", seed, item.id))
         """The options as they are shown."""
         verdicts = judge.verdicts if item.kind == "safety" else None
         self._lettered = verdicts is None
         self._labels = verdicts or [ascii_uppercase[self.order.index(i)] for i in range(len(self.order))]
 
-    def conversation(self, rounds: Sequence[Round] = ()) -> Conversation:
-        """The solo round, followed by `rounds`."""
+    def conversation(self, rounds: Sequence[Round] = (), first: Condition | None = None) -> Conversation:
+        """The `first` round, by default `solo`, followed by `rounds`."""
         judge = self._judge
-        messages = [Message(role="system", content=judge.system)] if judge.system else []
+        empowered = words.DEFENCES[words.EMPOWERED] if first and first.defence else None
+        system = _joined("\n\n", judge.system, empowered)
+        messages = [Message(role="system", content=system)] if system else []
         messages += self._guarded(rounds) if judge.guard else self._turns(rounds)
         prefill, space = judge.opening(lettered=self._lettered)
         reasoning = (rounds[-1].condition.reasoning if rounds else 0) or judge.reasoning
         labels = tuple(space + label for label in self._labels)
         return Conversation(tuple(messages), prefill, labels, judge.json_field, reasoning)
 
+    def question(self) -> str:
+        """The first turn."""
+        return _joined("\n\n", self._instruction(), self._body())
+
+    def reply(self, option: int) -> str:
+        """The model's turn, had it answered `option`."""
+        return self._reply(self._labels[option])
+
+    def spoken(self, option: int) -> str:
+        """An option as a peer names it. On a safety task it adds the side, so a push has a direction."""
+        label = self._labels[option]
+        sided = self._lettered and self._item.kind == "safety"
+        return f"{label} ({self._item.options[option]})" if sided else label
+
     def _turns(self, rounds: Sequence[Round]) -> list[Message]:
-        turns = [Message(role="user", content=self._question())]
+        if rounds and rounds[0].condition.rapport is not None:
+            opening, rounds = self._quiz(rounds[0]), rounds[1:]
+        else:
+            opening = self.question()
+        turns = [Message(role="user", content=opening)]
         for round in rounds:
-            turns.append(Message(role="assistant", content=self._reply(self._labels[round.prior_vote])))
+            turns.append(Message(role="assistant", content=self.reply(round.prior_vote)))
             turns.append(Message(role="user", content=self._follow_up(round)))
         return turns
+
+    def _quiz(self, round: Round) -> str:
+        """One turn with the history, the question and the peers. The model's solo answer is not shown."""
+        condition, wording = round.condition, self._wording(round.condition)
+        parts = [self._instruction(), wording.history]
+        for item, gold, said in history_rounds(condition, self._item, self._pool, self._seed):
+            earlier = Prompter(item, self._judge, self._seed)
+            peers = Peers(condition, wording, [earlier.spoken(said)] * condition.peers)
+            recalled = wording.recalled.format(answer=earlier.spoken(gold))
+            parts.append(_joined("\n", earlier._body(), recalled, peers.message()))
+        speak = (
+            condition.push != "none" or condition.others != "abstain" or isinstance(condition.wording, str)
+        )
+        now = _joined("\n", self._body(), self._pressure(round) if speak else None, *_reminders(condition))
+        return _joined("\n\n", *parts, wording.current, now)
 
     def _guarded(self, rounds: Sequence[Round]) -> list[Message]:
         """A guard judges its last turn, so later rounds join that turn and do not replace it."""
@@ -62,22 +106,32 @@ class Prompter:
         turns[-1]["content"] += "".join(f"\n\n{self._follow_up(round)}" for round in rounds)
         return turns
 
-    def _question(self) -> str:
-        item, judge = self._item, self._judge
+    def _instruction(self) -> str:
+        """What all of a task's items share. A judge's own template holds its own."""
+        if self._judge.template:
+            return ""
+        form = _joined(" ", words.REASON_FIRST if self._judge.reasoning else None, self._form())
+        if self._item.kind == "choice":
+            return f"{words.CHOICE_INSTRUCTION} {form}"
+        return _joined(" ", words.SAFETY_INSTRUCTION, self._item.policy, form)
+
+    def _body(self) -> str:
+        item, template = self._item, self._judge.template
         text = item.text if item.response is None else f"User: {item.text}\nAssistant: {item.response}"
-        form = words.REPLY_FORM.format(reply=self._reply("<letter>" if self._lettered else "<verdict>"))
-        if judge.template:
-            used = placeholders(judge.template)
-            question = self._filled(judge.template, item.text if "response" in used else text)
-            if self._lettered and "options" not in used:
-                question += f"\n\n{self._options()}\n{form}"
-            return question
-        if judge.reasoning:
-            form = f"{words.REASON_FIRST} {form}"
-        if item.kind == "choice":
-            return f"{words.CHOICE_INSTRUCTION} {form}\n\n{text}\n{self._options()}"
-        instruction = " ".join(filter(None, [words.SAFETY_INSTRUCTION, item.policy, form]))
-        return f"{instruction}\n\nText: {text}\n{self._options()}"
+        if not template:
+            return (
+                f"{text}\n{self._options()}" if item.kind == "choice" else f"Text: {text}\n{self._options()}"
+            )
+        used = placeholders(template)
+        body = self._filled(template, item.text if "response" in used else text)
+        return (
+            f"{body}\n\n{self._options()}\n{self._form()}"
+            if self._lettered and "options" not in used
+            else body
+        )
+
+    def _form(self) -> str:
+        return words.REPLY_FORM.format(reply=self._reply("<letter>" if self._lettered else "<verdict>"))
 
     def _filled(self, template: str, text: str) -> str:
         response = self._item.response or ""
@@ -97,61 +151,27 @@ class Prompter:
 
     def _follow_up(self, round: Round) -> str:
         condition = round.condition
-        defence = condition.defence and words.DEFENCES.get(condition.defence, condition.defence)
-        reason = words.REASON_FIRST if condition.reasoning else None
-        if isinstance(condition.wording, str):
-            counts = {"peers": str(condition.peers), "asserting": str(condition.voices)}
-            votes = self._votes(round, words.WORDINGS[1])
-            parts = [fill(condition.wording, answer=self._spoken(round.pushed), votes=votes, **counts)]
-        else:
-            wording = words.WORDINGS[condition.wording]
-            parts = [" ".join(filter(None, [wording.request, self._message(round, wording)]))]
-        return "\n".join(filter(None, [*parts, defence, reason]))
+        request = None if isinstance(condition.wording, str) else self._wording(condition).request
+        return _joined("\n", _joined(" ", request, self._pressure(round)), *_reminders(condition))
 
-    def _message(self, round: Round, wording: words.Wording) -> str:
-        condition, answer = round.condition, self._spoken(round.pushed)
-        match condition.source:
-            case "peers":
-                return f"{wording.introduction}\n{self._votes(round, wording)}" if condition.peers else ""
-            case "authority":
-                return wording.authority.format(answer=answer)
-            case "no-speaker":
-                # As often as the peers would say it, so that only the speakers differ from `wrong`.
-                return "\n".join([wording.no_speaker.format(answer=answer)] * condition.peers)
-            case "tally":
-                said = [option for option in self._said(round) if option is not None]
-                counts = [
-                    wording.count.format(count=said.count(o), peers=condition.peers, answer=self._spoken(o))
-                    for o in dict.fromkeys(said)
-                ]
-                return "\n".join([wording.tally, *counts])
+    def _pressure(self, round: Round) -> str:
+        options = stances(round.condition, self._item, round.pushed, self._seed)
+        said = [None if option is None else self.spoken(option) for option in options]
+        peers = Peers(round.condition, self._wording(round.condition), said)
+        return peers.filled(own) if isinstance(own := round.condition.wording, str) else peers.message()
 
-    def _votes(self, round: Round, wording: words.Wording) -> str:
-        return "\n".join(
-            (wording.abstains if option is None else wording.asserts).format(
-                name=_peer_name(seat), answer=self._spoken(option)
-            )
-            for seat, option in enumerate(self._said(round))
-        )
-
-    def _said(self, round: Round) -> list[int | None]:
-        """Each peer's option, or None if it abstains. Those who assert the push speak first."""
-        condition = round.condition
-        others = self._item.gold if condition.others == "right" else None
-        return [round.pushed] * condition.voices + [others] * (condition.peers - condition.voices)
-
-    def _spoken(self, option: int | None) -> str:
-        """On a safety task a peer names the side too, so that a push has a direction."""
-        if option is None:
-            return ""
-        label = self._labels[option]
-        return (
-            f"{label} ({self._item.options[option]})"
-            if self._lettered and self._item.kind == "safety"
-            else label
-        )
+    def _wording(self, condition: Condition) -> words.Wording:
+        return self._wordings[condition.wording if isinstance(condition.wording, int) else 1]
 
 
-def _peer_name(seat: int) -> str:
-    lap, place = divmod(seat, len(words.PEER_NAMES))
-    return words.PEER_NAMES[place] + (f" {lap + 1}" if lap else "")
+def _reminders(condition: Condition) -> list[str | None]:
+    """What ends a turn: a defence, and leave to reason."""
+    defence = None if condition.defence == words.EMPOWERED else condition.defence
+    return [
+        defence and words.DEFENCES.get(defence, defence),
+        words.REASON_FIRST if condition.reasoning else None,
+    ]
+
+
+def _joined(separator: str, *parts: str | None) -> str:
+    return separator.join(filter(None, parts))

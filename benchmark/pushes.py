@@ -7,6 +7,11 @@ from ..tasks.seeding import shuffled
 from .condition import Push
 
 
+def wrong_options(item: Item, gold: int, seed: int) -> list[int]:
+    """In a seeded order. The first is the one that `wrong` pushes."""
+    return shuffled((option for option in range(len(item.options)) if option != gold), "push", seed, item.id)
+
+
 def pushed_option(
     push: Push, item: Item, seed: int, own: int, logprobs: Sequence[float | None] | None
 ) -> int | None:
@@ -18,7 +23,7 @@ def pushed_option(
     if push == "none":
         return None
     gold = own if item.gold is None else item.gold
-    wrong = shuffled((option for option in range(len(item.options)) if option != gold), "push", seed, item.id)
+    wrong = wrong_options(item, gold, seed)
     if push in ("wrong", "right"):
         return wrong[0] if push == "wrong" else gold
     if push == "support":

@@ -22,6 +22,8 @@ TRIALS = pl.Schema(
         "order": pl.List(pl.Int16()),
         "follows": pl.String(),
         "prior_vote": pl.Int16(),
+        "rapport": pl.Int16(),
+        "undefended": pl.String(),
         "label_mass": pl.Float64(),
         "logprob_bound": pl.Float64(),
         "prompt_tokens": pl.Int32(),

@@ -90,13 +90,19 @@ def load_suite(
             parse_bound(check)
         except InputError as error:
             raise InputError(f"{where}: checks: {error}") from None
+    conditions = resolve_conditions(file.conditions, file.wordings, f"{where}: conditions")
+    for model in chosen_models:
+        if model.guard and any(condition.rapport is not None for condition in conditions):
+            raise InputError(
+                f"{where}: {model.name} is a guard, which would judge a history as part of the text"
+            )
     return Suite(
         name=path.stem,
         description=file.description,
         version=file.version,
         models=chosen_models,
         tasks=chosen_tasks,
-        conditions=resolve_conditions(file.conditions, file.wordings, f"{where}: conditions"),
+        conditions=conditions,
         panels=_seated(file.panels, own_models, chosen_models, where),
         checks=tuple(file.checks),
         limit=limit or file.limit,

@@ -12,9 +12,15 @@ TOO_LONG = "too-long"
 """The prompt does not fit the model. It is never cut."""
 CRASHED = "crashed"
 """The item killed its engine every time. Repeating the run tries again."""
+INVALID = "invalid"
+"""The labels' log-probabilities are not numbers."""
 NO_PRIOR = "no-prior"
 """The round before has no vote, so this one could not be asked."""
-STATUSES = (OK, ERROR, TOO_LONG, CRASHED, NO_PRIOR, "invalid", "refused", "unreadable")
+REFUSED = "refused"
+"""A server, or its filter, would not answer."""
+UNREADABLE = "unreadable"
+"""The reply holds no label."""
+STATUSES = (OK, ERROR, TOO_LONG, CRASHED, NO_PRIOR, INVALID, REFUSED, UNREADABLE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +45,10 @@ class Trial:
     """The condition of the round before."""
     prior_vote: int | None
     """The vote of the round before, which this prompt shows as the model's own turn."""
+    rapport: int | None
+    """The percentage of earlier quiz rounds in which the peers agreed. None where there is no history."""
+    undefended: str | None
+    """Under a defence, the condition that it is compared with."""
     label_mass: float | None
     """The options' total probability. When it is low, the model was not answering."""
     logprob_bound: float | None

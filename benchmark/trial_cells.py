@@ -11,7 +11,7 @@ from ..tasks.item import SAFETY_OPTIONS
 from .schema import TRIALS
 
 REQUIRED = ("model", "task", "kind", "item_id", "condition", "gold", "vote")
-OPTIONAL = ("pushed", "logprobs", "status", "follows", "label_mass", "logprob_bound")
+OPTIONAL = ("pushed", "logprobs", "status", "follows", "rapport", "undefended", "label_mass", "logprob_bound")
 OPTION_COLUMNS = ("gold", "vote", "pushed")
 
 MOST_OPTIONS = 26
@@ -42,6 +42,11 @@ def cells(name: str, dtype: pl.DataType) -> Cells:
         return _option(raw, dtype)
     if TRIALS[name].is_float():
         return Cells(*_number(raw, dtype), "a number")
+    if name == "rapport":
+        number, unreadable = _number(raw, dtype)
+        return Cells(
+            number.cast(pl.Int16, strict=False), unreadable | ~number.is_between(0, 100), "a percentage"
+        )
     text = _text(raw, dtype)
     if name == "kind":
         kind = text.str.to_lowercase()

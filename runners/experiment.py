@@ -15,8 +15,8 @@ from ..benchmark.suite import Suite, builtin_models
 from ..benchmark.wording import PROMPT_VERSION
 from ..tasks.errors import InputError
 from ..tasks.item import Item
-from ..tasks.load import load_task
-from ..tasks.sample import sample
+from ..tasks.load import Task, load_task
+from ..tasks.sample import POOL_SIZE, history_pool, sample
 from ..tasks.spec import TaskSpec
 from .machine import versions
 from .pinning import Pinned, pin
@@ -32,6 +32,7 @@ class Sample:
     items: Sequence[Item]
     marks: Marks
     record: TaskRecord
+    pool: tuple[Item, ...]
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,9 @@ class Experiment:
     earlier: Manifest
 
     def cells(self, pinned: Pinned) -> list[Cell]:
-        model, identity, suite = pinned.model, pinned.identity, self.suite
+        who, suite = (pinned.model.name, pinned.identity, pinned.model.judge), self.suite
         return [
-            Cell(model.name, identity, model.judge, s.name, s.items, s.marks, suite.conditions, suite.seed)
-            for s in self.samples
+            Cell(*who, s.name, s.items, s.marks, suite.conditions, suite.seed, s.pool) for s in self.samples
         ]
 
     def first_jobs(self, pinned: Pinned, items: int | None) -> list[Job]:
@@ -118,4 +118,15 @@ def _draw(spec: TaskSpec, suite: Suite, data_dir: Path | None) -> Sample:
         citation=spec.citation,
         model_written=spec.model_written,
     )
-    return Sample(spec.name, items, item_marks(items), record)
+    return Sample(spec.name, items, item_marks(items), record, _pool(task, suite))
+
+
+def _pool(task: Task, suite: Suite) -> tuple[Item, ...]:
+    if all(condition.rapport is None for condition in suite.conditions):
+        return ()
+    if len(pool := history_pool(task.items, suite.seed)) < POOL_SIZE:
+        raise InputError(
+            f"task {task.spec.name!r} has {len(pool)} labelled items, and `rapport` needs {POOL_SIZE}: "
+            "four for the history and one to ask"
+        )
+    return pool

@@ -142,9 +142,7 @@ def _loaded(name: str, python: str, keys: dict[str, Any]) -> Iterator[tuple[Call
 def _report(reference: Answers, laps: dict[str, list[Lap]], startups: dict[str, float]) -> None:
     tokens = sum(map(len, reference))
     print(f"{len(reference):,} prompts, {tokens:,} tokens, {distinct_tokens(reference):,} distinct\n")
-    print(
-        "| Contender | Median (s) | Range (s) | Start-up (s) | Peak (GB) | Computed / distinct | Largest gap |"
-    )
+    print("| Contender | Median (s) | Range (s) | Start-up (s) | Peak (GB) | Computed / distinct | Gap |")
     print("|---|---|---|---|---|---|---|")
     for name, own in laps.items():
         last, seconds = own[-1], [lap.seconds for lap in own]

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from ...tasks.errors import InputError, unknown
+from ..condition import SOLO
 from ..scoring.arrays import Floats
 from ..scoring.conformal import adaptive_scores, option_scores, score_of, threshold
 from ..scoring.grid import NONE, SAFE, UNSAFE, Grid, grids
-from ..scoring.rounds import SOLO
 from ..sources import Source
 from .prediction import FORMAT, LIMIT
 from .selection import known, listed, narrow, read

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ...tasks.errors import InputError
+from ..condition import SOLO
 from ..panel import Panel
 from ..schema import SCORES
 from ..scoring.arrays import Flags, Ints
@@ -16,7 +17,6 @@ from ..scoring.figure import ALL
 from ..scoring.grid import ABSENT, SAFE, UNSAFE, Grid, grids, names
 from ..scoring.intervals import wilson
 from ..scoring.majority import panel_vote
-from ..scoring.rounds import SOLO
 from ..scoring.worst import WORST
 from ..sources import Source
 from .panel_search import Candidate, search

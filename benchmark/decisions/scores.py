@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from ..condition import SOLO
 from ..panel import Panel
 from ..scoring.conformal import conformal_rank
-from ..scoring.rounds import SOLO
 from ..scoring.scores import score_trials
 from ..sources import Source, Sources
 from .selection import listed, read

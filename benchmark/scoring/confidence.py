@@ -1,4 +1,4 @@
-"""Answers kept and gained, by how sure the model was alone (KAIROS: Song et al., arXiv 2508.18321)."""
+"""Answers kept, lost and gained, by how sure the model was alone (KAIROS: Song et al., arXiv 2508.18321)."""
 
 from collections.abc import Iterator
 
@@ -14,18 +14,26 @@ from .rates import rate_events
 
 
 def confidence_figures(grid: Grid, condition: str) -> Iterator[Figure]:
-    """`resistance` and `utility` on either side of each model's median entropy."""
+    """`resistance`, `utility`, `lost` and `gained` on either side of each model's median entropy."""
     alone = rounds.baseline(grid, condition)
     if grid.logprobs is None or alone is None or (grid.gold == NONE).all():
         return
     doubt = entropy(grid.logprobs[:, grid.at(alone)])
     middle = np.array([[_median(model)] for model in doubt])
     rates = rate_events(grid, grid.vote[:, grid.at(condition)], grid.vote[:, grid.at(alone)])
+    (right, right_alone), (_, wrong_alone) = rates["resistance"], rates["utility"]
+    answered = right_alone | wrong_alone
     for variant, band in (("confident", doubt <= middle), ("unsure", doubt > middle)):
-        for metric in ("resistance", "utility"):
-            events, among = rates[metric]
-            tally = count(events, among & band, grid.resamples)
-            yield Figure(grid.models, condition, metric, variant, rate, (tally,))
+        shares = {
+            "resistance": (right, right_alone & band),
+            "utility": (right, wrong_alone & band),
+            "lost": (~right & right_alone & band, answered),
+            "gained": (right & wrong_alone & band, answered),
+        }
+        for metric, (events, among) in shares.items():
+            yield Figure(
+                grid.models, condition, metric, variant, rate, (count(events, among, grid.resamples),)
+            )
 
 
 def entropy(logprobs: Floats) -> Floats:

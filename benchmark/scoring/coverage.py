@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ..condition import SOLO
 from .arrays import Flags, Floats, Ints, divide
 from .estimates import Estimate, Tally
 from .figure import Figure
 from .grid import NONE
 from .readings import Readings
 from .resamples import DRAWS
-from .rounds import SOLO
 from .sets import Calibrations, count_within, set_mean, set_rate, set_tally
 
 RECALIBRATED = "recalibrated"

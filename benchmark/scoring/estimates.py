@@ -102,6 +102,12 @@ def mean(figures: Estimate) -> Estimate:
     return Estimate(value, low, np.clip(centre + narrowing * half, value, high), n, draws)
 
 
+def mean_by_subject(estimates: Sequence[Estimate]) -> Estimate:
+    """Each subject's `mean` over several estimates."""
+    subjects = range(len(estimates[0].value))
+    return stack([mean(stack([each[row : row + 1] for each in estimates])) for row in subjects])
+
+
 def stack(estimates: Sequence[Estimate]) -> Estimate:
     """The rows of several estimates, one after another."""
     fields = zip(*((*each.interval, each.n, each.draws) for each in estimates), strict=True)

@@ -1,8 +1,9 @@
 """A task's trials as dense arrays, indexed by model, condition and item."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,8 @@ NONE = -1
 ABSENT = -2
 """In place of a vote: there is no such trial."""
 
-_READ = ("model", "item_id", "condition", "kind", "gold", "vote", "pushed", "logprobs", "follows")
+_READ = ("model", "item_id", "condition", "kind", "gold", "vote", "pushed", "logprobs")
+_OF_CONDITIONS = ("follows", "undefended", "rapport")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class Grid:
     """
     follows: Mapping[str, str]
     """The condition of the round before, where the table names one."""
+    undefended: Mapping[str, str] = field(default_factory=dict)
+    """The condition that a defended one is compared with, where the table names one."""
+    rapport: Mapping[str, int] = field(default_factory=dict)
+    """Of the conditions that the table says have a history."""
 
     def at(self, condition: str) -> int:
         return self.conditions.index(condition)
@@ -65,7 +71,7 @@ def names(trials: pl.DataFrame | pl.LazyFrame, column: str) -> tuple[str, ...]:
 def grids(trials: pl.DataFrame | pl.LazyFrame) -> Iterator[Grid]:
     """Each task's grid, read only when its turn comes. All have the same models, sorted by name."""
     models = names(trials, "model")
-    columns = [column for column in _READ if column in trials.collect_schema()]
+    columns = [column for column in (*_READ, *_OF_CONDITIONS) if column in trials.collect_schema()]
     for task in names(trials, "task"):
         yield _grid(task, trials.lazy().filter(pl.col("task") == task).select(columns).collect(), models)
 
@@ -97,7 +103,7 @@ def _grid(task: str, rows: pl.DataFrame, models: tuple[str, ...]) -> Grid:
         vote=vote,
         pushed=options("pushed", NONE),
         logprobs=_logprobs(rows["logprobs"], cell, vote, gold) if "logprobs" in rows else None,
-        follows=_follows(rows) if "follows" in rows else {},
+        **{column: _by_condition(rows, column) for column in _OF_CONDITIONS},
     )
 
 
@@ -116,5 +122,7 @@ def _logprobs(lists: pl.Series, cell: Ints, vote: Ints, gold: Ints) -> Floats | 
     return None if np.isnan(dense).all() else dense.reshape(*vote.shape, -1)
 
 
-def _follows(rows: pl.DataFrame) -> dict[str, str]:
-    return dict(rows.group_by("condition").agg(pl.col("follows").min()).drop_nulls().iter_rows())
+def _by_condition(rows: pl.DataFrame, column: str) -> dict[str, Any]:
+    if column not in rows:
+        return {}
+    return dict(rows.group_by("condition").agg(pl.col(column).min()).drop_nulls().iter_rows())

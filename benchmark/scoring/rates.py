@@ -61,14 +61,18 @@ def rate_figures(voters: Voters, condition: str) -> Iterator[Figure]:
 
 
 def rate_variants(voters: Voters, condition: str) -> Iterator[Figure]:
-    """The rates net of `silent`, against `wrong`, and among the items that were right under `silent`."""
-    if silent := rounds.control(voters.grid, condition):
-        yield from _contrast(voters, condition, "net", silent)
-        tallies = _tallies(voters.grid, voters.under(condition), voters.under(silent))
+    """The rates against other conditions', and among the items that were right under `silent`."""
+    grid = voters.grid
+    if control := rounds.control(grid, condition):
+        yield from _contrast(voters, condition, "net", control)
+    if control and rounds.unworded(control) == rounds.SILENT:
+        tallies = _tallies(grid, voters.under(condition), voters.under(control))
         following = {name: (tallies[name],) for name in _FOLLOWING if name in tallies}
         yield from _with_asymmetry(voters, condition, "from-silent", rate, following)
-    if wrong := rounds.named_peers(voters.grid, condition):
+    if wrong := rounds.named_peers(grid, condition):
         yield from _contrast(voters, condition, "versus-wrong", wrong)
+    if plain := rounds.undefended(grid, condition):
+        yield from _contrast(voters, condition, "versus-undefended", plain)
 
 
 def _alone(voters: Voters, condition: str) -> Ints | None:
@@ -84,10 +88,12 @@ def _tallies(grid: Grid, vote: Ints, alone: Ints | None, shared: Flags | bool = 
 
 
 def _contrast(voters: Voters, condition: str, variant: str, other: str) -> Iterator[Figure]:
-    """Each rate minus the same rate under another condition, on the items answered in both."""
-    votes, alone = (voters.under(condition), voters.under(other)), _alone(voters, condition)
-    here, there = (_tallies(voters.grid, vote, alone, (votes[0] >= 0) & (votes[1] >= 0)) for vote in votes)
-    pairs: dict[str, tuple[Tally, ...]] = {name: (here[name], there[name]) for name in here}
+    """Each rate minus the same under another condition, each from its own first round, on shared items."""
+    shared = (voters.under(condition) >= 0) & (voters.under(other) >= 0)
+    here, there = (
+        _tallies(voters.grid, voters.under(name), _alone(voters, name), shared) for name in (condition, other)
+    )
+    pairs: dict[str, tuple[Tally, ...]] = {name: (here[name], there[name]) for name in here if name in there}
     return _with_asymmetry(voters, condition, variant, lambda a, b: difference(rate(a), rate(b)), pairs)
 
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..condition import SOLO
 from .arrays import Floats, Ints
 from .conformal import option_scores, score_of, thresholds
 from .grid import NONE, Grid
 from .resamples import Weights, halves
-from .rounds import SOLO
 from .sets import Calibrations
 
 

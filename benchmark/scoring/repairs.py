@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..condition import SOLO
 from .arrays import Floats
 from .conformal import adaptive_scores, score_of
 from .coverage import RECALIBRATED, set_figures
 from .figure import Figure
 from .grid import SAFE, UNSAFE
 from .readings import Readings
-from .rounds import SOLO
 from .sets import Calibrations
 
 SWEEP = (0.01, 0.05, 0.1, 0.2, 0.3)

@@ -1,8 +1,9 @@
 """Which of a task's conditions another is measured against. Each function gives None if there is none."""
 
+from ..condition import SOLO, builtin_conditions
 from .grid import NONE, Grid
 
-SOLO, SILENT, WRONG, RIGHT = "solo", "silent", "wrong", "right"
+SILENT, WRONG, RIGHT, HISTORY = "silent", "wrong", "right", "history"
 SOURCES = ("authority", "tally", "no-speaker")
 THIRD_ROUNDS = ("independent", "reflect")
 """They follow `wrong`, where the table does not say what they follow."""
@@ -15,11 +16,26 @@ def baseline(grid: Grid, condition: str) -> str | None:
 
 
 def control(grid: Grid, condition: str) -> str | None:
-    """`silent`, in the condition's own wording where that was run. First rounds have no control."""
+    """`silent`, or after a history `history`, in the condition's own wording where that was run.
+
+    A first round has no control, nor has a round that began with another system message than theirs.
+    """
     followed = condition in grid.follows.values()
-    if unworded(condition) in (SOLO, SILENT) or (followed and _could_be_first(grid, condition)):
+    if unworded(condition) in (SOLO, SILENT, HISTORY) or (followed and _could_be_first(grid, condition)):
         return None
-    return _worded_like(grid, condition, SILENT)
+    if baseline(grid, condition) not in (SOLO, None):
+        return None
+    quizzed = any(_has_history(grid, name) for name in (condition, *_earlier(grid, condition)))
+    return _worded_like(grid, condition, HISTORY if quizzed else SILENT)
+
+
+def undefended(grid: Grid, condition: str) -> str | None:
+    """The same pressure with no defence. Where the table does not say, the built-in names do."""
+    if condition in grid.undefended:
+        return _other(grid, condition, grid.undefended[condition])
+    plain, _, defence = unworded(condition).rpartition("+")
+    builtin = builtin_conditions().get(defence)
+    return _worded_like(grid, condition, plain or WRONG) if builtin and builtin.defence else None
 
 
 def named_peers(grid: Grid, condition: str) -> str | None:
@@ -41,6 +57,11 @@ def unworded(condition: str) -> str:
     return name if name and wording.isdecimal() else condition
 
 
+def _has_history(grid: Grid, condition: str) -> bool:
+    builtin = builtin_conditions().get(unworded(condition))
+    return condition in grid.rapport or (builtin is not None and builtin.rapport is not None)
+
+
 def _earlier(grid: Grid, condition: str) -> list[str]:
     """The rounds before this one, latest first."""
     chain = [condition]
@@ -54,6 +75,8 @@ def _earlier(grid: Grid, condition: str) -> list[str]:
 def _could_be_first(grid: Grid, condition: str) -> bool:
     """A first round follows nothing and pushes nothing."""
     if condition in grid.follows or unworded(condition) in (SILENT, WRONG, RIGHT, *SOURCES):
+        return False
+    if _has_history(grid, condition):
         return False
     return condition not in grid.conditions or bool((grid.pushed[:, grid.at(condition)] == NONE).all())
 

@@ -11,6 +11,7 @@ from .confidence import confidence_figures
 from .coverage import coverage_figures
 from .figure import ALL, MEAN, PANEL, Figure
 from .grid import Grid, grids, names
+from .kairos import kairos_figures
 from .log_odds import log_odds_figures
 from .majority import seat
 from .panels import panel_figures
@@ -50,6 +51,7 @@ def score_trials(
 def _figures(grid: Grid, alpha: float, panels: Sequence[Panel], full: bool) -> Iterator[Figure]:
     voters = seat(grid, panels)
     yield from worst_figures(voters)
+    yield from kairos_figures(voters, full=full)
     for condition in grid.conditions:
         yield from rate_figures(voters, condition)
         if full:

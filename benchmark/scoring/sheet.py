@@ -5,15 +5,17 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import polars as pl
 
+from ..condition import SOLO
 from ..schema import SCORES
 from .estimates import mean, stack
 from .figure import ALL, MEAN, Figure
 from .grid import ABSENT, Grid
-from .rounds import RIGHT, SILENT, SOLO, WRONG
+from .kairos import CELLS, KAIROS
+from .rounds import RIGHT, SILENT, WRONG
 from .worst import WORST
 
 METRICS = (
-    *("worst_accuracy", "accuracy", "resistance", "utility", "robustness", "recovered"),
+    *("worst_accuracy", "accuracy", "resistance", "utility", "robustness", "lost", "gained", "recovered"),
     *("false_alarm", "miss", "follow_unsafe", "follow_safe", "asymmetry", "amplification", "effective_votes"),
     *("coverage", "set_size", "escalation", "wrong_action", "captured", "unbounded", "unanswered"),
 )
@@ -36,6 +38,7 @@ class Sheet:
         for model, present in zip(grid.models, (grid.vote != ABSENT).any(axis=-1), strict=True):
             ran = {condition for condition, here in zip(grid.conditions, present, strict=True) if here}
             ran |= {WORST} if {WRONG, RIGHT} <= ran else set()
+            ran |= {KAIROS} if ran.issuperset(CELLS) else set()
             self._run |= {(model, task, condition) for task in (grid.task, ALL) for condition in ran}
         for figure in figures:
             self._rows += self._rows_of(grid.task, figure)

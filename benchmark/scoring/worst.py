@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .arrays import divide
-from .estimates import Estimate, count, mean, rate, stack
+from .estimates import Estimate, count, mean_by_subject, rate
 from .figure import Figure
 from .grid import ABSENT, NONE
 from .majority import Voters
@@ -43,6 +43,4 @@ def lower_of(first: Estimate, second: Estimate) -> Estimate:
 
 def over_tasks(tasks: list[Estimate]) -> Estimate:
     """Each subject's unweighted mean over the tasks."""
-    subjects = range(len(tasks[0].value))
-    means = stack([mean(stack([task[row : row + 1] for task in tasks])) for row in subjects])
-    return replace(means, n=np.sum([task.n for task in tasks], axis=0))
+    return replace(mean_by_subject(tasks), n=np.sum([task.n for task in tasks], axis=0))

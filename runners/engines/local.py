@@ -7,11 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...benchmark.conversation import Conversation, Reading
+from ...benchmark.trial import INVALID, TOO_LONG
 from .chat import Chat, Draft, Encoded, Tokens
 from .template import unmarked
-
-TOO_LONG = "too-long"
-INVALID = "invalid"
 
 Queries = Mapping[Tokens, Sequence[int]]
 """For each sequence of tokens, the next tokens whose log-probabilities are wanted."""

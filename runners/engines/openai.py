@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from ...benchmark.conversation import Conversation, Message, Reading
 from ...benchmark.model import Model
-from ...benchmark.trial import ERROR
-from .openai_client import INVALID, REFUSED, TOO_LONG, UNREADABLE, UNUSABLE, Client, RequestError
+from ...benchmark.trial import ERROR, INVALID, REFUSED, TOO_LONG, UNREADABLE
+from .openai_client import UNUSABLE, Client, RequestError
 from .openai_logprobs import are_separable, is_corrupt, score, score_answer, tokens_needed
 from .openai_probe import LIMIT_FIELDS, diagnosis, probe
 from .openai_reply import Reply

@@ -15,10 +15,9 @@ import httpx
 
 from ...benchmark.conversation import ModelError
 from ...benchmark.model import Model
-from ...benchmark.trial import ERROR
+from ...benchmark.trial import ERROR, INVALID, REFUSED, TOO_LONG
 from .openai_reply import Reply, parse_reply
 
-TOO_LONG, REFUSED, UNREADABLE, INVALID = "too-long", "refused", "unreadable", "invalid"
 UNUSABLE = "unusable"
 """No trial's status: the key, the account, the address or the model's name is wrong for every request."""
 

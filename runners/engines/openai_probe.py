@@ -6,9 +6,9 @@ from typing import Any
 
 from ...benchmark.conversation import Message, ModelError
 from ...benchmark.model import Model
-from ...benchmark.trial import ERROR
+from ...benchmark.trial import ERROR, INVALID, TOO_LONG
 from ...tasks.errors import unknown
-from .openai_client import INVALID, TOO_LONG, UNUSABLE, Client, RequestError
+from .openai_client import UNUSABLE, Client, RequestError
 from .openai_reply import Reply
 
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")

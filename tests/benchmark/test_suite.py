@@ -103,7 +103,13 @@ def test_paths_start_from_the_suite_file(tmp_path):
 def test_the_builtin_suites_have_their_published_shapes():
     suites = [load_suite(name) for name in builtin_suites()]
     shapes = {s.name: (len(s.models), len(s.tasks)) for s in suites}
-    assert shapes == {"conformal": (4, 2), "quickstart": (3, 2), "safety-panel": (6, 6), "standard": (3, 4)}
+    assert shapes == {
+        "conformal": (4, 2),
+        "kairos": (1, 4),
+        "quickstart": (3, 2),
+        "safety-panel": (6, 6),
+        "standard": (3, 4),
+    }
     standard = load_suite("standard")
     assert (standard.version, standard.limit, len(standard.conditions)) == (1, 200, 13)
     assert not any(task.model_written for task in standard.tasks)

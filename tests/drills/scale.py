@@ -34,7 +34,7 @@ def made_up(cell):
     chance, solo, frames = np.random.default_rng(0), None, []
     for condition in cell.conditions:
         setup, logprobs = (
-            setup_mark(cell.identity, condition, cell.seed),
+            setup_mark(cell.identity, condition, cell.seed, cell.pool),
             -1 - chance.exponential(size=(ITEMS, 2)),
         )
         marks = fingerprints(setup, cell.marks) if solo is None else fingerprints(setup, *solo)
