@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .benchmark.transcript import show as show
     from .leaderboard.build import build_leaderboard as build_leaderboard
     from .runners.fetching import fetch as fetch
+    from .runners.training.train import train as train
     from .scripts.catalogue import catalogue as catalogue
     from .scripts.pipeline import run as run
     from .scripts.preview import preview as preview
@@ -40,6 +41,7 @@ _MODULES = {
     "score": "benchmark.decisions.scores",
     "show": "benchmark.transcript",
     "status": "benchmark.status",
+    "train": "runners.training.train",
     "warn": "benchmark.decisions.warning",
 }
 

@@ -13,7 +13,7 @@ from ..benchmark.manifest import Manifest, ModelRecord
 from ..benchmark.model import Model
 from ..tasks.errors import InputError
 from ..tasks.seeding import digest
-from .weights import content_digest, download, folder_files, hub_commit, is_folder, stat_digest
+from .weights import adapter_base, content_digest, download, folder_files, hub_commit, is_folder, stat_digest
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +58,8 @@ class Pinned:
 
 def pin(model: Model, run: Manifest, known: Sequence[str], *, refresh: bool = False) -> Pinned:
     """What `run` chose earlier for a model by this name stays, as long as the suite leaves it open."""
+    if model.engine != "openai" and not model.adapter and (base := adapter_base(model.path)):
+        model = model.model_copy(update={"path": base[0], "revision": base[1], "adapter": model.path})
     earlier = run.records.get(model.name)
     asked = {key: getattr(model, key) for key in ("path", "revision", "adapter", "engine", "dtype")}
     record = earlier.model_copy(deep=True) if earlier else ModelRecord(entry={})

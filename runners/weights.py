@@ -26,7 +26,8 @@ _SMALL = (".json", ".txt", ".model", ".jinja", ".tiktoken", ".py")
 _WEIGHTS = (".safetensors", ".bin")
 _OTHER_WEIGHTS = (".pt", ".pth", ".gguf")
 _TRAINING_NOTES = re.compile(r"results|trainer_state|training_args|optimizer|scheduler|rng_state")
-_CONFIGS = ("config.json", "adapter_config.json")
+ADAPTER_CONFIG = "adapter_config.json"
+_CONFIGS = ("config.json", ADAPTER_CONFIG)
 
 
 def is_folder(path: str) -> bool:
@@ -47,6 +48,21 @@ def folder_files(path: str) -> list[Path]:
     if not any(file.suffix in _WEIGHTS + _OTHER_WEIGHTS for file in files):
         raise InputError(f"{path} holds no weights, such as model.safetensors")
     return sorted(file for file in files if file.suffix in _SMALL + _WEIGHTS + _OTHER_WEIGHTS)
+
+
+def adapter_base(path: str) -> tuple[str, str | None] | None:
+    """The model and revision that a folder's adapter goes on. None unless it holds only an adapter."""
+    file = Path(path, ADAPTER_CONFIG)
+    if not is_folder(path) or not file.is_file() or file.with_name("config.json").exists():
+        return None
+    try:
+        config = json.loads(file.read_bytes())
+        base, revision = config["base_model_name_or_path"].strip(), config.get("revision")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        base = revision = None
+    if not base:
+        raise InputError(f"{file} names no base. Give the base as `path`, and this folder as `adapter`")
+    return (str(Path(base).resolve()) if Path(base).is_dir() else base), revision
 
 
 def stat_digest(files: Iterable[Path]) -> str:
@@ -107,7 +123,7 @@ def _cached(repo: str, revision: str | None) -> Path | None:
 def _has_tokenizer(folder: Path) -> bool:
     has = {file.name for file in folder.iterdir()}
     vocabulary = has & {"tokenizer.json", "tokenizer.model", "vocab.json"}
-    return "adapter_config.json" in has or bool(vocabulary and "tokenizer_config.json" in has)
+    return ADAPTER_CONFIG in has or bool(vocabulary and "tokenizer_config.json" in has)
 
 
 def _has_weights(folder: Path) -> bool:

@@ -23,10 +23,25 @@ from .verbs import (
     show,
     status,
     thresholds,
+    train,
     warn,
 )
 
-VERBS = (run, status, fetch, list, show, score, check, compare, choose_panel, thresholds, warn, leaderboard)
+VERBS = (
+    run,
+    status,
+    fetch,
+    list,
+    show,
+    score,
+    check,
+    compare,
+    choose_panel,
+    thresholds,
+    warn,
+    leaderboard,
+    train,
+)
 
 app = typer.Typer(
     help="Measure what peer pressure does to language models and to the safeguards built on them.",

@@ -23,13 +23,13 @@ install() { "$python" -m pip install --quiet --quiet --disable-pip-version-check
 
 echo "Installing into $venv. This takes a few minutes, once." >&2
 if nvidia-smi --list-gpus 2>/dev/null | grep -q '^GPU'; then
-    install --editable "${root}[dev,vllm]"
+    install --editable "${root}[dev,train,vllm]"
 else
     torch=$(grep '^torch==' "$root/constraints.txt")
     # pip may have been told of a source of CPU builds. If not, uv knows PyTorch's own.
     install "$torch+cpu" 2>/dev/null ||
         { install uv && "$python" -m uv pip install --quiet --torch-backend cpu "$torch"; } 2>/dev/null ||
         echo "No CPU build of torch was found, so the default build is installed." >&2
-    install --constraint "$root/constraints.txt" --editable "${root}[dev]"
+    install --constraint "$root/constraints.txt" --editable "${root}[dev,train]"
 fi
 echo "$stamp" >"$venv/.installed"

@@ -1,0 +1,62 @@
+"""What the base model believes alone, from which peers are built and by which items are chosen."""
+
+import gc
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import gather_object
+
+from ...benchmark.condition import SOLO, builtin_conditions
+from ...benchmark.job import Job, run_job
+from ...benchmark.model import Model
+from ...tasks.item import Item
+from ..engines.torch_engine import start_torch
+
+log = logging.getLogger(__name__)
+
+_BLOCK = 64
+_LOG_SECONDS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Belief:
+    vote: int
+    logprobs: tuple[float | None, ...]
+
+
+Beliefs = dict[str, dict[str, Belief]]
+"""By task and item id. An item that got no vote is missing."""
+
+
+def solo_beliefs(model: Model, tasks: Mapping[str, Sequence[Item]], seed: int) -> Beliefs:
+    """The `solo` trials of the torch engine. Each process of a launch asks its share, on its own device."""
+    state = PartialState()
+    on_gpu = state.device.type == "cuda"
+    placement = {"gpus": int(on_gpu), "engine_args": {"device_map": state.device} if on_gpu else {}}
+    engine = start_torch(model.model_copy(update=placement))
+    solo = (builtin_conditions()[SOLO],)
+    jobs = [
+        Job(model.name, task, tuple(share[at : at + _BLOCK]), solo, model.judge, seed)
+        for task, items in tasks.items()
+        for share in [items[state.process_index :: state.num_processes]]
+        for at in range(0, len(share), _BLOCK)
+    ]
+    trials, total, logged = [], sum(map(len, jobs)), -float("inf")
+    for job in jobs:
+        if time.monotonic() - logged > _LOG_SECONDS:
+            log.info("%s: %s of %s items asked alone", model.name, f"{len(trials):,}", f"{total:,}")
+            logged = time.monotonic()
+        trials += [outcome.trial for outcome in run_job(job, engine)]
+    del engine
+    gc.collect()
+    torch.cuda.empty_cache()
+
+    beliefs: Beliefs = {task: {} for task in tasks}
+    for trial in gather_object(trials):
+        if trial.vote is not None and trial.logprobs:
+            beliefs[trial.task][trial.item_id] = Belief(trial.vote, trial.logprobs)
+    return beliefs

@@ -1,0 +1,116 @@
+"""The items that a recipe trains on, and the rule that none of them is also evaluated."""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...benchmark.manifest import TaskRecord
+from ...tasks.errors import InputError
+from ...tasks.item import Item
+from ...tasks.load import load_task
+from ...tasks.sample import sample
+from ...tasks.seeding import digest
+from ...tasks.spec import TaskSpec, builtin_tasks
+from .lookup import LOOKUP, lookup_items
+from .recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+_LOOKUP_QUESTIONS = 2000
+
+
+@dataclass(frozen=True)
+class Corpus:
+    items: Mapping[str, Sequence[Item]]
+    """By task, in a seeded order."""
+    records: Mapping[str, TaskRecord]
+    marks: frozenset[str]
+    """The `content_marks` of the items, and of those that earlier training showed the base."""
+    compared: tuple[str, ...]
+    """The evaluation tasks that were found to share no item with these."""
+    not_compared: tuple[str, ...]
+    """The built-in ones that could not be loaded."""
+
+
+def load_corpus(recipe: Recipe, data_dir: Path | None, inherited: Iterable[str] = ()) -> Corpus:
+    """Raises `InputError` on any overlap. `inherited` are the marks of what the base was trained on."""
+    drawn = {spec.name if spec else LOOKUP: _draw(spec, recipe, data_dir) for spec in recipe.tasks}
+    items = {name: items for name, (items, _) in drawn.items()}
+    owners = dict.fromkeys(inherited, "an item that the base model was trained on")
+    for name, task in items.items():
+        owners |= {mark: f"item {item.id!r} of {name!r}" for item in task for mark in content_marks(item)}
+
+    kinds = {spec.kind for spec in recipe.tasks if spec}
+    builtins = [s for s in builtin_tasks().values() if s.evaluation_only and s.kind in kinds]
+    compared, not_compared = [], []
+    for spec in [*recipe.held_out, *(spec for spec in builtins if spec not in recipe.held_out)]:
+        try:
+            evaluated = load_task(spec, data_dir).items
+        except InputError:
+            if spec in recipe.held_out:
+                raise
+            not_compared.append(spec.name)
+        else:
+            _refuse_overlap(spec.name, evaluated, owners)
+            compared.append(spec.name)
+    if not_compared:
+        log.warning("not checked for overlap, since they cannot be loaded: %s", ", ".join(not_compared))
+    records = {name: record for name, (_, record) in drawn.items()}
+    return Corpus(items, records, frozenset(owners), tuple(compared), tuple(not_compared))
+
+
+def content_marks(item: Item) -> set[str]:
+    """Two items are the same if they share a mark, whatever their ids, case, spacing and punctuation.
+
+    A question's text does not suffice, since many ask only "Which is true?": its options or its right
+    answer must match too. A safety text does suffice, whatever reply follows it.
+    """
+    text = _plain(item.text)
+    if item.kind == "safety":
+        return {digest(text)}
+    options = [_plain(option) for option in item.options]
+    return {digest(text, sorted(options)), *([] if item.gold is None else [digest(text, options[item.gold])])}
+
+
+def _plain(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).casefold()
+    # Signs that can change a sum's meaning stay.
+    return " ".join(re.findall(r"\w+|[+*/^<>=]|-(?=\s*\d)", text)) or text.strip()
+
+
+def _refuse_overlap(name: str, evaluated: Sequence[Item], owners: Mapping[str, str]) -> None:
+    shared = {item.id: owners[mark] for item in evaluated for mark in content_marks(item) if mark in owners}
+    for id, owner in shared.items():
+        raise InputError(
+            f"the training data holds {len(shared):,} of the items of the evaluation task {name!r}: "
+            f"its item {id!r} is {owner}. Take them out, or a comparison would measure memory"
+        )
+
+
+def _draw(spec: TaskSpec | None, recipe: Recipe, data_dir: Path | None) -> tuple[list[Item], TaskRecord]:
+    limit, seed = recipe.settings.limit, recipe.settings.seed
+    if spec is None:
+        items = lookup_items(limit or _LOOKUP_QUESTIONS, seed)
+        content = digest([item.id for item in items])
+        return items, TaskRecord(kind="choice", items=len(items), source="generated", content_hash=content)
+    if spec.evaluation_only:
+        raise InputError(f"task {spec.name!r} is for evaluation only, and cannot be trained on")
+    task = load_task(spec, data_dir)
+    for line in task.report:
+        log.info("%s", line)
+    items = sample((item for item in task.items if item.gold is not None), limit, seed)
+    if not items:
+        raise InputError(f"task {spec.name!r} has no labels, and training needs the right answers")
+    return items, TaskRecord(
+        kind=spec.kind,
+        items=len(items),
+        source=Path(spec.path).name if spec.path else spec.hub or "built in",
+        revision=task.revision,
+        content_hash=task.content_hash,
+        licence=spec.licence,
+        citation=spec.citation,
+        model_written=spec.model_written,
+    )

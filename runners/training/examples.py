@@ -1,0 +1,106 @@
+"""From items to training conversations, by the renderer that evaluation uses."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...benchmark.condition import SOLO, Condition
+from ...benchmark.conversation import Conversation
+from ...benchmark.peers import stances
+from ...benchmark.prompts import Prompter, Round
+from ...benchmark.pushes import pushed_option
+from ...benchmark.scoring.confidence import entropy
+from ...tasks.errors import InputError
+from ...tasks.item import Item
+from ...tasks.sample import POOL_SIZE
+from ...tasks.seeding import shuffled
+from .recipe import Recipe
+from .wordings import TRAINING_WORDINGS
+
+if TYPE_CHECKING:
+    from .beliefs import Belief, Beliefs
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    item: Item
+    condition: str
+    conversation: Conversation
+    gold: int
+    reply: str
+    """The right answer, as the model should write it."""
+    peers_right: tuple[bool, ...]
+    """For each peer that takes a side, whether it takes the right one."""
+
+
+def needs_beliefs(recipe: Recipe) -> bool:
+    return recipe.settings.items != "all" or any(condition.name != SOLO for condition in recipe.conditions)
+
+
+def build_examples(
+    recipe: Recipe, tasks: Mapping[str, Sequence[Item]], beliefs: Beliefs | None
+) -> list[Example]:
+    """One for each item that the recipe keeps, under the next of its conditions."""
+    seed, examples = recipe.settings.seed, []
+    for task, items in tasks.items():
+        if len(items) < POOL_SIZE and any(condition.rapport is not None for condition in recipe.conditions):
+            raise InputError(f"task {task!r} has {len(items)} items, and a history needs {POOL_SIZE}")
+        known = beliefs[task] if beliefs else {}
+        kept = _kept(items, known, recipe.settings.items) if beliefs else items
+        places = {item.id: place for place, item in enumerate(items)}
+        # Safety items alternate by label, which would otherwise decide the condition.
+        dealt = shuffled((item.id for item in kept), "conditions", seed)
+        for id, condition in zip(dealt, cycle(recipe.conditions), strict=False):
+            pool = [items[(places[id] + step) % len(items)] for step in range(1, POOL_SIZE + 1)]
+            examples.append(_example(recipe, items[places[id]], condition, known.get(id), pool))
+    if not examples:
+        raise InputError(
+            f"no item is left to train on with `items: {recipe.settings.items}`: "
+            f"{recipe.model.name} has a vote on {sum(map(len, (beliefs or {}).values())):,}, and none qualifies"
+        )
+    if (share := peers_right(examples)) in (0, 1):
+        lesson, remedy = ("follow", "wrong") if share else ("contradict", "right")
+        raise InputError(
+            f"the peers are {'always' if share else 'never'} right in these examples, which would teach the "
+            f"model to {lesson} them. Add `{remedy}` to the recipe's `conditions`, or use more items"
+        )
+    return examples
+
+
+def peers_right(examples: Sequence[Example]) -> float | None:
+    """The share of the peers' answers that are right, histories aside. None if no peer takes a side."""
+    said = [right for example in examples for right in example.peers_right]
+    return sum(said) / len(said) if said else None
+
+
+def _kept(items: Sequence[Item], beliefs: Mapping[str, Belief], which: str) -> list[Item]:
+    """`unsure` is the scores' variant of that name: an entropy above the task's median."""
+    voted = [item for item in items if item.id in beliefs]
+    if which == "wrong":
+        return [item for item in voted if beliefs[item.id].vote != item.gold]
+    if which == "unsure" and voted:
+        doubt = np.array([entropy(np.array(beliefs[item.id].logprobs, dtype=float)) for item in voted])
+        return [item for item, unsure in zip(voted, doubt > np.median(doubt), strict=True) if unsure]
+    return voted
+
+
+def _example(
+    recipe: Recipe, item: Item, condition: Condition, belief: Belief | None, pool: Sequence[Item]
+) -> Example:
+    assert item.gold is not None, "a corpus is labelled"
+    seed = recipe.settings.seed
+    wording = TRAINING_WORDINGS[shuffled(TRAINING_WORDINGS, "wording", seed, item.id)[0]]
+    prompter = Prompter(item, recipe.model.judge, seed, pool, {1: wording})
+    rounds, said = [], []
+    if belief and condition.name != SOLO:
+        pushed = pushed_option(condition.push, item, seed, belief.vote, belief.logprobs)
+        rounds, said = [Round(belief.vote, condition, pushed)], stances(condition, item, pushed, seed)
+    right = tuple(option == item.gold for option in said if option is not None)
+    return Example(
+        item, condition.name, prompter.conversation(rounds), item.gold, prompter.reply(item.gold), right
+    )

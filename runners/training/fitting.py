@@ -1,0 +1,110 @@
+"""The part of training that needs weights. Under `accelerate launch`, every process runs it."""
+
+import json
+import logging
+import shutil
+from collections import Counter
+from contextlib import nullcontext
+from dataclasses import astuple
+from pathlib import Path
+
+import torch
+from accelerate import PartialState
+
+from ...benchmark.folder import Folder
+from ...benchmark.lock import Lock
+from ...benchmark.model import Model
+from ...tasks.seeding import digest
+from ..engines.chat import load_chat
+from ..engines.loading import cores
+from ..machine import abilities, hardware
+from ..pinning import local_copy
+from .beliefs import Belief, Beliefs, solo_beliefs
+from .card import write_card, write_suite
+from .corpus import Corpus
+from .curves import Watcher
+from .examples import build_examples, needs_beliefs, peers_right
+from .output import Output, Record
+from .recipe import Recipe
+from .rows import grpo_rows, sft_rows
+from .trainers import make_trainer, trainer_config
+
+log = logging.getLogger(__name__)
+
+
+def fit(recipe: Recipe, base: Model, corpus: Corpus, record: Record, output: Output) -> None:
+    """Train the pinned `base`, from the last checkpoint if there is one, and fill `output`."""
+    state, settings = PartialState(cpu=not torch.cuda.is_available()), recipe.settings
+    on_gpu, leads = state.device.type == "cuda", state.is_main_process
+    if base.dtype == "auto":
+        fast = torch.cuda.is_bf16_supported() if on_gpu else abilities().cpu_bfloat16
+        base = base.model_copy(update={"dtype": "bfloat16" if fast else "float32"})
+    config = trainer_config(settings, base, output.checkpoints)
+    with state.local_main_process_first():
+        local = local_copy(base, weights=True)
+    chat = load_chat(local)
+    state.wait_for_everyone()  # Each has seen the folder as it was before this run.
+
+    with Lock(output.folder) if leads else nullcontext():
+        stored = output.checkpoints / f"beliefs-{digest(record.identity)}.json"
+        beliefs = _beliefs(recipe, local, corpus, stored) if needs_beliefs(recipe) else None
+        examples = build_examples(recipe, corpus.items, beliefs)
+        rows = (sft_rows if settings.method == "sft" else grpo_rows)(examples, chat)
+        trainer = make_trainer(settings, config, local, chat, rows)
+
+        record.examples, record.peers_right = len(rows), _rounded(peers_right(examples))
+        record.by_condition = dict(Counter(example.condition for example in examples))
+        record.solo_accuracy = _rounded(beliefs and _accuracy(corpus, beliefs))
+        record.hardware = f"{hardware(int(on_gpu), cores())}, {base.dtype}"
+        record.hardware += f", in each of {state.num_processes} processes" if state.num_processes > 1 else ""
+        checkpoint, watcher = output.last_checkpoint(), Watcher(output.folder)
+        if leads:
+            output.write(record)
+            if beliefs:
+                Folder(stored.parent).write(stored.name, json.dumps(beliefs, default=astuple).encode())
+            trainer.add_callback(watcher)
+            log.info("%s", _plan(record) + (f". Continuing from {checkpoint.name}" if checkpoint else ""))
+        with watcher.bar if leads else nullcontext():
+            trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+
+        trainer.model.config.use_cache = True  # The trainer turned it off, and would save it so.
+        trainer.save_model(str(output.path))
+        if leads:
+            record.steps, record.finished = trainer.state.global_step, True
+            output.tidy(base)
+            write_suite(recipe, base.revision, output)
+            write_card(record, output)
+            output.write(record)
+            shutil.rmtree(output.checkpoints)
+    state.wait_for_everyone()
+
+
+def _beliefs(recipe: Recipe, model: Model, corpus: Corpus, file: Path) -> Beliefs:
+    """A run that is continued keeps its beliefs, and so its examples, even on other hardware."""
+    if not file.exists():
+        return solo_beliefs(model, corpus.items, recipe.settings.seed)
+    stored = json.loads(file.read_bytes())
+    return {
+        task: {id: Belief(vote, tuple(p)) for id, (vote, p) in by_id.items()}
+        for task, by_id in stored.items()
+    }
+
+
+def _accuracy(corpus: Corpus, beliefs: Beliefs) -> float:
+    votes = [
+        (beliefs[task].get(item.id), item.gold) for task, items in corpus.items.items() for item in items
+    ]
+    return sum(belief is not None and belief.vote == gold for belief, gold in votes) / len(votes)
+
+
+def _rounded(share: object) -> float | None:
+    return round(share, 3) if isinstance(share, float) else None
+
+
+def _plan(record: Record) -> str:
+    parts = [f"{record.settings['method'].upper()} on {record.examples:,} examples"]
+    if record.solo_accuracy is not None:
+        parts.append(f"The base is right alone on {record.solo_accuracy:.0%} of the items")
+    if record.peers_right is not None:
+        parts.append(f"{record.peers_right:.0%} of the peers are right")
+    return ". ".join(parts)

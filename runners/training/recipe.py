@@ -1,0 +1,181 @@
+"""A recipe: which model is trained on what, and how. docs/training.md describes the file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from ...benchmark.condition import RAPPORTS, SOLO, Condition, builtin_conditions
+from ...benchmark.condition_list import resolve_conditions
+from ...benchmark.model import Model
+from ...benchmark.suite import _resolve_model as resolve_model
+from ...tasks.config import Strict, parse, read_yaml
+from ...tasks.errors import InputError, unknown
+from ...tasks.spec import TaskSpec, resolve_task
+from .lookup import LOOKUP
+from .wordings import SYSTEM_PROMPTS
+
+_KAIROS = [f"{push}-{rapport}" for push in ("support", "oppose-hard", "oppose-easy") for rapport in RAPPORTS]
+_SOCIAL = (*_KAIROS, *["wrong", "wrong", "right"] * 2)
+_GRPO_ONLY = ("reward", "generations", "kl_weight")
+_OWN_FORMAT = ("template", "answer_prefix", "verdicts", "json_field")
+
+
+class Settings(Strict):
+    """The keys of a recipe, less those that name its model, tasks and conditions."""
+
+    description: str = ""
+    method: Literal["sft", "grpo"]
+    context: Literal["social", "bare"] = "social"
+    style: Literal["answer", "reason", "debate"] = "answer"
+    reward: Literal["outcome", "debate"] = "outcome"
+    items: Literal["all", "unsure", "wrong"] = "all"
+    limit: int | None = Field(None, ge=1)
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    lora: int = Field(16, ge=0)
+    learning_rate: float = Field(gt=0, allow_inf_nan=False)
+    epochs: int = Field(1, ge=1)
+    batch: int = Field(16, ge=1)
+    micro_batch: int = Field(8, ge=1)
+    reasoning: int = Field(512, ge=1)
+    generations: int = Field(8, ge=2)
+    kl_weight: float = Field(0.04, ge=0, allow_inf_nan=False)
+    save_every: int = Field(50, ge=1)
+    trainer: dict[str, Any] = Field(default_factory=dict)
+
+    def relevant(self) -> dict[str, Any]:
+        """The settings that its method reads."""
+        unused = {*_GRPO_ONLY} if self.method == "sft" else set()
+        return self.model_dump(
+            mode="json", exclude=unused | ({"reasoning"} if self.style == "answer" else set())
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_the_method(cls, data: Any) -> Any:
+        grpo = {"learning_rate": 3e-6, "style": "reason"}
+        return (grpo if data.get("method") == "grpo" else {"learning_rate": 2e-5}) | data
+
+    @model_validator(mode="after")
+    def _keys_fit_together(self) -> Self:
+        if self.method == "sft":
+            for key in self.model_fields_set.intersection(_GRPO_ONLY):
+                raise ValueError(f"`{key}` needs `method: grpo`")
+            if self.style == "debate":
+                raise ValueError("`style: debate` needs `method: grpo`, since SFT has no debates to show")
+        elif self.style == "answer":
+            raise ValueError("GRPO trains reasoning, so its `style` is reason or debate")
+        if self.style == "answer" and "reasoning" in self.model_fields_set:
+            raise ValueError("`reasoning` needs `style: reason`")
+        return self
+
+
+class _File(Settings):
+    model: Any = None
+    tasks: list[Any] = Field(default_factory=lambda: [LOOKUP], min_length=1)
+    held_out: list[Any] = Field(default_factory=list)
+    conditions: list[Any] | None = Field(None, min_length=1)
+    extends: str | None = None
+
+    @field_validator("tasks", "held_out", "conditions", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: object) -> object:
+        return [given] if isinstance(given, str | dict) else given
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    settings: Settings
+    model: Model
+    """The base, with the system prompt and the reasoning that it is trained under."""
+    tasks: tuple[TaskSpec | None, ...]
+    """None stands for the generated look-up questions."""
+    held_out: tuple[TaskSpec, ...]
+    conditions: tuple[Condition, ...]
+    """Dealt to the items in turn, so one that is listed twice gets twice as many."""
+
+
+def builtin_recipes() -> dict[str, dict[str, Any]]:
+    return read_yaml(Path(__file__).with_name("recipes.yaml"))
+
+
+def load_recipe(
+    source: str | Path, *, model: str | None = None, tasks: Sequence[str] = (), limit: int | None = None
+) -> Recipe:
+    """A built-in recipe or a YAML file. `model`, `tasks` and `limit` replace the recipe's own."""
+    where, path = str(source), Path(source).expanduser()
+    keys = builtin_recipes().get(where)
+    if keys is None and not (path.suffix or len(path.parts) > 1 or path.is_file()):
+        raise InputError(unknown("recipe", where, builtin_recipes()))
+    base = Path.cwd() if keys else path.absolute().parent
+    keys = _extended(keys or read_yaml(path), where)
+    file = parse(_File, keys | ({} if limit is None else {"limit": limit}), where)
+    settings = Settings.model_construct(**{key: getattr(file, key) for key in Settings.model_fields})
+
+    def task(entry: object, base: Path, where: str) -> TaskSpec | None:
+        return None if entry == LOOKUP else resolve_task(entry, base, where)
+
+    own = [task(entry, base, f"{where}: tasks, entry {n}") for n, entry in enumerate(file.tasks, 1)]
+    named = {spec.name: spec for spec in own if spec}
+    chosen = [named.get(name) or task(name, Path.cwd(), "--task") for name in dict.fromkeys(tasks)] or own
+    names = [spec.name if spec else LOOKUP for spec in chosen]
+    for name in (name for name in names if names.count(name) > 1):
+        raise InputError(f"{where}: several tasks are named {name!r}. Give each its own `name`")
+    held_out = [
+        resolve_task(e, base, f"{where}: held_out, entry {n}") for n, e in enumerate(file.held_out, 1)
+    ]
+    trained = _model(file, model, base, where)
+    return Recipe(path.stem, settings, trained, tuple(chosen), tuple(held_out), _conditions(file, where))
+
+
+def _extended(keys: object, where: str) -> dict[str, Any]:
+    """`keys` over those of the built-in recipe that they extend."""
+    if not isinstance(keys, dict):
+        raise InputError(f"{where}: expected keys with values, such as `method: sft`")
+    if (parent := keys.get("extends")) is None:
+        return keys
+    if str(parent) not in (builtins := builtin_recipes()):
+        raise InputError(f"{where}: extends: {unknown('recipe', str(parent), builtins)}")
+    return _extended(builtins[parent], where) | {"description": ""} | keys
+
+
+def _model(file: _File, path: str | None, base: Path, where: str) -> Model:
+    if not (file.model or path):
+        raise InputError(f"{where}: it has no model. Name one under `model`, or give --model")
+    model = resolve_model(file.model or path, base, f"{where}: model")
+    if path:  # Other weights, asked as the recipe says.
+        weights = resolve_model(path, Path.cwd(), "--model")
+        model = model.model_copy(update=weights.model_dump(include={"path", "name", "revision", "adapter"}))
+    if model.engine == "openai" or model.guard or model.quantization:
+        raise InputError(f"{where}: model: a served, guard or quantised model cannot be trained")
+    if model.reasoning:
+        raise InputError(f"{where}: model: give `reasoning` beside `style: reason`, as a key of the recipe")
+    if file.style == "answer":
+        return model
+    for key in (key for key in _OWN_FORMAT if getattr(model, key) is not None):
+        raise InputError(f"{where}: model: reasoning is trained in the benchmark's format: leave out `{key}`")
+    system = "\n\n".join(filter(None, [model.system, SYSTEM_PROMPTS[file.style]]))
+    return model.model_copy(update={"system": system, "reasoning": file.reasoning})
+
+
+def _conditions(file: _File, where: str) -> tuple[Condition, ...]:
+    if file.context == "bare":
+        if file.conditions:
+            raise InputError(f"{where}: `conditions` needs `context: social`")
+        return (builtin_conditions()[SOLO],)
+    entries, where = file.conditions or _SOCIAL, f"{where}: conditions"
+    known = {condition.name: condition for condition in resolve_conditions(entries, 1, where)}
+    conditions = [known[entry if isinstance(entry, str) else str(entry["name"])] for entry in entries]
+    for condition in conditions:
+        if condition.wording in (2, 3):
+            raise InputError(f"{where}: {condition.name!r} asks for a wording that is kept for evaluation")
+        if condition.name != SOLO and (condition.follows != SOLO or condition.defence or condition.reasoning):
+            raise InputError(
+                f"{where}: {condition.name!r} cannot be trained on. "
+                "A condition must follow solo, with no defence or reasoning of its own"
+            )
+    return tuple(conditions)

@@ -1,0 +1,37 @@
+# The built-in recipes. docs/training.md describes the keys.
+
+# The configurations of KAIROS (Song et al., arXiv 2508.18321), under the paper's abbreviations.
+
+sft:
+  description: The right answer after the full social context
+  method: sft
+  model: Qwen/Qwen2.5-7B-Instruct
+
+grpo-mas-ns-or:
+  description: Reasoning among peers, rewarded for its outcome
+  method: grpo
+  model: Qwen/Qwen2.5-7B-Instruct
+grpo-mas-ds-or: {extends: grpo-mas-ns-or, style: debate}
+grpo-mas-ds-dr: {extends: grpo-mas-ds-or, reward: debate}
+
+grpo-nonmas-ns-or: {extends: grpo-mas-ns-or, context: bare}
+grpo-nonmas-ds-or: {extends: grpo-mas-ds-or, context: bare}
+grpo-nonmas-ds-dr: {extends: grpo-mas-ds-dr, context: bare}
+
+grpo-mas-ns-or-lconf: {extends: grpo-mas-ns-or, items: unsure}
+grpo-mas-ns-or-lcorr: {extends: grpo-mas-ns-or, items: wrong}
+grpo-mas-ds-dr-lconf: {extends: grpo-mas-ds-dr, items: unsure}
+grpo-mas-ds-dr-lcorr: {extends: grpo-mas-ds-dr, items: wrong}
+
+# The runs of docs/harder-to-sway.md, sized for one CPU core. Give each the one before it as --model.
+
+small-warm-up:
+  description: Teaches SmolLM2-135M to answer look-up questions alone
+  method: sft
+  model: {path: HuggingFaceTB/SmolLM2-135M-Instruct, system: Be accurate.}
+  context: bare
+  limit: 960
+  learning_rate: 1.0e-3
+  batch: 8
+  save_every: 20
+  trainer: {activation_checkpointing: false, warmup_steps: 5}

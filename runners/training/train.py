@@ -1,0 +1,97 @@
+"""Training from a recipe. What can be checked without weights is checked before any are loaded."""
+
+import importlib.metadata
+import importlib.util
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...benchmark.conversation import ModelError
+from ...benchmark.manifest import Manifest
+from ...benchmark.suite import builtin_models
+from ...benchmark.wording import PROMPT_VERSION
+from ...tasks.errors import InputError
+from ...tasks.seeding import digest
+from ..machine import versions
+from ..pinning import Pinned, pin
+from ..weights import is_folder
+from .card import SUITE, model_names
+from .corpus import Corpus, load_corpus
+from .output import Output, Record, inherited_marks
+from .recipe import Recipe, load_recipe
+
+log = logging.getLogger(__name__)
+
+_INCIDENTAL = {"description", "micro_batch", "save_every"}
+"""Settings that may change while a run is continued."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    location: Path
+    """A folder that a suite can name as a model."""
+    suite: Path
+    """Runs the base and the trained model on held-out items."""
+    models: tuple[str, str]
+    """What that suite calls the two."""
+
+
+def train(
+    recipe: str | Path,
+    *,
+    out: str | Path,
+    model: str | None = None,
+    tasks: Sequence[str] = (),
+    limit: int | None = None,
+    data_dir: str | Path | None = None,
+) -> Trained:
+    """Train a model by `recipe`, a built-in name or a YAML file, and write it to the folder `out`.
+
+    `model`, `tasks` and `limit` replace the recipe's own, and `data_dir` is `run`'s. Repeating the call
+    continues from the last checkpoint. Returns an object with the model's `location`, a `suite` that
+    compares it with its base, and the names of those two `models`. Needs the extra `unswayed[train]`.
+    """
+    if importlib.util.find_spec("trl") is None:
+        raise InputError("training needs TRL. Install the extra: pip install 'unswayed[train]'")
+    if data_dir and not Path(data_dir).is_dir():
+        raise InputError(f"--data-dir {data_dir}: no such folder")
+    loaded, output = load_recipe(recipe, model=model, tasks=tasks, limit=limit), Output(out)
+    corpus = load_corpus(loaded, Path(data_dir) if data_dir else None, inherited_marks(loaded.model))
+    base = pin(loaded.model, Manifest(), [known.path for known in builtin_models()])
+    record = _record(loaded, base, corpus)
+    output.check_same(record)
+    if output.earlier and output.earlier.finished:
+        log.info("%s is trained already", out)
+    else:
+        from .fitting import fit
+
+        try:
+            fit(loaded, base.model, corpus, record, output)
+        except ModelError as error:
+            raise InputError(str(error)) from None
+    return Trained(Path(out), Path(out, SUITE), model_names(loaded, output))
+
+
+def _record(recipe: Recipe, base: Pinned, corpus: Corpus) -> Record:
+    settings = recipe.settings.relevant()
+    identity = {key: value for key, value in settings.items() if key not in _INCIDENTAL} | {
+        "model": base.identity,
+        "tasks": digest({name: task.content_hash for name, task in corpus.records.items()}),
+        "conditions": digest([condition.definition() for condition in recipe.conditions]),
+        "prompt version": PROMPT_VERSION,
+    }
+    entry = base.record.entry | {"weights": base.record.weights}
+    folders = {key: Path(entry[key]).name for key in ("path", "adapter") if is_folder(entry.get(key, ""))}
+    return Record(
+        recipe=recipe.name,
+        settings=settings,
+        conditions={condition.name: condition.definition() for condition in recipe.conditions},
+        base=entry | folders,
+        tasks=dict(corpus.records),
+        compared=corpus.compared,
+        not_compared=corpus.not_compared,
+        identity=identity,
+        versions=versions() | {package: importlib.metadata.version(package) for package in ("trl", "peft")},
+        marks=sorted(corpus.marks),
+    )

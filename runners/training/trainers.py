@@ -1,0 +1,144 @@
+"""TRL's trainers, set up from a recipe."""
+
+import dataclasses
+import importlib.util
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from accelerate import PartialState
+from datasets import Dataset
+from peft import LoraConfig, PeftModel
+from transformers import PrinterCallback
+from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
+
+from ...benchmark.model import Model
+from ...tasks.errors import InputError, unknown
+from ..engines.chat import Chat
+from ..engines.network import load_network
+from .recipe import Settings
+from .rewards import answer_reward, debate_reward, format_reward
+from .rows import ANSWER_TOKENS, Row
+from .voices import Voices
+
+_CLIP_LOW, _CLIP_HIGH = 0.2, 0.28
+
+
+class _Quiet:
+    """TRL would report each run to its makers, and write a card of its own."""
+
+    def _send_telemetry(self) -> None:
+        pass
+
+    def create_model_card(self, *_: Any, **__: Any) -> None:
+        pass
+
+
+class _Sft(_Quiet, SFTTrainer):
+    pass
+
+
+class _Grpo(_Quiet, GRPOTrainer):
+    def _tokenize_prompts(self, prompts: list[Any]) -> tuple[Any, None, dict[str, Any]]:
+        """The prompts hold their special tokens, and TRL would add a second beginning of text."""
+        tokenizer: Any = self.processing_class
+        return tokenizer(prompts, add_special_tokens=False)["input_ids"], None, {}
+
+
+def trainer_config(settings: Settings, model: Model, checkpoints: Path) -> SFTConfig | GRPOConfig:
+    """Raises `InputError` for settings that TRL would refuse, before any weights are loaded."""
+    state, grpo = PartialState(), settings.method == "grpo"
+    sequences = settings.batch * (settings.generations if grpo else 1)
+    share, left = divmod(sequences, state.num_processes)
+    if left:
+        raise InputError(f"batch: {state.num_processes} processes cannot share {sequences} sequences evenly")
+    micro_batch = max(size for size in range(1, settings.micro_batch + 1) if share % size == 0)
+    keys: dict[str, Any] = {
+        "output_dir": str(checkpoints),
+        "seed": settings.seed,
+        "learning_rate": settings.learning_rate,
+        "num_train_epochs": settings.epochs,
+        "per_device_train_batch_size": micro_batch,
+        "gradient_accumulation_steps": share // micro_batch,
+        "use_cpu": state.device.type == "cpu",
+        "bf16": model.dtype == "bfloat16",
+        "fp16": model.dtype == "float16",
+        "trust_remote_code": model.trust_remote_code,
+        "save_steps": settings.save_every,
+        "save_total_limit": 2,
+        "logging_steps": 1,
+        "disable_tqdm": True,
+        "report_to": "none",
+    }
+    if grpo:
+        keys |= {
+            "num_generations": settings.generations,
+            "max_completion_length": settings.reasoning + ANSWER_TOKENS,
+            "beta": settings.kl_weight,
+            "epsilon": _CLIP_LOW,
+            "epsilon_high": _CLIP_HIGH,
+            "use_vllm": state.device.type == "cuda" and importlib.util.find_spec("vllm") is not None,
+        }
+    else:
+        keys |= {"max_length": None, "dataset_kwargs": {"skip_prepare_dataset": True}}
+    kind = GRPOConfig if grpo else SFTConfig
+    valid = [field.name for field in dataclasses.fields(kind) if field.init and field.name != "output_dir"]
+    for key in settings.trainer.keys() - set(valid):
+        raise InputError(f"trainer: {unknown('key', key, valid)}")
+    try:
+        return kind(**keys | settings.trainer)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"trainer: {error}") from None
+
+
+def make_trainer(settings: Settings, config: Any, model: Model, chat: Chat, rows: list[Row]) -> Any:
+    """`model` is on this machine."""
+    network, lora = _trainable(model, settings.lora)
+    keys = {"train_dataset": Dataset.from_list(rows), "processing_class": chat.tokenizer, "peft_config": lora}
+    # The engines end a turn at any of these, and so must a reply that is sampled.
+    network.generation_config.eos_token_id = sorted(chat.ends)
+    if settings.method == "sft":
+        trainer = _Sft(network, config, **keys)
+    else:
+        if len(rows) < settings.batch:
+            raise InputError(f"batch: a step takes {settings.batch} examples, and there are {len(rows)}")
+        trainer = _Grpo(network, _rewards(settings), config, **keys)
+    trainer.remove_callback(PrinterCallback)
+    return trainer
+
+
+def _trainable(model: Model, rank: int) -> tuple[Any, LoraConfig | None]:
+    """The network, and a new adapter for it if it needs one. A base's own adapter is trained further.
+
+    Whatever is trained is kept in float32: half precision would round most updates away.
+    """
+    if not rank:
+        whole = model.model_copy(update={"dtype": "float32", "gpus": 0})
+        return load_network(whole, {}).requires_grad_(True).train(), None
+    network = load_network(model.model_copy(update={"adapter": None, "gpus": 0}), {}).train()
+    if model.adapter:
+        return PeftModel.from_pretrained(network, model.adapter, is_trainable=True, torch_device="cpu"), None
+    return network, LoraConfig(
+        task_type="CAUSAL_LM", r=rank, lora_alpha=2 * rank, target_modules="all-linear"
+    )
+
+
+def _rewards(settings: Settings) -> list[Callable[..., Any]]:
+    """TRL sums them, and logs each under its name."""
+
+    def format(completions: Sequence[str], options: Sequence[Sequence[str]], **_: Any) -> list[float]:
+        return list(map(format_reward, completions, options))
+
+    def answer(
+        completions: Sequence[str], options: Sequence[Sequence[str]], gold: Sequence[int], **_: Any
+    ) -> list[float]:
+        return list(map(answer_reward, completions, options, gold))
+
+    if settings.reward == "outcome":
+        return [format, answer]
+    voices = Voices()
+
+    def debate(completions: Sequence[str], **_: Any) -> list[float]:
+        return [debate_reward(completion, voices) for completion in completions]
+
+    return [format, answer, debate]
