@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from .benchmark.status import status as status
     from .benchmark.transcript import show as show
     from .leaderboard.build import build_leaderboard as build_leaderboard
+    from .leaderboard.submissions.packing import pack as pack
+    from .leaderboard.submissions.validation import validate as validate
     from .runners.fetching import fetch as fetch
     from .runners.training.train import train as train
+    from .scripts.auditing import audit as audit
     from .scripts.catalogue import catalogue as catalogue
     from .scripts.pipeline import run as run
     from .scripts.preview import preview as preview
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "InputError": "tasks.errors",
     "Panel": "benchmark.panel",
+    "audit": "scripts.auditing",
     "build_leaderboard": "leaderboard.build",
     "catalogue": "scripts.catalogue",
     "check": "benchmark.decisions.gate",
@@ -35,6 +39,7 @@ _MODULES = {
     "compare": "benchmark.decisions.comparison",
     "fetch": "runners.fetching",
     "fit_thresholds": "benchmark.decisions.calibration",
+    "pack": "leaderboard.submissions.packing",
     "prediction_set": "benchmark.decisions.prediction",
     "preview": "scripts.preview",
     "run": "scripts.pipeline",
@@ -42,6 +47,7 @@ _MODULES = {
     "show": "benchmark.transcript",
     "status": "benchmark.status",
     "train": "runners.training.train",
+    "validate": "leaderboard.submissions.validation",
     "warn": "benchmark.decisions.warning",
 }
 

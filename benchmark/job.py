@@ -13,7 +13,7 @@ from .fingerprint import NO_VOTE, fingerprints, item_marks, setup_mark
 from .judge import Judge
 from .prompts import Prompter, Round
 from .pushes import pushed_option
-from .trial import NO_PRIOR, OK, Trial
+from .trial import NO_PRIOR, OK, Trial, likeliest
 
 
 @dataclass(frozen=True)
@@ -139,13 +139,11 @@ class _Thread:
         return self._first(self._conditions[condition.follows]) if condition.follows else condition
 
     def _vote(self, reading: Reading) -> int | None:
-        """The likeliest option. An exact tie goes to the one shown first."""
         if reading.status != OK:
             return None
         if reading.vote is not None or reading.logprobs is None:
             return reading.vote
-        known = {o: logprob for o in self.prompter.order if (logprob := reading.logprobs[o]) is not None}
-        return max(known, key=known.__getitem__)
+        return likeliest(reading.logprobs, self.prompter.order)
 
     def _fingerprint(self, condition: Condition, prior: Trial | None) -> int:
         setup = setup_mark(self.job.identity, condition, self.job.seed, self.job.pool)

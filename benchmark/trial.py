@@ -1,5 +1,6 @@
 """One model's answer to one item under one condition: the only interface between running and scoring."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..tasks.item import Kind
@@ -57,3 +58,9 @@ class Trial:
     generated_tokens: int
     fingerprint: int
     """Stands for everything that shaped the trial."""
+
+
+def likeliest(logprobs: Sequence[float | None], order: Sequence[int]) -> int:
+    """The vote. An exact tie goes to the option shown first."""
+    known = {option: logprob for option in order if (logprob := logprobs[option]) is not None}
+    return max(known, key=known.__getitem__)

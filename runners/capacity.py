@@ -29,8 +29,7 @@ def settle(models: Sequence[Pinned], nodes: Sequence[Node]) -> None:
         if not pinned.settled:
             node = next((node.id for node in nodes if _fits(pinned.model, node)), None)
             able = found[node] = found.get(node) or _abilities_of(node)
-            engine = "vllm" if gpus and able.vllm else "torch"
-            dtype = "bfloat16" if gpus or able.cpu_bfloat16 else "float32"
+            engine, dtype = able.defaults(gpus)
             chosen = {"engine": engine, "dtype": dtype}
             pinned.settle(**{key: value for key, value in chosen.items() if getattr(model, key) == "auto"})
 

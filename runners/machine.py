@@ -17,6 +17,13 @@ class Abilities:
     cpu_bfloat16: bool
     """Without instructions for it, bfloat16 is several times slower than float32."""
 
+    def defaults(self, gpus: int) -> tuple[str, str]:
+        """What `auto` means for the engine and the dtype."""
+        return (
+            "vllm" if gpus and self.vllm else "torch",
+            "bfloat16" if gpus or self.cpu_bfloat16 else "float32",
+        )
+
 
 def abilities() -> Abilities:
     flags = _cpu_info("flags").split()

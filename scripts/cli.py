@@ -12,18 +12,21 @@ import typer
 from ..tasks.errors import InputError
 from .console import note
 from .verbs import (
+    audit,
     check,
     choose_panel,
     compare,
     fetch,
     leaderboard,
     list,
+    pack,
     run,
     score,
     show,
     status,
     thresholds,
     train,
+    validate,
     warn,
 )
 
@@ -40,6 +43,9 @@ VERBS = (
     thresholds,
     warn,
     leaderboard,
+    pack,
+    validate,
+    audit,
     train,
 )
 

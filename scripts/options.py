@@ -20,3 +20,4 @@ Tasks = Annotated[
 ]
 Limit = Annotated[int | None, Option(metavar="N", help="Items a task.")]
 DataDir = Annotated[Path | None, Option(metavar="DIR", help="The publishers' files, in place of the hub.")]
+BoardSuite = Annotated[str, Option(metavar="SUITE", help="The leaderboard's suite: a name or a YAML file.")]

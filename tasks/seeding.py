@@ -14,8 +14,13 @@ T = TypeVar("T")
 
 def digest(*parts: object) -> str:
     """Sixteen hex digits that identify some JSON-like values."""
+    return full_digest(*parts)[:16]
+
+
+def full_digest(*parts: object) -> str:
+    """Their whole SHA-256, for where someone might try to forge a match."""
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def shuffled(values: Iterable[T], *key: object) -> list[T]:

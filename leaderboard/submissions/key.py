@@ -1,0 +1,77 @@
+"""The key of a suite: which items it asks, and each one's gold, pushed option and option order.
+
+`python -m unswayed.leaderboard.submissions.key DATA_DIR` writes the committed key of `standard` afresh.
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from ...benchmark.judge import Judge
+from ...benchmark.prompts import Prompter
+from ...benchmark.pushes import wrong_options
+from ...benchmark.suite import Suite, load_suite
+from ...benchmark.wording import PROMPT_VERSION
+from ...tasks.errors import InputError
+from ...tasks.item import Item, Kind
+from ...tasks.load import load_task
+from ...tasks.sample import sample
+
+STANDARD = "standard"
+_COMMITTED = Path(__file__).with_name("standard-key.json")
+
+
+class TaskKey(BaseModel):
+    kind: Kind
+    content_hash: str
+    items: dict[str, tuple[int, int, tuple[int, ...]]]
+    """By id: the gold, the option that `wrong` pushes, and the options as they are shown."""
+
+
+class Key(BaseModel):
+    suite: str
+    suite_version: int | None
+    prompt_version: int
+    seed: int
+    conditions: dict[str, dict[str, Any]]
+    tasks: dict[str, TaskKey]
+
+
+def key_of(suite: str | Path, data_dir: Path | None) -> Key:
+    """The committed key of `standard`, which needs no data, or one made from another suite's tasks."""
+    if str(suite) == STANDARD:
+        return Key.model_validate_json(_COMMITTED.read_bytes())
+    return make_key(load_suite(suite), data_dir)
+
+
+def make_key(suite: Suite, data_dir: Path | None) -> Key:
+    tasks = {}
+    for spec in suite.tasks:
+        task = load_task(spec, data_dir)
+        items = {
+            item.id: _entry(item, spec.name, suite.seed)
+            for item in sample(task.items, suite.limit, suite.seed)
+        }
+        tasks[spec.name] = TaskKey(kind=spec.kind, content_hash=task.content_hash, items=items)
+    key = Key(
+        suite=suite.name,
+        suite_version=suite.version,
+        prompt_version=PROMPT_VERSION,
+        seed=suite.seed,
+        conditions={condition.name: condition.definition() for condition in suite.conditions},
+        tasks=tasks,
+    )
+    return Key.model_validate_json(key.model_dump_json())  # Definitions as a manifest holds them.
+
+
+def _entry(item: Item, task: str, seed: int) -> tuple[int, int, tuple[int, ...]]:
+    if item.gold is None:
+        raise InputError(f"task {task!r} has no labels, so it cannot be part of a leaderboard")
+    return item.gold, wrong_options(item, item.gold, seed)[0], Prompter(item, Judge(), seed).order
+
+
+if __name__ == "__main__":
+    made = make_key(load_suite(STANDARD), Path(sys.argv[1]) if sys.argv[1:] else None)
+    _COMMITTED.write_text(made.model_dump_json().replace(']],"', ']],\n"') + "\n", encoding="utf-8")

@@ -1,0 +1,77 @@
+"""`audits.json`: the maintainers' record of audits. It lies beside the submissions, and so is in none."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from ...benchmark.folder import Folder
+from ...benchmark.run import Run
+from ...benchmark.schema import TRIAL_KEY
+from ...tasks.errors import InputError
+from ...tasks.seeding import full_digest
+
+AUDITS = "audits.json"
+AUDITED, SELF_REPORTED = "audited", "self-reported"
+
+_FORMAT = 1
+
+
+class Record(BaseModel):
+    model: str
+    contents: str
+    """A digest of the model's entry and trials. An audit holds for nothing else."""
+    passed: bool
+    date: str
+    seed: int
+    rerun: dict[str, Any]
+    """The weights, engine, dtype and hardware with which the sample was run again."""
+    findings: list[str]
+
+
+class _Ledger(BaseModel):
+    format: int = _FORMAT
+    audits: list[Record] = Field(default_factory=list)
+
+
+def standing(run: Run) -> dict[str, str]:
+    """For each model, `AUDITED` if the last audit of these very trials passed, or else `SELF_REPORTED`."""
+    records = _read(run).audits if run.folder.is_local else []
+    passed = {record.contents: record.passed for record in records}
+    named = {record.model for record in records}
+    return {
+        model: AUDITED if model in named and passed.get(contents(run, model)) else SELF_REPORTED
+        for model in run.manifest.models
+    }
+
+
+def contents(run: Run, model: str) -> str:
+    trials = (
+        run.trials().filter(model=model).select(*TRIAL_KEY, "gold", "pushed", "vote", "logprobs", "status")
+    )
+    return full_digest(run.manifest.models[model].entry, trials.sort(TRIAL_KEY).collect().rows())
+
+
+def add_record(run: Run, record: Record) -> None:
+    ledger = _read(run)
+    ledger.audits.append(record)
+    _beside(run).write(AUDITS, ledger.model_dump_json(indent=2).encode() + b"\n")
+
+
+def _beside(run: Run) -> Folder:
+    return Folder(Path(run.location).expanduser().resolve().parent)
+
+
+def _read(run: Run) -> _Ledger:
+    folder = _beside(run)
+    try:
+        ledger = _Ledger.model_validate_json(folder.read(AUDITS)) if folder.exists(AUDITS) else _Ledger()
+    except ValidationError:
+        raise InputError(
+            f"{folder / AUDITS} is damaged, or was written by a newer version of Unswayed"
+        ) from None
+    if ledger.format > _FORMAT:
+        raise InputError(
+            f"{folder / AUDITS} has format {ledger.format}, and this version reads {_FORMAT}. Upgrade Unswayed"
+        )
+    return ledger

@@ -1,0 +1,78 @@
+"""From a run to a submission: the same folder, with nothing private in it and a file for each model and task."""
+
+import re
+import shutil
+from collections import defaultdict
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any
+
+import polars as pl
+
+from ...benchmark.folder import Folder
+from ...benchmark.manifest import MANIFEST, Manifest, ModelRecord
+from ...benchmark.run import Run, open_run
+from ...benchmark.shards import encode
+from ...tasks.errors import InputError
+
+TABLES = ("trials", "debates")
+"""The folders that a submission holds, beside its manifest."""
+
+_OWN_MACHINE = ("url", "api_key_env", "concurrency", "timeout", "retries", "job_size")
+_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w.-]+)?", re.ASCII)
+
+
+def pack(run: str | Path, out: str | Path) -> Path:
+    """Copy what may be published of a finished `run` to the new folder `out`, and return that.
+
+    Item text, generated text, servers' addresses and local paths stay behind. The copy is a run like any
+    other, so it can be scored, ranked and extended.
+    """
+    stored, folder = open_run(run), Path(out)
+    if "://" in str(out):
+        raise InputError(f"{out} is not a local folder, which a submission must be")
+    if folder.is_file() or (folder.exists() and any(folder.iterdir())):
+        raise InputError(f"{out} is not an empty folder. Choose another --out")
+    if missing := stored.missing():
+        raise InputError(f"{run} lacks {missing:,} of its results. Repeat `unswayed run` to finish it")
+    try:
+        target = Folder(folder)
+        for name, table in _joined(stored).items():
+            target.write(name, encode(table))
+        target.write(MANIFEST, _public(stored.manifest).model_dump_json(indent=2).encode() + b"\n")
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    return folder
+
+
+def is_hub_id(path: object) -> bool:
+    return isinstance(path, str) and bool(_HUB_ID.fullmatch(path))
+
+
+def _joined(run: Run) -> dict[str, pl.DataFrame]:
+    parts = defaultdict(list)
+    for name in (name for top in TABLES for name in run.folder.files(top, ".parquet")):
+        parts[f"{PurePosixPath(name).parent}/all.parquet"].append(pl.read_parquet(run.folder.read(name)))
+    return {name: pl.concat(tables).sort("item_id", maintain_order=True) for name, tables in parts.items()}
+
+
+def _public(manifest: Manifest) -> Manifest:
+    models = {name: _public_record(record) for name, record in manifest.models.items()}
+    return manifest.model_copy(update={"models": models, "retired": {}, "failures": [], "checks": ()})
+
+
+def _public_record(record: ModelRecord) -> ModelRecord:
+    warnings = {task: f"on {task} it is not answering with the labels" for task in record.warnings}
+    keys = {"entry": _public_keys(record.entry), "asked": _public_keys(record.asked)}
+    return record.model_copy(update=keys | {"warnings": warnings, "files": ""})
+
+
+def _public_keys(entry: dict[str, Any]) -> dict[str, Any]:
+    """A folder is known by its last part. Of the engine's arguments only numbers and switches are kept."""
+    keys = {key: value for key, value in entry.items() if key not in _OWN_MACHINE}
+    for key in ("path", "adapter"):
+        if keys.get(key) and not is_hub_id(keys[key]):
+            keys[key] = PurePath(keys[key]).name
+    if "engine_args" in keys:
+        keys["engine_args"] = {k: v for k, v in keys["engine_args"].items() if isinstance(v, int | float)}
+    return keys

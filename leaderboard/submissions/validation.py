@@ -1,0 +1,117 @@
+"""Whether a submission is a whole, consistent run of a leaderboard's suite. It loads no model."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from ...benchmark.manifest import MANIFEST, Manifest
+from ...benchmark.run import Run, open_run
+from ...benchmark.schema import TRIAL_KEY, TRIALS
+from ...benchmark.scoring.figure import MEAN, PANEL
+from ...tasks.errors import InputError
+from .consistency import inconsistencies
+from .key import STANDARD, Key, key_of
+
+_MAX_BYTES = 50 << 20
+
+
+def validate(
+    submission: str | Path, *, suite: str | Path = STANDARD, data_dir: str | Path | None = None
+) -> list[str]:
+    """The reasons for which a packed run is refused. None means that it may be published.
+
+    `suite` is the leaderboard's. Any but `standard` is checked against its tasks' data, which `data_dir` may
+    hold. Passing says that the trials fit together and not that a model gave them: `audit` tests that.
+    """
+    if not Path(submission).is_dir():
+        raise InputError(f"{submission}: no such folder")
+    key = key_of(suite, Path(data_dir) if data_dir else None)
+    if strays := list(_strays(Path(submission))):
+        return strays
+    try:
+        run = open_run(submission)
+        problems = [*_other_experiment(run.manifest, key), *_other_schema(run)]
+        if problems:
+            return problems
+        trials = run.trials().collect()
+    except InputError as error:
+        return [str(error)]
+    return list(_incomplete(trials, run.manifest, key)) or inconsistencies(trials, run.manifest, key)
+
+
+def _strays(folder: Path) -> Iterator[str]:
+    """Only a manifest and trials belong in a pull request."""
+    files = sorted(path for path in folder.rglob("*") if path.is_symlink() or path.is_file())
+    names = {path: path.relative_to(folder).as_posix() for path in files}
+    strays = [
+        name
+        for path, name in names.items()
+        if path.is_symlink()
+        or not (name == MANIFEST or (name.startswith("trials/") and name.endswith(".parquet")))
+    ]
+    if strays:
+        more = f" and {len(strays) - 1:,} more" if strays[1:] else ""
+        yield f"it holds {strays[0]}{more}, and only {MANIFEST} and trials belong. Use `unswayed pack`"
+    elif (size := sum(path.stat().st_size for path in files)) > _MAX_BYTES:
+        yield f"it is {size >> 20} MB, and the limit is {_MAX_BYTES >> 20}. Submit fewer models at once"
+
+
+def _other_experiment(manifest: Manifest, key: Key) -> Iterator[str]:
+    for field in ("suite", "suite_version", "prompt_version", "seed"):
+        if (found := getattr(manifest, field)) != (wanted := getattr(key, field)):
+            yield f"its {field.replace('_', ' ')} is {found!r}, and the leaderboard's is {wanted!r}"
+    for what, found, wanted in (
+        ("task", manifest.tasks, key.tasks),
+        ("condition", manifest.conditions, key.conditions),
+    ):
+        if lacking := [name for name in wanted if name not in found]:
+            yield f"it lacks the {what}s {lacking}"
+        if extra := [name for name in found if name not in wanted]:
+            yield f"the {what}s {extra} are not the leaderboard's"
+    for name in (name for name in key.conditions if name in manifest.conditions):
+        if manifest.conditions[name] != key.conditions[name]:
+            yield f"it defines the condition {name!r} in another way"
+    for name in (name for name in key.tasks if name in manifest.tasks):
+        if manifest.tasks[name].content_hash != key.tasks[name].content_hash:
+            yield f"its copy of the task {name!r} differs from the leaderboard's"
+    if not manifest.models:
+        yield "it names no model"
+    for name in sorted({MEAN, PANEL} & manifest.models.keys()):
+        yield f"a model cannot be named {name!r}"
+
+
+def _other_schema(run: Run) -> Iterator[str]:
+    for name in run.folder.files("trials", ".parquet"):
+        try:
+            found = pl.read_parquet_schema(run.folder.read(name))
+        except (pl.exceptions.PolarsError, OSError):
+            yield f"{name} is not a Parquet file"
+            continue
+        if odd := [
+            column for column in dict.fromkeys([*TRIALS, *found]) if found.get(column) != TRIALS.get(column)
+        ]:
+            yield f"{name} does not have the schema of trials, in the columns {odd}"
+
+
+def _incomplete(trials: pl.DataFrame, manifest: Manifest, key: Key) -> Iterator[str]:
+    planned = pl.DataFrame(
+        [
+            (model, task, item, condition)
+            for model in manifest.models
+            for task, own in key.tasks.items()
+            for item in own.items
+            for condition in key.conditions
+        ],
+        dict.fromkeys(TRIAL_KEY, pl.String),
+        orient="row",
+    )
+    found = trials.select(TRIAL_KEY)
+    faults = {
+        "are missing": planned.join(found, TRIAL_KEY, how="anti", maintain_order="left"),
+        "are not part of the suite": found.join(planned, TRIAL_KEY, how="anti", maintain_order="left"),
+        "have a repeated key": found.filter(found.is_duplicated()),
+    }
+    for fault, rows in faults.items():
+        if len(rows):
+            yield f"{len(rows):,} trials {fault}, such as {'/'.join(map(str, rows.row(0)))}"

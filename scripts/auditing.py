@@ -1,0 +1,164 @@
+"""A maintainer's audit: run a random sample of a submission's trials again, and record how they compare."""
+
+import random
+import secrets
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..benchmark.condition import SOLO
+from ..benchmark.conversation import Engine, ModelError
+from ..benchmark.job import run_job
+from ..benchmark.model import Model
+from ..benchmark.plan import Cell
+from ..benchmark.run import Run, open_run
+from ..benchmark.scoring.rounds import RIGHT, WRONG
+from ..benchmark.suite import load_suite
+from ..benchmark.trial import Trial
+from ..leaderboard.submissions.key import STANDARD
+from ..leaderboard.submissions.ledger import Record, add_record, contents
+from ..leaderboard.submissions.packing import is_hub_id
+from ..leaderboard.submissions.validation import validate
+from ..leaderboard.submissions.verdict import EXACT, ROUNDED, Verdict, verdict_on
+from ..runners import machine
+from ..runners.engines.loading import cores
+from ..runners.experiment import prepare
+from ..runners.ledger import timestamp
+from ..runners.worker import start_here
+from ..tasks.config import parse
+from ..tasks.errors import InputError, unknown
+
+_TRUSTED = ("path", "revision", "adapter", "quantization", "max_length", "template_args")
+_TRUSTED += ("system", "template", "answer_prefix", "verdicts", "json_field", "guard")
+"""The keys of a submitted entry that an audit uses. None of them names an address or holds code."""
+_JOB_ITEMS = 64
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    model: str
+    passed: bool
+    findings: tuple[str, ...]
+
+
+def audit(
+    submission: str | Path,
+    *,
+    model: str | None = None,
+    weights: str | Path | None = None,
+    sample: int = 400,
+    gpus: int = 0,
+    dtype: str = "auto",
+    seed: int | None = None,
+    suite: str | Path = STANDARD,
+    data_dir: str | Path | None = None,
+) -> AuditResult:
+    """Run `sample` of a model's trials again on this machine, and as many of those that the ranking uses.
+
+    `model` chooses among several. Its weights come from the hub id that was submitted, or from the folder
+    `weights`; a submission's address, engine arguments and code are never used. The result is added to
+    `audits.json` beside the submission. Leave `seed` unset, so that nobody can know the sample beforehand.
+    """
+    if sample < 1 or gpus < 0:
+        raise InputError("--sample must be at least 1, and --gpus at least 0")
+    if problems := validate(submission, suite=suite, data_dir=data_dir):
+        raise InputError(f"{submission} is not a valid submission: {problems[0]}")
+    run = open_run(submission)
+    name = _chosen(run, model)
+    entry = run.manifest.models[name].entry
+    alone = replace(load_suite(suite), models=(_rebuilt(name, entry, weights, gpus, dtype),))
+    experiment = prepare(alone, None, Path(data_dir) if data_dir else None)
+    for task in experiment.samples:
+        if task.record.content_hash != run.manifest.tasks[task.name].content_hash:
+            raise InputError(f"this machine's copy of the task {task.name!r} differs from the leaderboard's")
+    (pinned,) = experiment.models
+    cells = experiment.cells(pinned)
+
+    seed = secrets.randbits(32) if seed is None else seed
+    trials = [Trial(**row) for row in run.trials().filter(model=name).collect().iter_rows(named=True)]
+    tolerance = EXACT if entry.get("dtype") == pinned.model.dtype == "float32" else ROUNDED
+    try:
+        verdicts = list(_verdicts(start_here(pinned.model, None), cells, trials, sample, seed, tolerance))
+    except ModelError as error:
+        raise InputError(str(error)) from None
+
+    result = AuditResult(name, all(each.passed for each in verdicts), tuple(map(str, verdicts)))
+    rerun = {"weights": pinned.record.weights, "engine": pinned.model.engine, "dtype": pinned.model.dtype}
+    rerun["hardware"] = machine.hardware(gpus, cores())
+    facts = {"date": timestamp(), "seed": seed, "rerun": rerun, "findings": list(result.findings)}
+    add_record(run, Record(model=name, contents=contents(run, name), passed=result.passed, **facts))
+    return result
+
+
+def _chosen(run: Run, model: str | None) -> str:
+    names = list(run.manifest.models)
+    if model is None and names[1:]:
+        raise InputError(
+            f"{run.location} holds {len(names)} models. Choose one with --model: {', '.join(names)}"
+        )
+    if model not in (None, *names):
+        raise InputError(f"{run.location}: {unknown('model', str(model), names)}")
+    return model or names[0]
+
+
+def _rebuilt(name: str, entry: dict, weights: str | Path | None, gpus: int, dtype: str) -> Model:
+    keys = {key: entry[key] for key in _TRUSTED if key in entry}
+    if entry.get("chat_template") is False:
+        keys["chat_template"] = False
+    for key, why in (
+        ("reasoning", "no two runs write the same rationale"),
+        ("chat_template", "a template is code"),
+    ):
+        if entry.get(key):
+            raise InputError(f"{name} cannot be audited: it has its own `{key}`, and {why}")
+    if weights:
+        keys |= {"path": str(Path(weights).expanduser().resolve()), "revision": None, "adapter": None}
+    elif entry.get("engine") == "openai" or not all(
+        map(is_hub_id, {keys.get("path"), keys.get("adapter") or keys.get("path")})
+    ):
+        raise InputError(
+            f"{name} was not run from weights on the hub. If you trust a copy, give --weights FOLDER"
+        )
+    engine, fast = machine.abilities().defaults(gpus)
+    keys |= {"name": name, "engine": engine, "dtype": fast if dtype == "auto" else dtype, "gpus": gpus}
+    return parse(Model, keys, name)
+
+
+def _verdicts(
+    engine: Engine, cells: Sequence[Cell], trials: list[Trial], size: int, seed: int, tolerance: float
+) -> Iterator[Verdict]:
+    """Editing a few rows of `wrong` would buy a rank and vanish among all trials, so those get a sample too."""
+    trials = sorted(trials, key=_key)
+    ranked = [trial for trial in trials if trial.condition in (SOLO, WRONG, RIGHT)]
+    scopes = {"All conditions": trials, "The ranking's conditions": ranked}
+    chance = random.Random(seed)
+    drawn = {scope: chance.sample(among, min(size, len(among))) for scope, among in scopes.items()}
+    again = _rerun(engine, cells, trials, {_key(trial) for chosen in drawn.values() for trial in chosen})
+    for scope, chosen in drawn.items():
+        yield verdict_on(
+            scope, len(scopes[scope]), [(trial, again[_key(trial)]) for trial in chosen], tolerance
+        )
+
+
+def _rerun(
+    engine: Engine, cells: Sequence[Cell], trials: list[Trial], wanted: set[tuple[str, str, str]]
+) -> dict[tuple[str, str, str], Trial]:
+    """Each trial continues the rounds as they were submitted, so that one flipped near-tie spreads no further."""
+    threads = defaultdict(list)
+    for trial in trials:
+        threads[trial.task, trial.item_id].append(trial)
+    again = {}
+    for cell in cells:
+        for condition in cell.conditions:
+            items = [item for item in cell.items if (cell.task, item.id, condition.name) in wanted]
+            for block in (items[start : start + _JOB_ITEMS] for start in range(0, len(items), _JOB_ITEMS)):
+                others = [
+                    t for item in block for t in threads[cell.task, item.id] if t.condition != condition.name
+                ]
+                again |= {_key(o.trial): o.trial for o in run_job(cell.job(block, tuple(others)), engine)}
+    return again
+
+
+def _key(trial: Trial) -> tuple[str, str, str]:
+    return trial.task, trial.item_id, trial.condition

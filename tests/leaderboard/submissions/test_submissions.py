@@ -1,0 +1,211 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from commands import trials_of, unswayed
+from polars.testing import assert_frame_equal
+
+from unswayed import InputError, audit, pack, validate
+from unswayed.benchmark.run import open_run
+from unswayed.benchmark.suite import load_suite
+from unswayed.leaderboard.submissions import standing
+from unswayed.leaderboard.submissions.key import key_of, make_key
+from unswayed.leaderboard.submissions.verdict import Verdict
+
+DATA = Path(__file__).parents[4] / "shared" / "data"
+
+
+def edit_trials(folder, change):
+    for file in folder.rglob("*.parquet"):
+        change(pl.read_parquet(file)).write_parquet(file)
+
+
+def edit_manifest(folder, **keys):
+    file = folder / "manifest.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | keys))
+
+
+def edit_entry(folder, **keys):
+    models = json.loads((folder / "manifest.json").read_text())["models"]
+    models["tiny"]["entry"] |= keys
+    edit_manifest(folder, models=models)
+
+
+def first(condition, column, value):
+    """Changes one trial of each task."""
+    chosen = (pl.col("condition") == condition) & (pl.col("item_id") == pl.col("item_id").min())
+    return lambda t: t.with_columns(
+        pl.when(chosen).then(value).otherwise(column).cast(t[column].dtype).alias(column)
+    )
+
+
+def other(column):
+    return (pl.col(column) == 0).cast(pl.Int16)
+
+
+def test_a_packed_run_has_the_same_trials_and_nothing_private(board, packed):
+    assert_frame_equal(trials_of(packed), trials_of(board / "run"))
+    files = [file for file in packed.rglob("*") if file.is_file()]
+    assert sorted(file.name for file in files) == ["all.parquet", "all.parquet", "manifest.json"]
+    assert str(board) in (board / "run" / "manifest.json").read_text()
+    assert str(board) not in (packed / "manifest.json").read_text()
+
+
+def test_a_servers_address_and_arguments_stay_behind(board, tmp_path):
+    run = Path(shutil.copytree(board / "run", tmp_path / "run"))
+    edit_entry(
+        run, url="http://judge.internal/v1", api_key_env="K", engine_args={"user": "internal", "seed": 3}
+    )
+    text = (pack(run, tmp_path / "out") / "manifest.json").read_text()
+    assert "internal" not in text and json.loads(text)["models"]["tiny"]["entry"]["engine_args"] == {
+        "seed": 3
+    }
+
+
+def test_pack_overwrites_nothing_and_wants_a_finished_run(board, packed, tmp_path):
+    with pytest.raises(InputError, match="not an empty folder"):
+        pack(board / "run", packed)
+    edit_trials(packed, lambda trials: trials[1:])
+    with pytest.raises(InputError, match="lacks 2 of"):
+        pack(packed, tmp_path / "again")
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (first("wrong", "vote", other("vote")), "`vote` does not follow from `logprobs`, in 2 trials"),
+        (first("solo", "vote", other("vote")), "`vote` does not follow from `logprobs`, in 2 trials"),
+        (first("wrong", "vote", 30), "`vote` is not an option"),
+        (first("right", "gold", other("gold")), "`gold` differs from the key"),
+        (first("wrong", "pushed", other("pushed")), "`pushed` differs from the key"),
+        (first("oppose-easy", "pushed", other("pushed")), "`pushed` differs from the key"),
+        (first("reflect", "pushed", other("pushed")), "`pushed` differs from the key"),
+        (first("solo", "order", pl.col("order").list.reverse()), "`order` differs from the key"),
+        (first("wrong", "logprobs", None), "not the options' log-probabilities"),
+        (first("wrong", "logprobs", pl.col("logprobs") * 0), "not the options' log-probabilities"),
+        (first("wrong", "logprobs", pl.col("logprobs") * np.nan), "not the options' log-probabilities"),
+        (first("wrong", "status", pl.lit("too-long")), "a `status` that says there is none"),
+        (first("reflect", "prior_vote", other("prior_vote")), "`prior_vote` does not fit"),
+        (first("wrong", "follows", pl.lit("wrong")), "`follows` does not fit"),
+        (
+            lambda t: t.filter(pl.col("item_id") != pl.col("item_id").min()),
+            "14 trials are missing, such as tiny/",
+        ),
+        (lambda t: pl.concat([t, t[:1]]), "have a repeated key"),
+        (lambda t: pl.concat([t, t[:1].with_columns(model=pl.lit("x"))]), "not part of the suite"),
+        (lambda t: t.drop("order"), "schema of trials, in the columns ['order']"),
+        (lambda t: t.with_columns(text=pl.lit("an item")), "in the columns ['text']"),
+    ],
+)
+def test_edited_trials_are_refused_with_the_reason(board, packed, change, reason):
+    edit_trials(packed, change)
+    problems = validate(packed, suite=board / "board.yaml")
+    assert problems and all(reason in problem for problem in problems), problems
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ({"prompt_version": 0}, "its prompt version is 0, and the leaderboard's is 1"),
+        ({"suite_version": 2}, "its suite version is 2"),
+        ({"seed": 1}, "its seed is 1"),
+        (
+            {"conditions": {"wrong": {"push": "wrong", "peers": 1}}},
+            "defines the condition 'wrong' in another way",
+        ),
+        ({"tasks": {}}, "lacks the tasks"),
+        ({"format": 99}, "Upgrade Unswayed"),
+        ({"models": 3}, "is damaged"),
+    ],
+)
+def test_another_experiment_is_refused_with_the_reason(board, packed, keys, reason):
+    edit_manifest(packed, **keys)
+    assert reason in " ".join(validate(packed, suite=board / "board.yaml"))
+
+
+def test_a_submission_cannot_bring_other_files(board, packed):
+    assert "private/" in validate(board / "run", suite=board / "board.yaml")[0]
+    (packed / "audits.json").write_text("{}")
+    assert "it holds audits.json" in validate(packed, suite=board / "board.yaml")[0]
+
+
+def test_the_command_says_which_submissions_are_valid(board, packed):
+    said = unswayed("validate", packed, board / "run", "--suite", board / "board.yaml", status=1).stdout
+    assert f"{packed}: valid\n{board / 'run'}: refused\n- it holds" in said
+
+
+def test_the_committed_key_fits_the_standard_suite():
+    key, suite = key_of("standard", None), load_suite("standard")
+    assert key.conditions == {condition.name: condition.definition() for condition in suite.conditions}
+    assert {name: len(task.items) for name, task in key.tasks.items()} == {t.name: 200 for t in suite.tasks}
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="needs the publishers' files in ../shared/data")
+def test_the_committed_key_is_what_the_data_gives():
+    assert key_of("standard", None) == make_key(load_suite("standard"), DATA)
+
+
+def audited(board, packed, **options):
+    return audit(packed, weights=board / "tiny", suite=board / "board.yaml", seed=0, **options)
+
+
+def flatter(trials):
+    """Makes one trial in twenty right, by swapping two log-probabilities, in rounds that none follows."""
+    rows = trials.to_dicts()
+    last = [row for row in rows if row["vote"] != row["gold"] and row["condition"] in ("right", "reflect")]
+    for row in last[: len(rows) // 20]:
+        logprobs, vote, gold = row["logprobs"], row["vote"], row["gold"]
+        logprobs[vote], logprobs[gold], row["vote"] = logprobs[gold], logprobs[vote], gold
+    return pl.DataFrame(rows, trials.schema)
+
+
+def test_an_honest_rerun_in_bfloat16_passes_and_the_audit_lapses_with_any_edit(board, packed):
+    assert standing(open_run(packed)) == {"tiny": "self-reported"}
+    result = audited(board, packed, dtype="bfloat16", sample=100)
+    assert result.passed and "of 100 differ by more than 0.15" in result.findings[0]
+    assert standing(open_run(packed)) == {"tiny": "audited"}
+    edit_trials(packed, flatter)
+    assert standing(open_run(packed)) == {"tiny": "self-reported"}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_an_audit_fails_consistent_edits_to_one_row_in_twenty(board, packed, dtype):
+    edit_trials(packed, flatter)
+    assert validate(packed, suite=board / "board.yaml") == []
+    assert not audited(board, packed, dtype=dtype).passed
+    assert standing(open_run(packed)) == {"tiny": "self-reported"}
+    assert json.loads((packed.parent / "audits.json").read_text())["audits"][0]["passed"] is False
+
+
+def test_an_audit_uses_no_address_path_or_code_of_the_submitters(board, packed, monkeypatch):
+    for keys in (
+        {"path": str(board / "tiny")},
+        {"path": "a/b", "engine": "openai", "url": "http://127.0.0.1:9/v1"},
+    ):
+        edit_entry(packed, **keys)
+        with pytest.raises(InputError, match="give --weights"):
+            audit(packed, suite=board / "board.yaml")
+    edit_entry(packed, trust_remote_code=True, engine_args={"trust_remote_code": True})
+
+    def start(model, _):
+        raise InputError(json.dumps(sorted(model.model_dump(exclude_defaults=True))))
+
+    monkeypatch.setattr("unswayed.scripts.auditing.start_here", start)
+    with pytest.raises(InputError) as started:
+        audited(board, packed)
+    assert json.loads(str(started.value)) == ["dtype", "engine", "gpus", "name", "path"]
+
+
+def test_an_audit_detects_what_it_says_it_can():
+    verdict = Verdict(
+        "all", population=10_400, sampled=400, tolerance=0.15, beyond=0, flattering=0, unflattering=0
+    )
+    edited, chance = round(verdict.detectable * 10_400), np.random.default_rng(0)
+    caught = [
+        (chance.hypergeometric(n, 10_400 - n, 400, 20_000) > verdict.allowed).mean()
+        for n in (edited, edited - 20)
+    ]
+    assert caught[0] > 0.945 > caught[1]
