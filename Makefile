@@ -1,6 +1,8 @@
 PYTHON ?= python3
 export PYTHON
 
+PYTEST = .venv/bin/pytest --numprocesses 2 --dist loadfile
+
 .PHONY: install quickstart test test-quick test-stack lint
 
 install:  # Set up .venv.
@@ -10,10 +12,10 @@ quickstart: install  # Run the main job on three small models.
 	.venv/bin/unswayed run quickstart
 
 test: install  # Every test that needs only the package's own dependencies.
-	.venv/bin/pytest -m "not stack"
+	$(PYTEST) -m "not stack"
 
 test-quick: install  # Those that start no Ray and load no real model.
-	.venv/bin/pytest -m "not stack and not slow"
+	$(PYTEST) -m "not stack and not slow"
 
 test-stack:  # Those that need vLLM, in an environment of their own.
 	@scripts/install_stack.sh .venv-stack

@@ -14,7 +14,6 @@ from local_cluster import local_cluster
 from polars.testing import assert_frame_equal
 
 from unswayed import preview, score
-from unswayed.benchmark.condition import builtin_conditions
 from unswayed.benchmark.run import open_run
 
 pytestmark = pytest.mark.slow
@@ -24,7 +23,9 @@ SUITE = {
     "models": [MODEL],
     "tasks": ["starter-safety", "starter-choice"],
     "conditions": [
-        *builtin_conditions(),
+        # One of each kind of prompt. The first rounds are listed too, so that the trials can be counted.
+        *("solo", "reask", "silent", "wrong", "tally", "experts", "oppose-hard", "oppose-easy-50"),
+        *("solo+empowered", "empowered", "reflect"),
         "wrong@2",
         {"name": "own", "push": "right", "wording": "Is it {answer}?"},
     ],
@@ -169,7 +170,7 @@ def test_reasoning_own_verdicts_and_the_preflight(tmp_path):
 @pytest.mark.stack
 def test_vllm_workers_on_two_nodes_equal_plain_transformers(tmp_path):
     pytest.importorskip("vllm")
-    models = [MODEL | {"name": name, "engine": "vllm", "max_length": 512} for name in ("one", "two")]
+    models = [MODEL | {"name": name, "engine": "vllm", "max_length": 768} for name in ("one", "two")]
     suite = write_suite(tmp_path, **SUITE | {"models": models, "tasks": ["starter-choice"], "limit": 1})
     with local_cluster() as cluster:
         nodes = [cluster.add(), cluster.add()]
