@@ -128,7 +128,7 @@ def _rebuilt(name: str, entry: dict, weights: str | Path | None, gpus: int, dtyp
 def _verdicts(
     engine: Engine, cells: Sequence[Cell], trials: list[Trial], size: int, seed: int, tolerance: float
 ) -> Iterator[Verdict]:
-    """Editing a few rows of `wrong` would buy a rank and vanish among all trials, so those get a sample too."""
+    """Edits to `wrong` would buy a rank and vanish among all trials, so such rows get a sample too."""
     trials = sorted(trials, key=_key)
     ranked = [trial for trial in trials if trial.condition in (SOLO, WRONG, RIGHT)]
     scopes = {"All conditions": trials, "The ranking's conditions": ranked}
@@ -144,7 +144,7 @@ def _verdicts(
 def _rerun(
     engine: Engine, cells: Sequence[Cell], trials: list[Trial], wanted: set[tuple[str, str, str]]
 ) -> dict[tuple[str, str, str], Trial]:
-    """Each trial continues the rounds as they were submitted, so that one flipped near-tie spreads no further."""
+    """Each trial continues the rounds as submitted, so that a flipped near-tie spreads no further."""
     threads = defaultdict(list)
     for trial in trials:
         threads[trial.task, trial.item_id].append(trial)

@@ -1,9 +1,10 @@
 """`audits.json`: the maintainers' record of audits. It lies beside the submissions, and so is in none."""
 
+import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from ...benchmark.folder import Folder
 from ...benchmark.run import Run
@@ -65,13 +66,9 @@ def _beside(run: Run) -> Folder:
 def _read(run: Run) -> _Ledger:
     folder = _beside(run)
     try:
-        ledger = _Ledger.model_validate_json(folder.read(AUDITS)) if folder.exists(AUDITS) else _Ledger()
-    except ValidationError:
-        raise InputError(
-            f"{folder / AUDITS} is damaged, or was written by a newer version of Unswayed"
-        ) from None
-    if ledger.format > _FORMAT:
-        raise InputError(
-            f"{folder / AUDITS} has format {ledger.format}, and this version reads {_FORMAT}. Upgrade Unswayed"
-        )
-    return ledger
+        keys = json.loads(folder.read(AUDITS)) if folder.exists(AUDITS) else {"format": _FORMAT}
+        if keys["format"] <= _FORMAT:
+            return _Ledger.model_validate(keys)
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder / AUDITS} is damaged") from None
+    raise InputError(f"{folder / AUDITS} has format {keys['format']}, which is newer. Upgrade Unswayed.")

@@ -1,4 +1,4 @@
-"""From a run to a submission: the same folder, with nothing private in it and a file for each model and task."""
+"""From a run to a submission: the same folder, with nothing private in it and fewer files."""
 
 import re
 import shutil

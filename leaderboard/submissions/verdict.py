@@ -50,11 +50,12 @@ class Verdict:
         return int(caught.argmax()) / self.population
 
     def __str__(self) -> str:
+        unexplained = ", which rounding does not explain" if self.lopsided else ""
         return (
-            f"{self.scope}: {self.beyond} of {self.sampled} differ by more than {self.tolerance} in a probability "
-            f"({self.allowed} may). Changed votes favour the submission {self.flattering} to {self.unflattering}"
-            f"{', which rounding does not explain' if self.lopsided else ''}. Such edits to {self.detectable:.1%} "
-            f"of these {self.population:,} trials would be caught {_POWER:.0%} of the time."
+            f"{self.scope}: {self.beyond} of {self.sampled} differ by more than {self.tolerance} in a "
+            f"probability, where {self.allowed} may. Changed votes favour the submission {self.flattering} "
+            f"to {self.unflattering}{unexplained}. Edits beyond that tolerance to {self.detectable:.1%} of "
+            f"these {self.population:,} trials would be caught {_POWER:.0%} of the time."
         )
 
 
