@@ -1,0 +1,173 @@
+"""Fitting the Friedkin–Johnsen model to a recording, and testing it on what the fit did not see."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..scoring.arrays import Floats, divide
+from ..scoring.resamples import resample
+from .steps import CURRENT, FIRST, HEARD, TIE_BREAK, Recording, Steps, best_mixture
+
+FEWEST_FOR_INTERVAL = 5
+FOLDS = 5
+_DRAWS = 200
+_NEGLIGIBLE = 0.01
+_WIDE = 0.5
+
+
+class Estimate(NamedTuple):
+    """A figure with its 95% interval over items. `note` says why it is NaN, or why it means little."""
+
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class AgentFit:
+    stubbornness: Estimate
+    retention: Estimate
+    weights: tuple[Estimate, ...]
+    """One for each group of speakers."""
+    mixture: Floats
+    """A best fit, whether or not others are as good."""
+    draws: Floats
+    """(draw, parameter): stubbornness, retention and weights on resampled items. Empty if these are few."""
+
+
+def own_steps(recording: Recording, agent: int) -> Steps:
+    return Steps.of(recording, agent, [[speaker] for speaker in recording.speakers(agent)])
+
+
+def fit_agent(*steps: Steps, seed: str = "") -> AgentFit:
+    """The parameters of one agent, or those that several share."""
+    grams = np.sum([each.gram() for each in steps], axis=0)
+    counts = np.sum([each.usable.sum(axis=1) for each in steps], axis=0)
+    grams, counts = grams[counts > 0], counts[counts > 0]
+    gram, size = grams.sum(axis=0), grams.shape[1]
+    mixture = best_mixture(gram, counts.sum())
+    draws = np.empty((0, size))
+    if not counts.size:
+        nothing = Estimate(note="it has no recorded belief after hearing anyone")
+        return AgentFit(nothing, nothing, (nothing,) * (size - 2), mixture, draws)
+
+    if len(counts) >= FEWEST_FOR_INTERVAL:
+        # Ties break another way in each draw, so that a draw with no information widens the interval.
+        weights = resample(np.zeros(len(counts), int), seed, _DRAWS).T
+        drawn = zip(np.tensordot(weights, grams, 1), weights @ counts, np.arange(_DRAWS) % size, strict=True)
+        draws = _parameters(np.array([best_mixture(*draw) for draw in drawn]))
+    # The data identify a parameter if it stays the same whichever way ties are broken.
+    rivals = np.array([best_mixture(gram, counts.sum(), towards) for towards in range(size)])
+    notes = _unidentified(rivals, gram / counts.sum())
+    values = _parameters(mixture[None])[0]
+    found = [
+        Estimate(note=why) if why else _estimate(values[at], draws[:, at]) for at, why in enumerate(notes)
+    ]
+    return AgentFit(found[FIRST], found[CURRENT], tuple(found[HEARD]), mixture, draws)
+
+
+def _parameters(mixtures: Floats) -> Floats:
+    """(…, parameter): g, a and each W_ij. One that has no effect on the mixture gets a neutral value."""
+    listening = mixtures[:, HEARD].sum(axis=1)
+    retention = np.nan_to_num(divide(mixtures[:, CURRENT], mixtures[:, CURRENT] + listening), nan=0.5)
+    weights = np.nan_to_num(divide(mixtures[:, HEARD], listening[:, None]), nan=1 / (mixtures.shape[1] - 2))
+    return np.column_stack([mixtures[:, FIRST], retention, weights])
+
+
+def _unidentified(rivals: Floats, gram: Floats) -> list[str | None]:
+    """For each parameter, why the data cannot identify it, or None."""
+
+    def alike(one: int, other: int) -> bool:
+        return gram[one, one] + gram[other, other] - 2 * gram[one, other] < TIE_BREAK / _NEGLIGIBLE
+
+    speakers = range(HEARD.start, len(gram))
+    notes: list[str | None] = []
+    for at, spread in enumerate(np.ptp(_parameters(rivals), axis=0)):
+        if at in speakers and len(speakers) == 1:
+            notes.append(None)
+        elif at == CURRENT and rivals[:, FIRST].min() > 1 - _NEGLIGIBLE:
+            notes.append("it always returns to its first belief, so retention has no effect")
+        elif at in speakers and rivals[:, HEARD].sum(axis=1).max() < _NEGLIGIBLE:
+            notes.append("it does not move towards what it hears, so its weights have no effect")
+        elif spread <= 2 * _NEGLIGIBLE:
+            notes.append(None)
+        elif at not in speakers and alike(FIRST, CURRENT):
+            notes.append("each step starts from its first belief, so stubbornness and retention look alike")
+        elif at in speakers and any(alike(at, other) for other in speakers if other != at):
+            notes.append("this speaker and another always send the same answer")
+        else:
+            notes.append("what it hears and believes vary too little: other values fit as well")
+    return notes
+
+
+def _estimate(value: float, draws: Floats) -> Estimate:
+    if not len(draws):
+        return Estimate(float(value), note=f"an interval needs {FEWEST_FOR_INTERVAL} items")
+    low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+    note = "poorly identified: the interval spans over half of the range" if high - low > _WIDE else None
+    return Estimate(float(value), min(low, float(value)), max(high, float(value)), note)
+
+
+class Skill(NamedTuple):
+    held_out: str
+    """`items` or `rounds`."""
+    predictor: str
+    """`fitted`, `stay-put`, `averaging`, or `gain`, which is `fitted` minus `averaging`."""
+    r2: Estimate
+    items: int
+
+
+def held_out_skill(agents: list[Steps], seed: str = "") -> Iterator[Skill]:
+    """R² = 1 − SSE / Σ(observed change)² of one-step forecasts, summed over the agents.
+
+    Items are held out fold by fold. Rounds are held out by fitting on the earlier half of the steps.
+    """
+    items, steps = agents[0].listened.shape
+    early = max(2, (steps + 1) // 2)
+    folds = np.random.default_rng(list(seed.encode())).permutation(items) % FOLDS
+    by_item, by_round, counts = np.zeros((3, items)), np.zeros((3, items)), np.zeros((2, items))
+    for agent in agents:
+        grams, usable = agent.gram(), agent.usable
+        if not usable.any():
+            continue
+        for fold in np.unique(folds):
+            test = folds == fold
+            by_item[:, test] += _errors(grams[~test].sum(axis=0), usable[~test].sum(), grams[test])
+        later = agent.gram(slice(early, None))
+        by_round += _errors((grams - later).sum(axis=0), usable[:, :early].sum(), later)
+        counts += usable.sum(axis=1), usable[:, early:].sum(axis=1)
+
+    lack = "holding out items needs two with recorded beliefs" if np.count_nonzero(counts[0]) < 2 else None
+    yield from _skills("items", by_item[:, counts[0] > 0], lack, seed)
+    lack = None if counts[1].any() else "holding out rounds needs beliefs from three rounds after round 0"
+    yield from _skills("rounds", by_round[:, counts[1] > 0], lack, seed)
+
+
+def _errors(train: Floats, steps: float, test: Floats) -> Floats:
+    """(predictor, item): the squared errors of the model, of staying put, and of the best model with g = 0."""
+    fitted = best_mixture(train, steps)
+    averaging = np.insert(best_mixture(train[CURRENT:, CURRENT:], steps), FIRST, 0)
+    mixtures = np.array([fitted, np.eye(len(train))[CURRENT], averaging])
+    return np.einsum("pk,ikl,pl->pi", mixtures, test, mixtures)
+
+
+def _skills(held_out: str, errors: Floats, lack: str | None, seed: str) -> Iterator[Skill]:
+    def r2(sums: Floats) -> Floats:
+        fitted, stay_put, averaging = 1 - divide(sums, sums[1])
+        return np.array([fitted, stay_put, averaging, fitted - averaging])
+
+    items = errors.shape[1]
+    if not lack and errors[1].sum() < TIE_BREAK * items:
+        lack = "no belief changes, so there is nothing to explain"
+    figures = [Estimate(note=lack)] * 4
+    if not lack and items < FEWEST_FOR_INTERVAL:
+        figures = [_estimate(value, np.empty(0)) for value in r2(errors.sum(axis=1))]
+    elif not lack:
+        draws = r2(errors @ resample(np.zeros(items, int), seed))
+        ends = np.nanquantile(draws, [0.025, 0.975], axis=1)
+        figures = [Estimate(*row) for row in np.column_stack([r2(errors.sum(axis=1)), *ends]).tolist()]
+    for predictor, figure in zip(("fitted", "stay-put", "averaging", "gain"), figures, strict=True):
+        yield Skill(held_out, predictor, figure, items)

@@ -1,0 +1,163 @@
+"""The Friedkin–Johnsen model of a group: its rounds, its equilibrium and each agent's influence.
+
+    b_i(t+1) = g_i·b_i(0) + (1 − g_i)·[a_i·b_i(t) + (1 − a_i)·Σ_j W_ij·b_j(t)]
+
+with stubbornness g, retention a, and weights W. An agent who hears nobody keeps its belief.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import bicgstab, spsolve
+
+from ...tasks.errors import InputError
+from ..scoring.arrays import Floats, divide
+
+Matrix = Any
+"""A `scipy.sparse.csr_array`, whose own annotations do not survive arithmetic."""
+
+_DIRECT_UP_TO = 300
+
+
+def susceptibility(stubbornness: ArrayLike, retention: ArrayLike) -> Floats:
+    """ψ = (1 − g)(1 − a) / (1 − (1 − g)·a): the share of a final belief that comes from the neighbours.
+
+    With g = 0 and a = 1 an agent never moves, and ψ is 0.
+    """
+    listening = (1 - np.asarray(stubbornness)) * (1 - np.asarray(retention))
+    return np.nan_to_num(divide(listening, listening + stubbornness))
+
+
+def solve(links: Matrix, source: Floats) -> Floats:
+    """The x with x = links·x + source.
+
+    Iteration is quick on well-connected graphs, where factorising fills the matrix. It is slow on rings and
+    grids, where factorising is quick.
+    """
+    system = sparse.eye_array(len(source), format="csr") - links
+    if len(source) > _DIRECT_UP_TO:
+        with np.errstate(all="ignore"):
+            guess, _ = bicgstab(system, source, x0=source + 1e-3, rtol=1e-13, maxiter=300)
+            if np.abs(system @ guess - source).max() <= 1e-12 * np.abs(guess).max():
+                return guess
+    return np.asarray(spsolve(system.tocsc(), source))
+
+
+def scale_rows(factors: ArrayLike, matrix: Matrix) -> Matrix:
+    """Without the links that become 0, which graph searches would still follow."""
+    scaled = matrix.copy()
+    scaled.data *= np.repeat(factors, np.diff(matrix.indptr))
+    scaled.eliminate_zeros()
+    return scaled
+
+
+@dataclass(frozen=True)
+class Network:
+    weights: Matrix
+    """(listener, speaker)."""
+    stubbornness: Floats
+    retention: Floats
+
+    @classmethod
+    def of(cls, weights: ArrayLike | Matrix, stubbornness: ArrayLike, retention: ArrayLike) -> Self:
+        """Check the parameters. Stubbornness and retention are one number, or one for each agent."""
+        matrix: Matrix = sparse.csr_array(weights, dtype=float)
+        agents = matrix.shape[0]
+        if matrix.shape != (agents, agents):
+            raise InputError(f"the weights must be a square matrix, not one of shape {matrix.shape}")
+        if not (matrix.data >= 0).all():
+            raise InputError("a weight must be a number of at least 0")
+        for agent in np.flatnonzero(matrix.diagonal()):
+            raise InputError(f"agent {agent} gives weight to itself. Raise its retention instead")
+        sums = matrix.sum(axis=1)
+        for agent in np.flatnonzero((sums != 0) & (np.abs(sums - 1) > 1e-6)):
+            raise InputError(f"agent {agent}'s weights sum to {sums[agent]:g}, and must sum to 1")
+        matrix = scale_rows(1 / np.where(sums > 0, sums, 1), matrix)
+        return cls(matrix, _each("stubbornness", stubbornness, agents), _each("retention", retention, agents))
+
+    @property
+    def susceptibility(self) -> Floats:
+        return susceptibility(self.stubbornness, self.retention) * (np.diff(self.weights.indptr) > 0)
+
+    def simulate(self, first: Floats, rounds: int) -> Floats:
+        """(round, agent, option) from the (agent, option) beliefs of round 0, when agents hear beliefs."""
+        alone = np.diff(self.weights.indptr)[:, None] == 0
+        g, a = self.stubbornness[:, None], self.retention[:, None]
+        beliefs = [first]
+        for _ in range(rounds):
+            beliefs.append(
+                np.where(alone, first, update(first, beliefs[-1], self.weights @ beliefs[-1], g, a))
+            )
+        return np.array(beliefs)
+
+    def equilibrium(self, first: Floats) -> Floats:
+        """(I − PW)⁻¹(I − P)·B(0), with P = diag(ψ), or where that is singular the limit of the rounds."""
+        for group in self._unanchored():
+            if not self.retention[group].any() and _period(self.weights[group][:, group]) > 1:
+                raise InputError(
+                    f"agent {group[0]} and those it hears have neither stubbornness nor retention, and pass "
+                    "their beliefs round for ever. Raise either above 0"
+                )
+        links, own, members, consensus = self._anchored()
+        sources = own[:, None] * first + members @ (consensus @ first)
+        return np.column_stack([solve(links, source) for source in sources.T])
+
+    def influence(self) -> Floats:
+        """Each first belief's weight in the mean final belief, or in its average over an endless cycle."""
+        links, own, members, consensus = self._anchored()
+        reach = solve(links.T, np.ones(len(own))) / len(own)
+        return own * reach + (reach @ members) @ consensus
+
+    def _unanchored(self) -> list[np.ndarray]:
+        """The groups that hear only each other, and in which nobody holds on to a first belief."""
+        _, group = csgraph.connected_components(self.weights, connection="strong")
+        listener, speaker = self.weights.nonzero()
+        anchored = np.union1d(
+            group[listener[group[listener] != group[speaker]]], group[self.susceptibility < 1]
+        )
+        return [np.flatnonzero(group == each) for each in np.setdiff1d(group, anchored)]
+
+    def _anchored(self) -> tuple[Matrix, Floats, Matrix, Matrix]:
+        """The final beliefs solve B = links·B + own·B(0) + members·consensus·B(0), which is never singular.
+
+        An unanchored group agrees on DeGroot's consensus, weighted by its stationary distribution.
+        """
+        psi, groups = self.susceptibility, self._unanchored()
+        agents = np.concatenate([np.empty(0, int), *groups])
+        labels = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        shares = np.concatenate([np.empty(0), *map(self._stationary, groups)])
+        members = sparse.csr_array((np.ones(len(agents)), (agents, labels)), shape=(len(psi), len(groups)))
+        consensus = sparse.csr_array((shares, (labels, agents)), shape=(len(groups), len(psi)))
+        free = np.isin(np.arange(len(psi)), agents, invert=True)
+        return scale_rows(psi * free, self.weights), 1 - psi, members, consensus
+
+    def _stationary(self, group: np.ndarray) -> Floats:
+        weights = self.weights[group][:, group]
+        visits = np.append(1.0, solve(weights[1:, 1:].T, weights[[0], 1:].toarray()[0]))
+        time = visits / (1 - self.retention[group])
+        return time / time.sum()
+
+
+def update(first: Floats, current: Floats, heard: Floats, g: Floats | float, a: Floats | float) -> Floats:
+    """One round, where `heard` is the weighted mean of the neighbours' beliefs or messages."""
+    return g * first + (1 - g) * (a * current + (1 - a) * heard)
+
+
+def _each(name: str, given: ArrayLike, agents: int) -> Floats:
+    values = np.asarray(given, float)
+    if values.shape not in ((), (agents,)):
+        raise InputError(f"{name} must be one number, or one for each of the {agents} agents")
+    if not ((values >= 0) & (values <= 1)).all():
+        raise InputError(f"{name} must lie from 0 to 1, not {given!r:.60}")
+    return np.full(agents, values)
+
+
+def _period(weights: Matrix) -> int:
+    """The greatest common divisor of a strongly connected graph's cycle lengths."""
+    depth = csgraph.shortest_path(weights, unweighted=True, indices=0).astype(int)
+    listener, speaker = weights.nonzero()
+    return int(np.gcd.reduce(depth[listener] + 1 - depth[speaker]))
