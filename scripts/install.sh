@@ -19,7 +19,7 @@ if [[ ! -x $python ]]; then
         { echo "Unswayed needs Python 3.11 or later. Name one, as in: make install PYTHON=python3.12" >&2; exit 1; }
     "${PYTHON:-python3}" -m venv "$venv"
 fi
-install() { "$python" -m pip install --no-compile --quiet --quiet --disable-pip-version-check "$@"; }
+install() { "$python" -m pip install --quiet --quiet --disable-pip-version-check "$@"; }
 
 echo "Installing into $venv. This takes a few minutes, once." >&2
 if nvidia-smi --list-gpus 2>/dev/null | grep -q '^GPU'; then
