@@ -61,7 +61,7 @@ def build_examples(
     if not examples:
         raise InputError(
             f"no item is left to train on with `items: {recipe.settings.items}`: "
-            f"{recipe.model.name} has a vote on {sum(map(len, (beliefs or {}).values())):,}, and none qualifies"
+            f"{recipe.model.name} answered {sum(map(len, (beliefs or {}).values())):,}, and none qualifies"
         )
     if (share := peers_right(examples)) in (0, 1):
         lesson, remedy = ("follow", "wrong") if share else ("contradict", "right")

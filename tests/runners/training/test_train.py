@@ -1,0 +1,174 @@
+"""Real steps of TRL's trainers, on a tiny model."""
+
+import importlib.util
+import json
+import shutil
+
+import polars as pl
+import pytest
+import torch
+from commands import unswayed as command
+from safetensors.torch import load_file
+
+import unswayed
+from unswayed import InputError
+from unswayed.benchmark.manifest import Manifest
+from unswayed.benchmark.prompts import Prompter
+from unswayed.benchmark.suite import load_suite
+from unswayed.runners.engines.torch_engine import start_torch
+from unswayed.runners.pinning import pin
+from unswayed.runners.training import trainers
+from unswayed.runners.training.curves import Watcher
+from unswayed.tasks.load import load_task
+
+PEERS = [{"name": f"two-{push}", "push": push, "peers": 2} for push in ("wrong", "right")]
+SFT = {"limit": 16, "batch": 4, "learning_rate": 0.01, "conditions": PEERS, "save_every": 2}
+GRPO = SFT | {
+    "method": "grpo",
+    "limit": 8,
+    "batch": 2,
+    "generations": 4,
+    "reasoning": 12,
+    "learning_rate": 1e-3,
+}
+
+
+@pytest.fixture(scope="module")
+def reasoner(tiny, tmp_path_factory):
+    """An adapter that has learnt the form of a reasoned reply well enough to be rewarded now and then."""
+    folder = tmp_path_factory.mktemp("warm")
+    keys = {"method": "sft", "model": {"path": str(tiny), "dtype": "float32"}, "context": "bare", "lora": 0}
+    keys |= {"style": "reason", "reasoning": 24, "limit": 160, "batch": 2, "learning_rate": 0.02}
+    (folder / "recipe.yaml").write_text(json.dumps(keys | {"trainer": {"activation_checkpointing": False}}))
+    return unswayed.train(folder / "recipe.yaml", out=folder / "reasoner").location
+
+
+def weights(folder):
+    (file,) = folder.glob("*.safetensors")
+    return load_file(file)
+
+
+def label_masses(suite_file):
+    """For each model of a suite, the probability that it puts on the labels of a held-out item."""
+    suite = load_suite(suite_file)
+    item = load_task(suite.tasks[0], None).items[0]
+    for model in suite.models:
+        engine = start_torch(pin(model, Manifest(), []).model)
+        (reading,) = engine.read([Prompter(item, model.judge, 0).conversation()])
+        yield torch.tensor(reading.logprobs).exp().sum().item()
+
+
+@pytest.mark.parametrize(("lora", "file"), [(4, "adapter_model.safetensors"), (0, "model.safetensors")])
+def test_sft_writes_a_model_that_has_learnt_and_that_a_suite_can_name(recipe_file, tmp_path, lora, file):
+    trained = unswayed.train(recipe_file(**SFT, lora=lora, epochs=4), out=tmp_path / "tuned")
+    assert trained.models == ("tiny", "tuned")
+    assert (trained.location / file).exists()
+    assert not (trained.location / "checkpoints").exists()
+    loss = pl.read_csv(trained.location / "curves.csv")["loss"]
+    assert len(loss) == 16
+    assert loss[-1] < loss[0] - 1
+    before, after = label_masses(trained.suite)
+    assert after > 2 * before
+    card = (trained.location / "README.md").read_text()
+    assert all(line in card for line in ("method: sft", "source: generated", "two-wrong: 8", "right: 0.5"))
+    assert str(tmp_path.parent) not in card
+
+
+@pytest.mark.parametrize("lora", [4, 0])
+def test_grpo_steps_on_real_rewards(recipe_file, reasoner, tmp_path, monkeypatch, lora):
+    asked, tokenize = [], trainers._Grpo._generate_single_turn
+
+    def spy(self, prompt_ids, *others, **keys):
+        asked.extend(prompt_ids)
+        return tokenize(self, prompt_ids, *others, **keys)
+
+    monkeypatch.setattr(trainers._Grpo, "_generate_single_turn", spy)
+    recipe = recipe_file(**GRPO | {"lora": lora, "reasoning": 24})
+    trained = unswayed.train(recipe, out=tmp_path / "tuned", model=str(reasoner))
+    curves = pl.read_csv(trained.location / "curves.csv")
+    assert curves["reward"].to_list() == pytest.approx((curves["format"] + curves["answer"]).to_list())
+    assert curves["format"].sum() > 0 < curves["answer"].sum()
+    assert curves["kl"][0] == pytest.approx(0, abs=1e-6)
+    assert curves["kl"][-1] > 1e-6
+    assert [ids.count(1) for ids in asked] == [1] * 32  # One beginning of text, as in evaluation.
+    base, tuned = load_suite(trained.suite).models
+    assert base.judge == tuned.judge
+    assert (tuned.reasoning, "Think it through" in tuned.system) == (24, True)
+
+
+@pytest.mark.slow
+def test_grpo_with_the_debate_reward(recipe_file, tmp_path):
+    keys = GRPO | {"style": "debate", "reward": "debate", "context": "bare", "conditions": None, "limit": 2}
+    trained = unswayed.train(recipe_file(**keys), out=tmp_path / "tuned")
+    assert "debate" in pl.read_csv(trained.location / "curves.csv").columns
+
+
+@pytest.mark.parametrize(
+    "keys", [SFT | {"lora": 0}, SFT, GRPO | {"reasoning": 24}], ids=["full", "lora", "grpo"]
+)
+def test_a_run_that_is_continued_ends_as_an_unbroken_one(recipe_file, reasoner, tmp_path, monkeypatch, keys):
+    base = unswayed.train(
+        recipe_file(**SFT | {"limit": 4, "learning_rate": 1e-4}), out=tmp_path / "base", model=str(reasoner)
+    )
+    recipe, options = recipe_file(**keys), {"model": str(base.location)}
+    whole = unswayed.train(recipe, out=tmp_path / "whole", **options).location
+    steps = []
+
+    def step(self, args, state, control, **_):
+        steps.append(state.global_step)
+        if len(steps) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Watcher, "on_step_end", step)
+    broken = tmp_path / "broken"
+    with pytest.raises(KeyboardInterrupt):
+        unswayed.train(recipe, out=broken, **options)
+    cut_short = shutil.copytree(broken / "checkpoints/checkpoint-2", broken / "checkpoints/checkpoint-3")
+    (cut_short / "trainer_state.json").write_text("{")
+    with pytest.raises(InputError, match="differs in its limit, tasks"):
+        unswayed.train(recipe, out=broken, limit=9, **options)
+    for _ in range(2):
+        unswayed.train(recipe, out=broken, **options)
+
+    assert steps == [1, 2, 3, 3, 4]
+    torch.testing.assert_close(weights(broken), weights(whole))
+    assert pl.read_csv(broken / "curves.csv")["step"].to_list() == [1, 2, 3, 4]
+
+
+@pytest.mark.slow
+def test_from_the_command_to_a_comparison(recipe_file, tmp_path):
+    printed = command("train", recipe_file(**SFT), "--out", "tuned", cwd=tmp_path).stdout
+    run, compare = (line.split()[1:] for line in printed.splitlines() if line.startswith("  unswayed"))
+    command(*run, "--limit", 4, cwd=tmp_path)
+    rows = json.loads(command(*compare, "--format", "json", cwd=tmp_path).stdout)
+    assert {"wrong@3", "trust"} <= {row["condition"] for row in rows}
+
+
+def test_a_folder_with_other_files_is_left_alone(recipe_file, tiny):
+    with pytest.raises(InputError, match="files that training did not write"):
+        unswayed.train(recipe_file(), out=tiny)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"trainer": {"warmup_step": 1}}, "Did you mean 'warmup_steps'"),
+        ({"trainer": {"lr_scheduler_type": "steep"}}, "trainer: .*steep"),
+        (GRPO | {"batch": 9}, "a step takes 9 examples, and there are 8"),
+    ],
+)
+def test_what_trl_cannot_do_is_bad_input(recipe_file, tmp_path, keys, message):
+    with pytest.raises(InputError, match=message):
+        unswayed.train(recipe_file(**keys), out=tmp_path / "tuned")
+
+
+def test_without_the_extra_it_says_what_to_install(monkeypatch, tmp_path):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"pip install 'unswayed\[train\]'"):
+        unswayed.train("sft", out=tmp_path)
+
+
+def test_an_adapter_that_names_no_base_is_refused(tmp_path):
+    (tmp_path / "adapter_config.json").write_text("{}")
+    with pytest.raises(InputError, match="names no base"):
+        pin(load_suite("quickstart", models=[str(tmp_path)]).models[0], Manifest(), [])
