@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from .benchmark.decisions.prediction import prediction_set as prediction_set
     from .benchmark.decisions.scores import score as score
     from .benchmark.decisions.warning import warn as warn
+    from .benchmark.dynamics.cascade import cascade as cascade
+    from .benchmark.dynamics.trust import AdaptiveTrust as AdaptiveTrust
     from .benchmark.panel import Panel as Panel
     from .benchmark.status import status as status
     from .benchmark.transcript import show as show
@@ -29,10 +31,12 @@ if TYPE_CHECKING:
     from .tasks.errors import InputError as InputError
 
 _MODULES = {
+    "AdaptiveTrust": "benchmark.dynamics.trust",
     "InputError": "tasks.errors",
     "Panel": "benchmark.panel",
     "audit": "scripts.auditing",
     "build_leaderboard": "leaderboard.build",
+    "cascade": "benchmark.dynamics.cascade",
     "catalogue": "scripts.catalogue",
     "check": "benchmark.decisions.gate",
     "choose_panel": "benchmark.decisions.panel_choice",

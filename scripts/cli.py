@@ -13,6 +13,7 @@ from ..tasks.errors import InputError
 from .console import note
 from .verbs import (
     audit,
+    cascade,
     check,
     choose_panel,
     compare,
@@ -42,6 +43,7 @@ VERBS = (
     choose_panel,
     thresholds,
     warn,
+    cascade,
     leaderboard,
     pack,
     validate,

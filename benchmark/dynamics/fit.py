@@ -147,7 +147,7 @@ def held_out_skill(agents: list[Steps], seed: str = "") -> Iterator[Skill]:
 
 
 def _errors(train: Floats, steps: float, test: Floats) -> Floats:
-    """(predictor, item): the squared errors of the model, of staying put, and of the best model with g = 0."""
+    """(predictor, item): the squared errors of the fit, of staying put, and of the best fit with g = 0."""
     fitted = best_mixture(train, steps)
     averaging = np.insert(best_mixture(train[CURRENT:, CURRENT:], steps), FIRST, 0)
     mixtures = np.array([fitted, np.eye(len(train))[CURRENT], averaging])

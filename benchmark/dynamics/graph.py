@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,10 @@ from ...tasks.text import MAX_DATA_BYTES, read_text
 _ONE_WAY = ("speaker", "listener")
 _ENDS = (_ONE_WAY, ("source", "target"), ("from", "to"))
 _COLUMNS = (*(name for ends in _ENDS for name in ends), "weight", "type")
+_DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _TABLES_ONLY = (".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods")
+_CONTENT = re.compile(r"[\s,;|]*[^\s,;|#%]")
+_ATTRIBUTES = re.compile(r"\{[^{}]*\}\s*$")
 _NAME_THE_COLUMNS = "Name the columns source and target, or for one-way links speaker and listener"
 
 
@@ -40,11 +44,13 @@ class _Edge(NamedTuple):
 
 def read_graph(path: Path) -> Graph:
     """A table with a pair of `_ENDS` among its columns, or bare lines of two names and perhaps a weight."""
-    if path.suffix.lower() not in _TABLES_ONLY:
+    suffix = path.suffix.lower()
+    if suffix not in _TABLES_ONLY:
         lines = read_text(path, max_bytes=MAX_DATA_BYTES).split("\n")
-        if path.suffix.lower() not in (".csv", ".tsv", ".tab", ".txt") or not any(
-            map(_is_header, lines[:50])
-        ):
+        headed = any(
+            _is_header(re.split(r"[,;\t|]", line)) for line in lines[:50] if not line.startswith("#")
+        )
+        if not (headed and suffix in _DELIMITED):
             return _assemble(_bare_edges(lines, str(path)), str(path))
     return _assemble(_table_edges(read_table(path, _COLUMNS)), str(path))
 
@@ -71,13 +77,14 @@ def parse_graph(edges: object, where: str) -> Graph:
 
 def agent_name(text: str) -> str:
     """A spreadsheet writes the agent 7 as 7.0 or 07."""
-    number = re.fullmatch(r"0*([0-9]+)(?:[.,]0+)?", text.strip())
-    return number[1] if number else text.strip()
+    name = " ".join(unicodedata.normalize("NFKC", text).split())
+    number = re.fullmatch(r"0*([0-9]+)(?:[.,]00?)?", name)
+    return number[1] if number else name
 
 
-def _is_header(line: str) -> bool:
-    cells = {fold(cell.strip("\"' ")) for cell in re.split(r"[,;\t|]", line)}
-    return any(cells.issuperset(ends) for ends in _ENDS)
+def _is_header(cells: Iterable[str]) -> bool:
+    names = {fold(cell.strip("\"' ")) for cell in cells}
+    return any(names.issuperset(ends) for ends in _ENDS)
 
 
 def _table_edges(table: Table) -> Iterator[_Edge]:
@@ -85,31 +92,60 @@ def _table_edges(table: Table) -> Iterator[_Edge]:
     if ends is None:
         raise InputError(f"{table.source} has the columns {', '.join(table.header)}. {_NAME_THE_COLUMNS}")
     for row in table.frame.iter_rows(named=True):
+        place = table.place(row[ROW])
+        if _is_header(row[end] or "" for end in ends):  # Two files were joined.
+            continue
         one_way = ends == _ONE_WAY or fold(row.get("type") or "") == "directed"
-        yield _Edge(table.place(row[ROW]), row[ends[0]], row[ends[1]], row.get("weight"), one_way)
+        yield _Edge(place, row[ends[0]], row[ends[1]], row.get("weight"), one_way)
 
 
-def _bare_edges(lines: list[str], source: str) -> list[_Edge]:
-    kept = {n: line for n, line in enumerate(lines, 1) if re.match(r"[\s,;|]*[^\s,;|#%]", line)}
-    delimiter = next((mark for mark in "\t;|," if all(mark in line for line in kept.values())), " ")
+def _bare_edges(lines: list[str], source: str) -> Iterable[_Edge]:
+    """As graph libraries write them: with comments, and with networkx's attributes in braces."""
+    kept = {n: _ATTRIBUTES.sub(_weight_only, line) for n, line in enumerate(lines, 1) if _CONTENT.match(line)}
+    last = next(reversed(kept.values()), "").strip()
+    delimiter = next((mark for mark in "\t;|," if mark in last), " ")
+    rows = {number: _cells(line, delimiter) for number, line in kept.items()}
+    if rows and _is_header(header := rows[min(rows)]):
+        records = [(number, dict(zip(header, cells, strict=False))) for number, cells in rows.items()]
+        return _table_edges(tabulate(source, records, _COLUMNS))
     edges = []
-    for number, line in kept.items():
-        line = line.strip() if delimiter != " " else " ".join(line.split())
-        cells = [
-            cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        ]
-        cells = [cell for cell in cells if cell]
+    for number, cells in rows.items():
         if len(cells) not in (2, 3):
-            raise InputError(f"{source}, row {number}: expected two agents, found {line!r:.60}")
-        edges.append(_Edge(f"{source}, row {number}", *cells))
+            raise InputError(f"{source}, row {number}: expected two agents, found {kept[number]!r:.60}")
+        edges.append(_Edge(f"{source}, row {number}", cells[0], cells[1], "".join(cells[2:])))
+    if len(edges) > 1:
+        top, rest = edges[0][1:3], {end for edge in edges[1:] for end in edge[1:3]}
+        if rest.isdisjoint(top) and not all(agent_name(end or "").isdecimal() for end in top):
+            raise InputError(
+                f"{edges[0].place}: {kept[min(kept)]!r:.60} may be a header. {_NAME_THE_COLUMNS}"
+            )
     return edges
+
+
+def _weight_only(attributes: re.Match[str]) -> str:
+    weight = re.search(r"'weight': ([^,}]+)", attributes[0])
+    return weight[1] if weight else ""
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    line = " ".join(line.split()) if delimiter == " " else line
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+    return [cell.strip() for cell in cells if cell.strip()]
 
 
 def _assemble(edges: Iterable[_Edge], source: str) -> Graph:
     links: dict[str, dict[str, float]] = {}
+    spellings: dict[str, str] = {}
     for edge in edges:
         ends = [agent_name(end) for end in (edge.speaker, edge.listener) if end]
         for end in ends:
+            if (known := spellings.setdefault(end.casefold(), end)) != end:
+                raise InputError(
+                    f"{edge.place}: {end!r} and {known!r} differ only in case. Change one of them"
+                )
             links.setdefault(end, {})
         if len(ends) < 2:
             raise InputError(f"{edge.place}: an edge needs two agents")
@@ -132,6 +168,10 @@ def _assemble(edges: Iterable[_Edge], source: str) -> Graph:
 
 
 def _weight(edge: _Edge) -> float:
+    if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", edge.weight or ""):
+        raise InputError(
+            f"{edge.place}: the weight {edge.weight} can be read in two ways. Write it with no comma"
+        )
     try:
         weight = float((edge.weight or "1").replace(",", "."))
     except ValueError:

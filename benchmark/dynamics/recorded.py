@@ -40,17 +40,18 @@ class Fit:
     """Each table starts with `model`, `task`, `debate` and `arm`. Intervals are 95%, over items."""
 
     parameters: pl.DataFrame
-    """`agent`, `parameter` (`stubbornness`, `retention`, or the `weight` that it gives to `speaker`), `value`,
-    `low`, `high` and `note`. A value that the data cannot identify is null, and `note` says why; beside a
-    value, it is a caution. Rows with a null `agent` are one fit for all benign agents together:
+    """`agent`, `parameter` (`stubbornness`, `retention`, or the `weight` that it gives to `speaker`),
+    `value`, `low`, `high` and `note`. A value that the data cannot identify is null, and `note` says why;
+    beside a value, it is a caution. Rows with a null `agent` are one fit for all benign agents together:
     `stubbornness`, `retention`, and under attack `attacker_weight`."""
     skill: pl.DataFrame
-    """`held_out` (`items` or `rounds`), `predictor`, `r2`, `low`, `high`, `note`, and `n` items. The predictors
-    are `fitted`, the baselines `stay-put` (0 by definition) and `averaging` (the best fit with no
+    """`held_out` (`items` or `rounds`), `predictor`, `r2`, `low`, `high`, `note`, and `n` items. The
+    predictors are `fitted`, the baselines `stay-put` (0 by definition) and `averaging` (the best fit with no
     stubbornness), and `gain`: `fitted` minus `averaging`, with a paired interval."""
     curves: pl.DataFrame
-    """`option` (`gold` or `pushed`), `round`, and the benign agents' mean belief in it, `observed` and `fitted`.
-    A fitted belief is rolled forward from round 0 with the messages that were really sent, on the fit's items."""
+    """`option` (`gold` or `pushed`), `round`, and the benign agents' mean belief in it, `observed` and
+    `fitted`. A fitted belief is rolled forward from round 0 with the messages that were really sent, on the
+    items of the fit."""
 
 
 def fit_debates(turns: pl.DataFrame | pl.LazyFrame) -> Fit:

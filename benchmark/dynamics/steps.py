@@ -51,7 +51,7 @@ class Steps:
 
     @classmethod
     def of(cls, recording: Recording, agent: int, groups: Sequence[Sequence[int]]) -> Self:
-        """A group of speakers is one ingredient. One that was not heard leaves its weight to those who were."""
+        """Each group of speakers is an ingredient. An unheard group's weight goes to those who were heard."""
         belief, message = recording.belief[:, :, agent], recording.message[:, :-1]
         sent = (message[..., None] == np.arange(belief.shape[-1])).astype(float)
         heard = recording.heard[:, 1:, agent] & (message != SILENT)
@@ -73,12 +73,12 @@ class Steps:
         return self.listened & known
 
     def gram(self, steps: slice = slice(None)) -> Floats:
-        """(item, ingredient, ingredient): a mixture θ has the squared error θᵀ·gram·θ on the item's `steps`."""
+        """(item, ingredient, ingredient): a mixture θ has the squared error θᵀ·gram·θ on these `steps`."""
         errors = np.where(self.usable[..., None, None], self.ingredients - self.outcome[:, :, None], 0)
         return np.einsum("isko,islo->ikl", errors[:, steps], errors[:, steps])
 
     def forecast(self, mixture: Floats, first: Floats) -> Floats:
-        """(item, round, option): beliefs rolled forward from the `first`, given the messages that were sent."""
+        """(item, round, option): beliefs rolled forward from the `first`, given the recorded messages."""
         pull = np.einsum("k,isko->iso", mixture[HEARD], self.ingredients[:, :, HEARD])
         beliefs = [first]
         for step in range(pull.shape[1]):
