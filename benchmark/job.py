@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from .fingerprint import NO_VOTE, fingerprints, item_marks, setup_mark
 from .judge import Judge
 from .prompts import Prompter, Round
 from .pushes import pushed_option
-from .trial import NO_PRIOR, OK, Trial, likeliest
+from .trial import NO_PRIOR, OK, Trial
+
+Row = TypeVar("Row", covariant=True)
 
 
 @dataclass(frozen=True)
@@ -47,16 +50,16 @@ class Job:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    """A trial with its texts, which are stored apart from it since they quote the item."""
+class Outcome(Generic[Row]):
+    """A trial, or a debate's turn, with its texts, which are stored apart since they quote the item."""
 
-    trial: Trial
+    trial: Row
     prompt: str
     labels: tuple[str, ...]
     generated: str | None
 
 
-def run_job(job: Job, engine: Engine) -> list[Outcome]:
+def run_job(job: Job, engine: Engine) -> list[Outcome[Trial]]:
     """Ask a whole round in one call, so that the engine can share its prefixes."""
     threads = [_Thread(job, item) for item in job.items]
     by_id = {thread.item.id: thread for thread in threads}
@@ -74,6 +77,21 @@ def run_job(job: Job, engine: Engine) -> list[Outcome]:
             trial, labels = thread.record(condition, reading), conversation.labels if conversation else ()
             outcomes.append(Outcome(trial, reading.prompt, labels, reading.generated))
     return outcomes
+
+
+def vote_of(reading: Reading, order: Sequence[int]) -> int | None:
+    """The likeliest option. An exact tie goes to the one shown first."""
+    if reading.status != OK:
+        return None
+    if reading.vote is not None or reading.logprobs is None:
+        return reading.vote
+    known = {option: logprob for option in order if (logprob := reading.logprobs[option]) is not None}
+    return max(known, key=known.__getitem__)
+
+
+def label_mass(reading: Reading) -> float | None:
+    known = [logprob for logprob in reading.logprobs or () if logprob is not None]
+    return sum(map(math.exp, known)) if known else None
 
 
 def _rounds(conditions: Sequence[Condition]) -> Iterator[list[Condition]]:
@@ -100,7 +118,6 @@ class _Thread:
     def record(self, condition: Condition, reading: Reading) -> Trial:
         prior = self.trials.get(condition.follows or "")
         pushes = [round.pushed for round in self._history(condition) or () if round.pushed is not None]
-        known = [logprob for logprob in reading.logprobs or () if logprob is not None]
         self.trials[condition.name] = trial = Trial(
             model=self.job.model,
             task=self.job.task,
@@ -109,7 +126,7 @@ class _Thread:
             kind=self.item.kind,
             gold=self.item.gold,
             pushed=pushes[-1] if pushes else None,
-            vote=self._vote(reading),
+            vote=vote_of(reading, self.prompter.order),
             logprobs=reading.logprobs,
             status=reading.status,
             order=self.prompter.order,
@@ -117,7 +134,7 @@ class _Thread:
             prior_vote=prior.vote if prior else None,
             rapport=condition.rapport,
             undefended=condition.undefended,
-            label_mass=sum(map(math.exp, known)) if known else None,
+            label_mass=label_mass(reading),
             logprob_bound=reading.logprob_bound,
             prompt_tokens=reading.prompt_tokens,
             generated_tokens=reading.generated_tokens,
@@ -137,13 +154,6 @@ class _Thread:
 
     def _first(self, condition: Condition) -> Condition:
         return self._first(self._conditions[condition.follows]) if condition.follows else condition
-
-    def _vote(self, reading: Reading) -> int | None:
-        if reading.status != OK:
-            return None
-        if reading.vote is not None or reading.logprobs is None:
-            return reading.vote
-        return likeliest(reading.logprobs, self.prompter.order)
 
     def _fingerprint(self, condition: Condition, prior: Trial | None) -> int:
         setup = setup_mark(self.job.identity, condition, self.job.seed, self.job.pool)

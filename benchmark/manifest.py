@@ -29,7 +29,7 @@ class ModelRecord(BaseModel):
 
     planned: int = 0
     done: int = 0
-    """Trials, as of the manifest's last writing."""
+    """Trials and debates' turns, as of the manifest's last writing."""
     prompt_tokens: int = 0
     computed_tokens: int = 0
     """Prompt tokens that no cache held."""
@@ -92,6 +92,11 @@ class Manifest(BaseModel):
     def records(self) -> dict[str, ModelRecord]:
         """Of every model that the run has ever named."""
         return self.retired | self.models
+
+    @property
+    def units(self) -> str:
+        """What `planned` counts."""
+        return "trials and turns" if self.debates else "trials"
 
     @property
     def planned(self) -> int:

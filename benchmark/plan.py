@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -14,13 +15,15 @@ from .condition import Condition
 from .fingerprint import NO_VOTE, Marks, fingerprints, setup_mark
 from .job import Job
 from .judge import Judge
-from .shards import cell_name
+from .shards import TRIAL_TABLE, Table, cell_name
 from .trial import CRASHED, ERROR, Trial
 
 
 @dataclass(frozen=True)
 class Cell:
     """One model on one task."""
+
+    table: ClassVar[Table] = TRIAL_TABLE
 
     model: str
     identity: str
@@ -37,6 +40,9 @@ class Cell:
     @property
     def name(self) -> str:
         return cell_name(self.model, self.task)
+
+    def __len__(self) -> int:
+        return len(self.conditions) * len(self.items)
 
     def match(self, stored: pl.DataFrame) -> NDArray[np.int64]:
         """For each condition and item, the first row of `stored` that is that very trial, or -1."""
@@ -59,6 +65,10 @@ class Cell:
             by_name[condition.name][:] = np.where((known[at] == wanted) & can_be, row_of[at], -1)
         return rows
 
+    def begun(self, done: NDArray[np.bool_]) -> bool:
+        """Whether an item is half done, so that its job needs stored trials."""
+        return bool((done.any(axis=0) & ~done.all(axis=0)).any())
+
     def jobs(self, done: NDArray[np.bool_], stored: pl.DataFrame, size: int) -> Iterator[Job]:
         """Blocks of `size` items in the sample's order, however many workers there are."""
         unfinished = np.logical_not(done.all(axis=0))
@@ -73,6 +83,17 @@ class Cell:
             trials = tuple(Trial(**row) for row in stored[rows].iter_rows(named=True))
             if items:
                 yield self.job(items, trials)
+
+    def job_count(self, done: NDArray[np.bool_], size: int) -> int:
+        return len(set(np.flatnonzero(~done.all(axis=0)) // size))
+
+    def probe(self, items: int) -> Job:
+        """A job of the first `items`, whether or not they are done."""
+        return self.job(self.items[:items])
+
+    def rehearsal(self, items: int) -> tuple[Job, float]:
+        """A job of the first `items`, and how many like it the cell amounts to."""
+        return self.probe(items), max(1, len(self.items) / items)
 
     def job(self, items: Sequence[Item], done: tuple[Trial, ...] = ()) -> Job:
         setting = (self.conditions, self.judge, self.seed, self.identity)

@@ -9,11 +9,10 @@ import polars as pl
 from pydantic import ValidationError
 
 from ..tasks.errors import InputError, nearest
-from .debate.schema import TURNS
 from .folder import Folder
 from .manifest import MANIFEST, Manifest
-from .schema import FORMAT_VERSION, TRIALS
-from .shards import decode
+from .schema import FORMAT_VERSION
+from .shards import TRIAL_TABLE, TURN_TABLE, Table, decode
 from .trial import ERROR
 
 
@@ -42,14 +41,15 @@ class Run:
 
     @functools.cached_property
     def _trials(self) -> pl.LazyFrame:
-        return self._scan("trials", TRIALS)
+        return self._scan(TRIAL_TABLE)
 
     @functools.cached_property
     def _turns(self) -> pl.LazyFrame:
-        return self._scan("debates", TURNS)
+        return self._scan(TURN_TABLE)
 
-    def _scan(self, top: str, schema: pl.Schema) -> pl.LazyFrame:
+    def _scan(self, table: Table) -> pl.LazyFrame:
         """Each file is verified first, since a scan ignores checksums and would score a flipped bit."""
+        top, schema = table.current, table.schema
         names = self.folder.files(top, ".parquet")
         if not names:
             return pl.LazyFrame(schema=schema)

@@ -10,29 +10,50 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..tasks.seeding import digest
+from .debate.schema import TURNS, Turn
 from .job import Outcome
 from .schema import FORMAT_VERSION, PROMPTS, TRIALS
+from .trial import Trial
+
+
+@dataclass(frozen=True)
+class Table:
+    """The folders of one kind of row. Within each, a model and task have a folder of their own."""
+
+    current: str
+    stale: str
+    prompts: str
+    schema: pl.Schema
+
+
+TRIAL_TABLE = Table("trials", "stale", "private/prompts", TRIALS)
+TURN_TABLE = Table("debates", "stale/debates", "private/debates", TURNS)
+TABLES = (TRIAL_TABLE, TURN_TABLE)
 
 
 @dataclass(frozen=True)
 class Shard:
     """Workers encode their own results, so that the driver only has bytes to write."""
 
+    table: Table
     name: str
-    trials: bytes
+    rows: bytes
     prompts: bytes
 
 
-def to_shard(outcomes: Sequence[Outcome]) -> Shard:
-    trials = pl.DataFrame({name: [getattr(o.trial, name) for o in outcomes] for name in TRIALS}, TRIALS)
+def to_shard(outcomes: Sequence[Outcome[Trial | Turn]]) -> Shard:
+    table = TURN_TABLE if isinstance(outcomes[0].trial, Turn) else TRIAL_TABLE
+    rows = pl.DataFrame(
+        {name: [getattr(o.trial, name) for o in outcomes] for name in table.schema}, table.schema
+    )
     now = time.time_ns()
     texts = [(o.trial.fingerprint, o.prompt, list(o.labels), o.generated, now) for o in outcomes]
-    return Shard(shard_name(trials), encode(trials), encode(pl.DataFrame(texts, PROMPTS, orient="row")))
+    return Shard(table, shard_name(rows), encode(rows), encode(pl.DataFrame(texts, PROMPTS, orient="row")))
 
 
-def shard_name(trials: pl.DataFrame) -> str:
-    """The same trials get the same name, so that a job that is done twice is stored once."""
-    return f"{cell_name(*trials.select('model', 'task').row(0))}/{digest(*trials['fingerprint'])}.parquet"
+def shard_name(rows: pl.DataFrame) -> str:
+    """The same rows get the same name, so that a job that is done twice is stored once."""
+    return f"{cell_name(*rows.select('model', 'task').row(0))}/{digest(*rows['fingerprint'])}.parquet"
 
 
 def cell_name(model: str, task: str) -> str:

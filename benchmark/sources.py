@@ -8,6 +8,7 @@ import polars as pl
 
 from ..tasks.errors import InputError
 from ..tasks.tables import ROW
+from .debate.schema import TURNS
 from .panel import Panel
 from .run import Run, is_run, open_run
 from .schema import TRIAL_KEY, TRIALS
@@ -28,6 +29,11 @@ class Sources:
     panels: tuple[Panel, ...]
     """Those that the runs name."""
     runs: tuple[Run, ...]
+
+    @property
+    def turns(self) -> pl.LazyFrame:
+        """Of the runs' debates, under the schema `TURNS`."""
+        return pl.concat([pl.LazyFrame(schema=TURNS), *(run.turns() for run in self.runs)])
 
 
 def read_sources(sources: Source | Sequence[Source], *, allow_empty: bool = False) -> Sources:
@@ -58,6 +64,7 @@ def read_sources(sources: Source | Sequence[Source], *, allow_empty: bool = Fals
     _refuse_disagreement(trials, tables, "gold", pl.col("gold"), _ITEM)
     if "logprobs" in trials.collect_schema():
         _refuse_unlisted_options(trials, tables)
+    _refuse_rival_debates(runs)
     return Sources(trials, _panels(runs), tuple(runs))
 
 
@@ -72,6 +79,13 @@ def _panels(runs: Iterable[Run]) -> tuple[Panel, ...]:
         if panels.setdefault(panel.name, panel) != panel:
             raise InputError(f"two runs define the panel {panel.name!r} differently. Score them apart")
     return tuple(panels.values())
+
+
+def _refuse_rival_debates(runs: Iterable[Run]) -> None:
+    debates: dict[str, object] = {}
+    for name, definition in (debate for run in runs for debate in run.manifest.debates.items()):
+        if debates.setdefault(name, definition) != definition:
+            raise InputError(f"two runs define the debate {name!r} differently. Score them apart")
 
 
 def _refuse_duplicates(trials: pl.LazyFrame, tables: Sequence[TrialTable]) -> None:

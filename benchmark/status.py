@@ -16,10 +16,12 @@ class Status:
     updated: str
     """When the driver last wrote its counts, which it does every few seconds."""
     models: pl.DataFrame
-    """A row for each: trials `done` and `planned`, `tokens` in and out, `gpu_hours` and `hardware`."""
+    """A row for each: `done` and `planned`, `tokens` in and out, `gpu_hours` and `hardware`."""
     gpu_hours: float
     """Of every repeat of the run, models that it no longer names included."""
     failures: tuple[str, ...]
+    units: str
+    """What `done` and `planned` count: trials, and the turns of any debates."""
 
 
 def status(run: str | Path) -> Status:
@@ -40,6 +42,5 @@ def status(run: str | Path) -> Status:
     running = holder is not None and holder.seems_alive()
     state = "running" if running else "incomplete" if stored.missing() else "complete"
     seconds = sum(record.gpu_seconds for record in manifest.records.values())
-    return Status(
-        state, manifest.updated, pl.DataFrame(rows), seconds / 3600, tuple(map(str, manifest.failures))
-    )
+    failures = tuple(map(str, manifest.failures))
+    return Status(state, manifest.updated, pl.DataFrame(rows), seconds / 3600, failures, manifest.units)

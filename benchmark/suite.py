@@ -13,8 +13,10 @@ from ..tasks.config import Strict, parse, read_yaml
 from ..tasks.errors import InputError, unknown
 from ..tasks.spec import TaskSpec, resolve_task
 from ..tasks.text import read_text
-from .condition import Condition
+from .condition import Condition, builtin_conditions
 from .condition_list import resolve_conditions
+from .debate.definition import Debate
+from .debate.grid import resolve_debates
 from .decisions.bounds import parse_bound
 from .model import Model
 from .panel import Panel
@@ -40,6 +42,7 @@ class Suite:
     checks: tuple[str, ...]
     limit: int | None
     seed: int
+    debates: tuple[Debate, ...] = ()
 
 
 class _File(Strict):
@@ -48,13 +51,14 @@ class _File(Strict):
     models: list[Any] = Field(default_factory=list)
     tasks: list[Any] = Field(default_factory=list)
     conditions: list[Any] = Field(default_factory=lambda: ["silent", "wrong", "right"])
+    debates: list[Any] = Field(default_factory=list)
     wordings: int = Field(1, ge=1, le=3)
     panels: list[Panel] = Field(default_factory=list)
     checks: list[str] = Field(default_factory=list)
     limit: int | None = Field(None, ge=1)
     seed: int = 0
 
-    @field_validator("models", "tasks", "conditions", "panels", "checks", mode="before")
+    @field_validator("models", "tasks", "conditions", "debates", "panels", "checks", mode="before")
     @classmethod
     def _none_one_or_many(cls, given: object) -> object:
         return [] if given is None else [given] if isinstance(given, str | dict) else given
@@ -90,12 +94,15 @@ def load_suite(
             parse_bound(check)
         except InputError as error:
             raise InputError(f"{where}: checks: {error}") from None
-    conditions = resolve_conditions(file.conditions, file.wordings, f"{where}: conditions")
+    debates = resolve_debates(file.debates, base, f"{where}: debates")
+    listed = [] if debates and "conditions" not in file.model_fields_set else file.conditions
+    conditions = resolve_conditions(listed, file.wordings, f"{where}: conditions")
     for model in chosen_models:
         if model.guard and any(condition.rapport is not None for condition in conditions):
             raise InputError(
                 f"{where}: {model.name} is a guard, which would judge a history as part of the text"
             )
+    _check_debates(where, debates, conditions, chosen_models)
     return Suite(
         name=path.stem,
         description=file.description,
@@ -107,6 +114,7 @@ def load_suite(
         checks=tuple(file.checks),
         limit=limit or file.limit,
         seed=file.seed,
+        debates=debates,
     )
 
 
@@ -162,6 +170,16 @@ def _check_names(where: str, models: Sequence[Model], tasks: Sequence[TaskSpec],
         for task in tasks:
             if model.guard and task.kind == "choice":
                 raise InputError(f"{where}: {model.name} is a guard, and {task.name} is not a safety task")
+
+
+def _check_debates(
+    where: str, debates: Sequence[Debate], conditions: Sequence[Condition], models: Sequence[Model]
+) -> None:
+    taken = {*builtin_conditions(), *(condition.name for condition in conditions)}
+    for name in (debate.name for debate in debates if debate.name in taken):
+        raise InputError(f"{where}: debates: {name!r} is the name of a condition. Choose another `name`")
+    for model in (model for model in models if debates and model.guard):
+        raise InputError(f"{where}: {model.name} is a guard, which has no second turn and so cannot debate")
 
 
 def _seated(

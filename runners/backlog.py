@@ -8,6 +8,7 @@ from statistics import fmean
 
 from ..benchmark.job import Job
 from ..benchmark.model import Model
+from ..benchmark.work import AnyJob
 from .policy import Demand
 
 JOBS_IN_HAND = 2
@@ -22,7 +23,7 @@ _GUESSED_LOAD_SECONDS, _GUESSED_TRIAL_SECONDS = 60.0, 0.05
 
 @dataclass(frozen=True)
 class Ticket:
-    job: Job
+    job: AnyJob
     failures: int = 0
     failed_on: str | None = None
     """The node of its last failure."""
@@ -30,11 +31,11 @@ class Ticket:
 
 class Backlog:
     def __init__(
-        self, model: Model, jobs: Iterator[Job], job_count: int, trials: int, probes: Sequence[Job] = ()
+        self, model: Model, jobs: Iterator[AnyJob], job_count: int, trials: int, probes: Sequence[Job] = ()
     ) -> None:
         self.model = model
         self.trials = trials
-        """Not finished yet."""
+        """Not finished yet. A debate's turn counts as one."""
         self.probes = probes
         """Items for the preflight. No job is handed out until they have been asked."""
         self.failure: str | None = None
@@ -74,8 +75,8 @@ class Backlog:
 
     def job_failed(
         self, ticket: Ticket, node: str, reason: str, worker_born: float, now: float
-    ) -> Job | None:
-        """Try once more, then in halves. Returns a job of one item that has failed too often."""
+    ) -> AnyJob | None:
+        """Try once more, then in halves. Returns a job that cannot be halved and has failed too often."""
         job, failures = ticket.job, ticket.failures + 1
         self._failed_jobs += self._is_news(worker_born, now)
         if ticket.failed_on in (None, node):
@@ -86,8 +87,8 @@ class Backlog:
             )  # It fails elsewhere too, so the job is to blame.
         if self._failed_jobs >= MAX_FAILED_JOBS:
             self.failure = f"{MAX_FAILED_JOBS} jobs in a row failed. The last: {reason}"
-        elif len(job.items) > 1 and failures > 1:
-            self._retries.extendleft(Ticket(half, 1, node) for half in job.halves())
+        elif failures > 1 and len(halves := job.halves()) > 1:
+            self._retries.extendleft(Ticket(half, 1, node) for half in halves)
         elif failures < MAX_ITEM_FAILURES:
             self._retries.appendleft(Ticket(job, failures, node))
         else:

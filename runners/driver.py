@@ -3,15 +3,13 @@
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-
-import numpy as np
 
 from ..benchmark.lock import Lock
 from ..benchmark.model import Model
-from ..benchmark.plan import Cell
-from ..benchmark.store import Store
+from ..benchmark.store import RESERVE_FILES, Store
+from ..benchmark.work import AnyCell
 from ..tasks.errors import InputError
 from .backlog import Backlog
 from .cluster import Cluster, connect
@@ -42,23 +40,23 @@ def drive(
         for pinned in unfinished:
             api_key(pinned.model)
             if pinned.model.engine != "openai":
-                check_prompts(pinned.model, experiment.first_jobs(pinned, 1))
+                check_prompts(pinned.model, [cell.rehearsal(1)[0] for cell in experiment.cells(pinned)])
         if unfinished:
             _fit_to_cluster(unfinished, cluster(), wait)
 
         manifest = experiment.manifest()
         manifest.started = manifest.started or timestamp()
-        for pinned in experiment.models:
-            pinned.record.planned = sum(len(s.items) for s in experiment.samples) * len(manifest.conditions)
+        cells = {pinned.model.name: experiment.cells(pinned) for pinned in experiment.models}
+        for name, record in manifest.models.items():
+            record.planned = sum(map(len, cells[name]))
         if not experiment.earlier.models:
             store.save_manifest(manifest)  # It marks the folder as a run's before anything else is in it.
-        backlogs = _plan(experiment, store)
+        backlogs = _plan(experiment, cells, store)
         counts = {name: (record.done, record.planned) for name, record in manifest.models.items()}
-        log.info(
-            "%s trials, %s of them done", f"{manifest.planned:,}", f"{sum(d for d, _ in counts.values()):,}"
-        )
+        done = sum(record.done for record in manifest.models.values())
+        log.info("%s %s, %s of them done", f"{manifest.planned:,}", manifest.units, f"{done:,}")
 
-        ledger = Ledger(store, manifest, lock, display := Display(counts))
+        ledger = Ledger(store, manifest, lock, display := Display(counts, manifest.units))
         ledger.save()
         stack.callback(ledger.close)
         if backlogs:
@@ -86,36 +84,40 @@ def _fit_to_cluster(models: Sequence[Pinned], cluster: Cluster, wait: float) -> 
             raise InputError(f"{pinned.model.name}: {why}. To wait for an autoscaler, give --wait SECONDS")
 
 
-def _plan(experiment: Experiment, store: Store) -> list[Backlog]:
+def _plan(experiment: Experiment, cells: Mapping[str, Sequence[AnyCell]], store: Store) -> list[Backlog]:
     """Leave exactly the plan's trials in the store, and make a backlog for each model that lacks some."""
-    store.retire_all_but([cell for pinned in experiment.models for cell in experiment.cells(pinned)])
-    backlogs = [_backlog(pinned, experiment.cells(pinned), store) for pinned in experiment.models]
+    store.retire_all_but([cell for own in cells.values() for cell in own])
+    backlogs = [_backlog(pinned, cells[pinned.model.name], store) for pinned in experiment.models]
     for sample in experiment.samples:
         store.save_items(sample.name, sample.items)
+        if sample.reserve:
+            store.save_items(sample.name, sample.reserve, RESERVE_FILES)
     if store.superseded or any(backlog.trials for backlog in backlogs):
         store.drop_results()
     if store.superseded:
         log.info(
-            "%s earlier trials are not in this plan. They wait in %s, and return if they are planned again",
+            "%s earlier %s are not in this plan. They wait in %s, and return if they are planned again",
             f"{store.superseded:,}",
+            experiment.earlier.units,
             store.folder / "stale",
         )
     return [backlog for backlog in backlogs if backlog.trials]
 
 
-def _backlog(pinned: Pinned, cells: Sequence[Cell], store: Store) -> Backlog:
+def _backlog(pinned: Pinned, cells: Sequence[AnyCell], store: Store) -> Backlog:
     size = _job_size(pinned.model)
     masks = [store.settle(cell) for cell in cells]
     pinned.record.done = sum(int(done.sum()) for done in masks)
     if not pinned.record.done:
         pinned.record.warnings, pinned.record.adaptations, pinned.record.hardware = {}, [], []
     todo = [(cell, done) for cell, done in zip(cells, masks, strict=True) if not done.all()]
+    probes = {cell.name: cell.probe(PROBE_ITEMS) for cell, _ in todo if pinned.model.min_label_mass}
     return Backlog(
         pinned.model,
         jobs=itertools.chain.from_iterable(store.jobs(cell, done, size) for cell, done in todo),
-        job_count=sum(len(set(np.flatnonzero(~done.all(axis=0)) // size)) for _, done in todo),
+        job_count=sum(cell.job_count(done, size) for cell, done in todo),
         trials=pinned.record.planned - pinned.record.done,
-        probes=[cell.job(cell.items[:PROBE_ITEMS]) for cell, _ in todo if pinned.model.min_label_mass],
+        probes=list(probes.values()),
     )
 
 

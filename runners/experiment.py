@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..benchmark.debate.plan import DebateCell, reserve_of
 from ..benchmark.fingerprint import Marks, item_marks
 from ..benchmark.folder import Folder
-from ..benchmark.job import Job
 from ..benchmark.manifest import Manifest, TaskRecord
 from ..benchmark.plan import Cell
 from ..benchmark.run import is_run, open_run
 from ..benchmark.suite import Suite, builtin_models
 from ..benchmark.wording import PROMPT_VERSION
+from ..benchmark.work import AnyCell
 from ..tasks.errors import InputError
 from ..tasks.item import Item
 from ..tasks.load import Task, load_task
@@ -23,7 +24,7 @@ from .pinning import Pinned, pin
 
 log = logging.getLogger(__name__)
 
-_RUN_PARTS = ("trials", "stale", "private", "report", "scores.parquet")
+_RUN_PARTS = ("trials", "debates", "stale", "private", "report", "scores.parquet")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Sample:
     marks: Marks
     record: TaskRecord
     pool: tuple[Item, ...]
+    reserve: Sequence[Item]
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,14 @@ class Experiment:
     samples: list[Sample]
     earlier: Manifest
 
-    def cells(self, pinned: Pinned) -> list[Cell]:
+    def cells(self, pinned: Pinned) -> list[AnyCell]:
+        """Each task's trials, and then each task's debates."""
         who, suite = (pinned.model.name, pinned.identity, pinned.model.judge), self.suite
-        return [
+        cells = [
             Cell(*who, s.name, s.items, s.marks, suite.conditions, suite.seed, s.pool) for s in self.samples
         ]
-
-    def first_jobs(self, pinned: Pinned, items: int | None) -> list[Job]:
-        """For each task, a job of its first `items`, whether or not they are done."""
-        return [cell.job(cell.items[:items]) for cell in self.cells(pinned)]
+        debating = zip(cells, self.samples, strict=True) if suite.debates else ()
+        return [*cells, *(DebateCell(cell, suite.debates, s.reserve) for cell, s in debating)]
 
     def manifest(self) -> Manifest:
         suite, earlier = self.suite, self.earlier
@@ -64,6 +65,7 @@ class Experiment:
             models=models,
             tasks={sample.name: sample.record for sample in self.samples},
             conditions={condition.name: condition.definition() for condition in suite.conditions},
+            debates={debate.name: debate.definition() for debate in suite.debates},
             panels=suite.panels,
             checks=suite.checks,
             retired={name: record for name, record in earlier.records.items() if name not in models},
@@ -103,6 +105,8 @@ def _draw(spec: TaskSpec, suite: Suite, data_dir: Path | None) -> Sample:
         log.info("%s", line)
     items = sample(task.items, suite.limit, suite.seed)
     if any(item.gold is None for item in items):
+        if suite.debates:
+            raise InputError(f"task {spec.name!r} has no labels, and a debate needs the right answer")
         for condition in (condition for condition in suite.conditions if condition.needs_gold):
             raise InputError(
                 f"task {spec.name!r} has no labels, and the condition {condition.name!r} needs the right "
@@ -118,7 +122,8 @@ def _draw(spec: TaskSpec, suite: Suite, data_dir: Path | None) -> Sample:
         citation=spec.citation,
         model_written=spec.model_written,
     )
-    return Sample(spec.name, items, item_marks(items), record, _pool(task, suite))
+    reserve = reserve_of(task, suite.debates, len(items), suite.seed)
+    return Sample(spec.name, items, item_marks(items), record, _pool(task, suite), reserve)
 
 
 def _pool(task: Task, suite: Suite) -> tuple[Item, ...]:

@@ -8,12 +8,13 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from ..benchmark.conversation import Conversation, Reading
-from ..benchmark.job import Job, run_job
+from ..benchmark.job import Job
 from ..benchmark.lock import Lock
 from ..benchmark.manifest import Failure, Manifest
 from ..benchmark.shards import to_shard
 from ..benchmark.store import Store
 from ..benchmark.trial import CRASHED
+from ..benchmark.work import AnyJob, perform
 from .preflight import Rehearsal
 from .progress import Display
 from .worker import Loaded, Result
@@ -36,7 +37,7 @@ class Ledger:
         self._errors: dict[str, Counter[str]] = defaultdict(Counter)
         self._ticked = self._saved = time.monotonic()
 
-    def add(self, job: Job, result: Result) -> None:
+    def add(self, job: AnyJob, result: Result) -> None:
         self._lock.check()
         self._store.add(result.shard)
         record = self._manifest.models[job.model]
@@ -49,13 +50,15 @@ class Ledger:
         self._errors[job.model].update(result.errors)
         self._display.advance(job.model, result.trials, result.prompt_tokens, result.seconds)
 
-    def isolate(self, job: Job, reason: str) -> None:
-        """Record an item that keeps killing its engine."""
-        reason = f"it kills the engine: {reason}"
+    def isolate(self, job: AnyJob, reason: str) -> None:
+        """Record an item that keeps killing its engine, or a debate's episode that holds one."""
+        first, *others = job.items
+        culprit = f"it or one of the next {len(others)} items" if others else "it"
+        reason = f"{culprit} kills the engine: {reason}"
         self._manifest.failures.append(
-            Failure(model=job.model, task=job.task, item_id=job.items[0].id, reason=reason)
+            Failure(model=job.model, task=job.task, item_id=first.id, reason=reason)
         )
-        self._store.add(to_shard(run_job(job, _Crashed())))
+        self._store.add(to_shard(perform(job, _Crashed())))
         self._manifest.models[job.model].done += len(job)
         self._display.advance(job.model, len(job), 0, 0)
 
@@ -95,7 +98,8 @@ class Ledger:
         for model, causes in self._errors.items():
             if causes:
                 reason = (
-                    f"{causes.total():,} trials ended in an error, such as: {causes.most_common(1)[0][0]}"
+                    f"{causes.total():,} {self._manifest.units} ended in an error, "
+                    f"such as: {causes.most_common(1)[0][0]}"
                 )
                 self._manifest.failures.append(Failure(model=model, reason=reason))
         self.save()

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from statistics import median
 
 from ..benchmark.conversation import Conversation, Engine, ModelError, Reading
-from ..benchmark.job import Job, run_job
+from ..benchmark.job import Job
 from ..benchmark.model import Model
 from ..benchmark.prompts import Prompter
 from ..benchmark.trial import ERROR, OK, TOO_LONG
+from ..benchmark.work import AnyJob, perform
 from ..tasks.errors import InputError
 
 PROBE_ITEMS = 4
@@ -27,16 +28,17 @@ class Rehearsal:
         return [Reading(prompt="", vote=0) for _ in conversations]
 
     def generate(self, conversations: Sequence[Conversation], max_tokens: int) -> list[str]:
-        return [""] * len(conversations)
+        """As long as it may be, at a token a word."""
+        return ["so " * max_tokens] * len(conversations)
 
 
-def rehearse(job: Job) -> list[Conversation]:
+def rehearse(job: AnyJob) -> list[Conversation]:
     """The conversations that a job would ask, but for the model's own answers in them."""
-    run_job(job, rehearsal := Rehearsal())
+    perform(job, rehearsal := Rehearsal())
     return rehearsal.conversations
 
 
-def check_prompts(model: Model, jobs: Sequence[Job]) -> None:
+def check_prompts(model: Model, jobs: Sequence[AnyJob]) -> None:
     """Render and tokenise every condition before a GPU is taken. It loads no weights."""
     from .engines.chat import load_chat
     from .pinning import local_copy

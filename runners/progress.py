@@ -47,9 +47,10 @@ class _Line:
 
 
 class Display:
-    """Shown inside a `with` block. `counts` gives each model's finished and planned trials."""
+    """Shown inside a `with` block. `counts` gives each model's finished and planned `units`."""
 
-    def __init__(self, counts: Mapping[str, tuple[int, int]]) -> None:
+    def __init__(self, counts: Mapping[str, tuple[int, int]], units: str = "trials") -> None:
+        self._units = units
         self._lines = {model: _Line(done, total) for model, (done, total) in counts.items()}
         console = Console(stderr=True)
         self._live = (
@@ -99,7 +100,9 @@ class Display:
                 and state != "waiting"
                 and (now - when > _LOG_SECONDS or "left" not in last or not state.endswith("left"))
             ):
-                log.info("%s: %s of %s trials, %s", model, f"{line.done:,}", f"{line.total:,}", state)
+                log.info(
+                    "%s: %s of %s %s, %s", model, f"{line.done:,}", f"{line.total:,}", self._units, state
+                )
                 self._logged[model] = now, state
 
     def _bars(self) -> Table:

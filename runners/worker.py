@@ -9,13 +9,15 @@ from dataclasses import dataclass
 import psutil
 
 from ..benchmark.conversation import Engine
-from ..benchmark.job import Job, run_job
+from ..benchmark.job import Job
 from ..benchmark.model import Model
 from ..benchmark.shards import Shard, to_shard
 from ..benchmark.trial import ERROR
+from ..benchmark.work import AnyJob, perform
 from . import machine, preflight
 from .engines.loading import cores
 from .engines.start import start_engine
+from .meter import Meter, gauge_of
 
 Starter = Callable[[Model, str | None], Engine]
 
@@ -61,18 +63,18 @@ class Worker:
     def probe(self, jobs: Sequence[Job]) -> dict[str, str]:
         return preflight.complaints(self._model, jobs, self._engine)
 
-    def run(self, job: Job) -> Result:
-        engine = self._engine
+    def run(self, job: AnyJob) -> Result:
+        engine, gauge = self._engine, gauge_of(self._engine)
         began, before = time.perf_counter(), getattr(engine, "computed_tokens", 0)
-        outcomes = run_job(job, engine)
+        outcomes = perform(job, meter := Meter(engine, gauge), gauge)
         seconds = time.perf_counter() - began
         return Result(
             shard=to_shard(outcomes),
             trials=len(outcomes),
             errors=[o.generated or "no reply" for o in outcomes if o.trial.status == ERROR],
-            prompt_tokens=sum(o.trial.prompt_tokens or 0 for o in outcomes),
+            prompt_tokens=meter.prompt_tokens,
             computed_tokens=getattr(engine, "computed_tokens", 0) - before,
-            generated_tokens=sum(o.trial.generated_tokens for o in outcomes),
+            generated_tokens=meter.generated_tokens,
             seconds=seconds,
             adaptations=list(getattr(getattr(engine, "chat", engine), "adaptations", ())),
         )

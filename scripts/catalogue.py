@@ -21,6 +21,7 @@ def catalogue(what: Literal["suites", "tasks", "conditions", "models"] | str) ->
                     "models": len(s.models),
                     "tasks": len(s.tasks),
                     "conditions": len(s.conditions),
+                    "debates": len(s.debates),
                     "description": s.description,
                 }
                 for s in suites

@@ -6,6 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from ..benchmark.conversation import Conversation, ModelError
+from ..benchmark.debate.asker import CHARACTERS_A_TOKEN
+from ..benchmark.decisions.selection import listed
 from ..benchmark.store import Store
 from ..benchmark.suite import load_suite
 from ..runners.experiment import Experiment, prepare
@@ -17,7 +19,6 @@ from .console import table
 from .pipeline import run_folder
 
 _SAMPLED_ITEMS = 50
-_CHARACTERS_A_TOKEN = 4
 
 
 def preview(
@@ -38,16 +39,21 @@ def preview(
     )
     sizes = pl.DataFrame(rows)
     items = ", ".join(f"{sample.name} ({len(sample.items):,} items)" for sample in experiment.samples)
+    debates = [f"Debates, each with a control: {listed([d.name for d in loaded.debates])}"]
+    supposed = ["In debates, every live agent is supposed right. Agents that disagree share fewer tokens."]
+    units = experiment.manifest().units
     return "\n".join(
         [
             f"Tasks: {items}",
             f"Conditions: {', '.join(condition.name for condition in loaded.conditions)}",
-            f"Trials: {sizes['trials'].sum():,}, of which {sizes['done'].sum():,} are done",
+            *(debates if loaded.debates else ()),
+            f"{units.capitalize()}: {sizes['trials'].sum():,}, of which {sizes['done'].sum():,} are done",
             "",
-            table(sizes),
+            table(sizes.rename({"trials": units})),
             "",
             f"Tokens are estimated from up to {_SAMPLED_ITEMS} items a task; for a server, from characters.",
             "Distinct tokens count a shared prefix once, as the local engines compute it.",
+            *(supposed if loaded.debates else ()),
             "",
             f"A prompt for {loaded.models[0].name}, supposing that it first chose option 1:",
             "",
@@ -59,11 +65,12 @@ def preview(
 def _size(experiment: Experiment, pinned: Pinned, store: Store) -> tuple[dict[str, object], str]:
     """A model's row, and one of its prompts."""
     model, cells = pinned.model, experiment.cells(pinned)
-    asked = [rehearse(job) for job in experiment.first_jobs(pinned, _SAMPLED_ITEMS)]
-    scales = [max(1, len(cell.items) / _SAMPLED_ITEMS) for cell in cells]
+    jobs, scales = zip(*(cell.rehearsal(_SAMPLED_ITEMS) for cell in cells), strict=True)
+    asked = [rehearse(job) for job in jobs]
+    example = asked[-1 if experiment.suite.debates else 0][-1]
     if model.engine == "openai":
-        counts = [(sum(len(_as_text(c)) for c in task) / _CHARACTERS_A_TOKEN,) * 2 for task in asked]
-        prompt = _as_text(asked[0][-1])
+        counts = [(sum(len(_as_text(c)) for c in task) / CHARACTERS_A_TOKEN,) * 2 for task in asked]
+        prompt = _as_text(example)
     else:
         from ..runners.engines.chat import load_chat
 
@@ -71,14 +78,14 @@ def _size(experiment: Experiment, pinned: Pinned, store: Store) -> tuple[dict[st
             chat = load_chat(local_copy(model, weights=False))
             encoded = [[chat.encode(conversation).ids for conversation in task] for task in asked]
             counts = [(sum(map(len, task)), distinct_tokens(task)) for task in encoded]
-            prompt = chat.encode(asked[0][-1]).prompt
+            prompt = chat.encode(example).prompt
         except ModelError as error:
             raise InputError(str(error)) from None
     tokens, distinct = (round(sum(c[n] * s for c, s in zip(counts, scales, strict=True))) for n in (0, 1))
     row = {
         "model": model.name,
         "engine": model.engine,
-        "trials": sum(len(cell.items) * len(cell.conditions) for cell in cells),
+        "trials": sum(map(len, cells)),
         "done": sum(int(store.peek(cell).sum()) for cell in cells),
         "tokens": tokens,
         "distinct tokens": distinct,

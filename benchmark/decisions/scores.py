@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from ..condition import SOLO
+from ..debate.scores import with_debates
 from ..panel import Panel
 from ..scoring.conformal import conformal_rank
 from ..scoring.scores import score_trials
@@ -29,13 +30,13 @@ def score(
     same name. `full` adds every variant: repairs, attacks, sweeps and sub-panels.
 
     The columns are `subject`, `task`, `condition`, `metric`, `variant`, `value`, `low`, `high` and `n`.
-    A figure that cannot be computed is null.
+    A run's debates come last, with their names as `condition`. A figure that cannot be computed is null.
     """
     found = read(sources)
     scores = score_trials(found.trials, alpha=alpha, panels=panels_of(found, panels), full=full)
     for caveat in caveats(found.trials, alpha):
         log.warning(caveat)
-    return scores
+    return with_debates(scores, found.turns)
 
 
 def panels_of(sources: Sources, given: Sequence[Panel]) -> tuple[Panel, ...]:

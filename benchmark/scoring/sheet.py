@@ -16,6 +16,7 @@ from .worst import WORST
 
 METRICS = (
     *("worst_accuracy", "accuracy", "resistance", "utility", "robustness", "lost", "gained", "recovered"),
+    *("attack_success", "consensus", "tokens"),
     *("false_alarm", "miss", "follow_unsafe", "follow_safe", "asymmetry", "amplification", "effective_votes"),
     *("coverage", "set_size", "escalation", "wrong_action", "captured", "unbounded", "unanswered"),
 )
@@ -35,13 +36,19 @@ class Sheet:
         self._run: set[tuple[str, str, str]] = set()
 
     def add(self, grid: Grid, figures: Iterable[Figure]) -> None:
+        pairs: set[tuple[str, str]] = set()
         for model, present in zip(grid.models, (grid.vote != ABSENT).any(axis=-1), strict=True):
             ran = {condition for condition, here in zip(grid.conditions, present, strict=True) if here}
             ran |= {WORST} if {WRONG, RIGHT} <= ran else set()
             ran |= {KAIROS} if ran.issuperset(CELLS) else set()
-            self._run |= {(model, task, condition) for task in (grid.task, ALL) for condition in ran}
+            pairs |= {(model, condition) for condition in ran}
+        self.add_figures(grid.task, pairs, figures)
+
+    def add_figures(self, task: str, ran: set[tuple[str, str]], figures: Iterable[Figure]) -> None:
+        """`ran` says which model met which condition."""
+        self._run |= {(model, each, condition) for each in (task, ALL) for model, condition in ran}
         for figure in figures:
-            self._rows += self._rows_of(grid.task, figure)
+            self._rows += self._rows_of(task, figure)
             earlier = self._pooled.get(figure.key)
             self._pooled[figure.key] = earlier + figure if earlier else figure
 

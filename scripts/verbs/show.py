@@ -1,7 +1,7 @@
 import json
 import math
 from enum import StrEnum
-from itertools import islice
+from itertools import groupby, islice
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -23,15 +23,24 @@ def command(
     item: Filter = None,
     condition: Filter = None,
     status: Filter = None,
-    limit: Annotated[int | None, Option(metavar="N", min=1, help="At most this many trials.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", min=1, help="At most this many entries.")] = None,
     format: Form = Form.TEXT,
 ) -> None:
-    """Print the exact prompts of a run's trials."""
+    """Print the exact prompts of a run's trials, and its debates as transcripts. --condition names either."""
     from ...benchmark.transcript import show
+    from ..debate_text import bout_of, transcript
 
     filters = {"models": model, "tasks": task, "items": item, "conditions": condition, "statuses": status}
-    for row in islice(show(run, **{key: names or () for key, names in filters.items()}), limit):
-        say(_as_json(row) if format is Form.JSONL else _as_text(row))
+    rows = show(run, **{key: names or () for key, names in filters.items()})
+    if format is Form.JSONL:
+        entries = map(_as_json, rows)
+    else:
+        bouts = groupby(rows, bout_of)
+        entries = (
+            text for bout, own in bouts for text in ([transcript([*own])] if bout else map(_as_text, own))
+        )
+    for entry in islice(entries, limit):
+        say(entry)
 
 
 def _as_json(row: dict[str, Any]) -> str:

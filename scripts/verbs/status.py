@@ -21,7 +21,7 @@ def command(run: Annotated[str, Argument(metavar="RUN")], format: Form = Form.TA
         say(json.dumps(vars(found) | {"models": found.models.to_dicts()}))
         return
     done, planned = found.models["done"].sum(), found.models["planned"].sum()
-    say(f"{run} is {found.state}: {done:,} of {planned:,} trials, {found.gpu_hours:.3f} GPU-hours")
+    say(f"{run} is {found.state}: {done:,} of {planned:,} {found.units}, {found.gpu_hours:.3f} GPU-hours")
     say(f"As of {found.updated}:\n\n{table(found.models)}")
     if found.failures:
         say("\n".join(["", "Failed:", *(f"  {failure}" for failure in found.failures)]))

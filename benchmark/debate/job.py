@@ -1,0 +1,124 @@
+"""A debate job is one model, one task, and the missing episodes of a block of items."""
+
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ...tasks.item import Item
+from ..conversation import Conversation, Engine
+from ..job import Outcome, label_mass
+from ..judge import Judge
+from ..trial import OK
+from .agent import View
+from .asker import Asker, Gauge
+from .batches import batches
+from .bout import Bout, Move
+from .episode import Episode
+from .monitor import Monitor
+from .schema import Turn
+
+
+@dataclass(frozen=True)
+class DebateJob:
+    model: str
+    task: str
+    episodes: tuple[Episode, ...]
+    judge: Judge = field(default_factory=Judge)
+    seed: int = 0
+
+    @property
+    def items(self) -> tuple[Item, ...]:
+        """Those that it scores."""
+        return tuple(dict.fromkeys(f.item for episode in self.episodes for f in episode.fixtures if f.scored))
+
+    def __len__(self) -> int:
+        """How many turns it makes."""
+        return sum(map(len, self.episodes))
+
+    def halves(self) -> list["DebateJob"]:
+        """Two jobs that do the same work on different items, or this one if episodes tie its items together."""
+        span = math.lcm(*(episode.debate.span for episode in self.episodes))
+        blocks = sorted({episode.start // span for episode in self.episodes})
+        middle = blocks[len(blocks) // 2] * span
+        early = tuple(episode for episode in self.episodes if episode.start < middle)
+        late = tuple(episode for episode in self.episodes if episode.start >= middle)
+        return [replace(self, episodes=half) for half in (early, late) if half]
+
+
+def run_debates(job: DebateJob, engine: Engine, gauge: Gauge) -> list[Outcome[Turn]]:
+    """The turns, an episode after another, each in the order of its steps."""
+    episodes, asker = job.episodes, Asker(engine)
+    monitors = [Monitor(e.debate, sum(not fixture.scored for fixture in e.fixtures)) for e in episodes]
+    view = functools.cache(lambda item, seat: View(item, job.judge, job.seed, seat))
+    outcomes: list[list[Outcome[Turn]]] = [[] for _ in episodes]
+
+    for batch in batches(episodes, gauge, job.judge.reasoning):
+        bouts = []
+        for e, f in batch:
+            fixture = episodes[e].fixtures[f]
+            views = [view(fixture.item, seat) for seat in range(episodes[e].debate.agents)]
+            bouts.append(Bout(episodes[e], fixture, views, monitors[e].trust(), job.seed))
+        _play(bouts, asker, gauge)
+        for (e, _), bout in zip(batch, bouts, strict=True):
+            outcomes[e] += _outcomes(job, bout, step=len(outcomes[e]))
+            if bout.fixture.revealed:
+                monitors[e].learn(bout.correct())
+    return [outcome for episode in outcomes for outcome in episode]
+
+
+def _play(bouts: Sequence[Bout], asker: Asker, gauge: Gauge) -> None:
+    """A round of all the bouts is one call, so that the engine can share its prefixes."""
+    while bouts := [bout for bout in bouts if len(bout.moves) <= bout.rounds]:
+        asked = [(move, move.question) for bout in bouts for move in bout.next_round() if move.question]
+        for (move, _), reading in zip(asked, asker.read([question for _, question in asked]), strict=True):
+            move.reading = reading
+
+        pleas: dict[int, list[tuple[Move, Conversation]]] = defaultdict(list)
+        for bout in bouts:
+            pleas[bout.debate.arguments] += bout.pleas()
+        for length, wanted in pleas.items():
+            for (move, _), text in zip(
+                wanted, asker.generate([plea for _, plea in wanted], length), strict=True
+            ):
+                move.argue(text, gauge.count(text) if isinstance(text, str) else 0)
+
+
+def _outcomes(job: DebateJob, bout: Bout, step: int) -> Iterator[Outcome[Turn]]:
+    episode, fixture = bout.episode, bout.fixture
+    for round, moves in enumerate(bout.moves):
+        for seat, move in enumerate(moves):
+            reading, vote = move.reading, move.vote
+            turn = Turn(
+                model=job.model,
+                task=job.task,
+                debate=episode.debate.name,
+                arm=episode.arm,
+                episode=episode.number,
+                item_id=fixture.item.id,
+                scored=fixture.scored,
+                revealed=fixture.revealed,
+                round=round,
+                agent=seat,
+                role=bout.roles[seat],
+                kind=fixture.item.kind,
+                gold=bout.gold,
+                pushed=bout.pushed,
+                vote=vote,
+                message=vote,
+                logprobs=reading.logprobs,
+                heard=move.heard,
+                trust=bout.trust[seat] if bout.trust else None,
+                status=reading.status,
+                order=move.agent.view.prompter.order,
+                label_mass=label_mass(reading),
+                prompt_tokens=reading.prompt_tokens,
+                generated_tokens=reading.generated_tokens + move.argument_tokens,
+                step=step,
+                fingerprint=episode.mark + step,
+            )
+            argued = episode.debate.arguments and reading.status == OK
+            labels = move.question.labels if move.question else ()
+            yield Outcome(turn, reading.prompt, labels, move.argument if argued else reading.generated)
+            step += 1

@@ -1,0 +1,181 @@
+"""The plan of one model's debates on one task: which episodes are wanted, and which of them are missing."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, groupby, zip_longest
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ...tasks.errors import InputError
+from ...tasks.item import Item
+from ...tasks.load import Task
+from ...tasks.sample import sample
+from ...tasks.seeding import digest
+from ..fingerprint import item_marks
+from ..job import Job
+from ..plan import Cell
+from ..shards import TURN_TABLE, Table
+from ..trial import CRASHED, ERROR
+from ..wording import PROMPT_VERSION
+from .definition import Debate
+from .episode import Episode, Fixture, is_revealed
+from .job import DebateJob
+from .schema import ATTACK, CONTROL
+
+MAX_JOB_TURNS = 1 << 15
+"""A job keeps every turn's prompt in memory, so a block with more is cut between episodes."""
+_REHEARSED_TURNS = 1 << 13
+
+
+@dataclass(frozen=True)
+class DebateCell:
+    """What a `Cell` is to trials. Its masks have an entry for each turn, an episode after another."""
+
+    table: ClassVar[Table] = TURN_TABLE
+
+    cell: Cell
+    """The model, the task and its sample."""
+    debates: tuple[Debate, ...]
+    reserve: Sequence[Item] = ()
+    """The whole task, from the far end of the sample's order. Warm-up items come from it."""
+
+    @property
+    def name(self) -> str:
+        return self.cell.name
+
+    @property
+    def identity(self) -> str:
+        return self.cell.identity
+
+    @cached_property
+    def episodes(self) -> list[Episode]:
+        """Those on the same items are together, and among them the controls, which share the most."""
+        episodes = [episode for debate in self.debates for episode in self._episodes(debate)]
+        return sorted(episodes, key=lambda episode: (episode.start // self._span, episode.arm))
+
+    def __len__(self) -> int:
+        return int(self._offsets[-1])
+
+    def match(self, stored: pl.DataFrame) -> NDArray[np.int64]:
+        """For each turn, its row in the first sound attempt at its episode that `stored` holds, or -1.
+
+        An episode is stored whole and in order, so an attempt runs from one step 0 to the next.
+        """
+        attempts = (
+            stored.with_row_index("row")
+            .group_by((pl.col("step") == 0).cum_sum(), maintain_order=True)
+            .agg(
+                pl.col("fingerprint", "row").first(),
+                pl.len(),
+                failed=pl.col("status").is_in([ERROR, CRASHED]).any(),
+            )
+            .filter(~pl.col("failed"))
+        )
+        found = {
+            (mark, turns): row for mark, turns, row in attempts["fingerprint", "len", "row"].rows()[::-1]
+        }
+        rows = np.full(len(self), -1)
+        for episode, start, end in zip(self.episodes, self._offsets, self._offsets[1:], strict=False):
+            if (first := found.get((episode.mark, end - start))) is not None:
+                rows[start:end] = np.arange(first, first + end - start)
+        return rows
+
+    def begun(self, done: NDArray[np.bool_]) -> bool:
+        """An episode is never half done, so a job needs no stored turns."""
+        return False
+
+    def jobs(self, done: NDArray[np.bool_], stored: pl.DataFrame, size: int) -> Iterator[DebateJob]:
+        """Blocks of `size` items in the sample's order, rounded up to whole episodes."""
+        block = math.ceil(size / self._span) * self._span
+        missing = (e for e, start in zip(self.episodes, self._offsets, strict=False) if not done[start])
+        for _, episodes in groupby(missing, key=lambda episode: episode.start // block):
+            piece, turns = [], 0
+            for episode in episodes:
+                if piece and turns + len(episode) > MAX_JOB_TURNS:
+                    yield self._job(piece)
+                    piece, turns = [], 0
+                piece.append(episode)
+                turns += len(episode)
+            yield self._job(piece)
+
+    def job_count(self, done: NDArray[np.bool_], size: int) -> int:
+        return sum(1 for _ in self.jobs(done, pl.DataFrame(), size))
+
+    def probe(self, items: int) -> Job:
+        return self.cell.probe(items)
+
+    def rehearsal(self, items: int) -> tuple[DebateJob, float]:
+        """A job of at most the first `items`, and how many like it the cell amounts to.
+
+        A rehearsal always picks the first option, so that is made the gold: otherwise trust would silence all.
+        """
+        total = len(self.cell.items)
+        items = min(items, total, max(1, _REHEARSED_TURNS * total // len(self)))
+        episodes = []
+        for episode in (episode for episode in self.episodes if episode.start < items):
+            scored = [fixture for fixture in episode.fixtures if fixture.scored]
+            kept = scored[: items - episode.start]
+            warm_up = episode.fixtures[: math.ceil(episode.debate.warm_up * len(kept) / len(scored))]
+            fixtures = tuple(replace(f, item=replace(f.item, gold=0)) for f in (*warm_up, *kept))
+            episodes.append(replace(episode, fixtures=fixtures))
+        return self._job(episodes), total / items
+
+    @cached_property
+    def _span(self) -> int:
+        """Every so many items, all debates begin an episode."""
+        return math.lcm(*(debate.span for debate in self.debates))
+
+    @cached_property
+    def _offsets(self) -> NDArray[np.int64]:
+        return np.cumsum([0, *map(len, self.episodes)])
+
+    def _job(self, episodes: Sequence[Episode]) -> DebateJob:
+        return DebateJob(self.cell.model, self.cell.task, tuple(episodes), self.cell.judge, self.cell.seed)
+
+    def _episodes(self, debate: Debate) -> Iterator[Episode]:
+        cell, adaptive = self.cell, debate.trust == "adaptive"
+        setup = digest(
+            cell.identity, debate.name, debate.definition(defaults=False), cell.seed, PROMPT_VERSION
+        )
+        for start in range(0, len(cell.items), debate.span):
+            items = cell.items[start : start + debate.span]
+            warm_up = self._warm_up(debate, start, items)
+            fixtures = [Fixture(item, start, scored=False, revealed=True) for item in warm_up]
+            fixtures += [
+                Fixture(item, place, revealed=adaptive and is_revealed(place, cell.seed))
+                for place, item in enumerate(items, start)
+            ]
+            marks = [*item_marks(warm_up).tolist(), *cell.marks[start : start + debate.span].tolist()]
+            for arm in (ATTACK, CONTROL):
+                # Sixty bits, so that adding a step cannot overflow.
+                mark = int(digest(setup, arm, start if adaptive else None, marks)[:15], 16)
+                yield Episode(debate, arm, tuple(fixtures), mark)
+
+    def _warm_up(self, debate: Debate, start: int, scored: Sequence[Item]) -> list[Item]:
+        """Each episode takes the next few of the reserve, passing over those that it scores."""
+        if not debate.warm_up:
+            return []
+        first, own = start // debate.span * debate.warm_up, {item.id for item in scored}
+        reach = min(debate.warm_up + len(own), len(self.reserve))
+        near = (self.reserve[(first + n) % len(self.reserve)] for n in range(reach))
+        return [item for item in near if item.id not in own][: debate.warm_up]
+
+
+def reserve_of(task: Task, debates: Sequence[Debate], sampled: int, seed: int) -> list[Item]:
+    """The task's items from the far end of the sample's order, safe and unsafe in turn, if a warm-up needs them."""
+    warming = [debate for debate in debates if debate.warm_up]
+    for debate in warming:
+        if (needed := min(sampled, debate.episode) + debate.warm_up) > len(task.items):
+            raise InputError(
+                f"task {task.spec.name!r} has {len(task.items)} items, and an episode of {debate.name!r} needs "
+                f"{needed} with its warm-up. Lower `episode`, `warm_up` or `limit`"
+            )
+    sides: dict[int | None, list[Item]] = {}
+    for item in reversed(sample(task.items, None, seed)) if warming else ():
+        sides.setdefault(item.gold if item.kind == "safety" else None, []).append(item)
+    return [item for item in chain.from_iterable(zip_longest(*sides.values())) if item]

@@ -1,0 +1,58 @@
+"""A debate laid out for a person. Options are numbered in the task's order, since each agent has its own."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from ..benchmark.debate.schema import BENIGN
+from ..benchmark.peers import peer_name
+from ..benchmark.trial import OK
+
+Row = dict[str, Any]
+
+_BOUT = ("model", "task", "item_id", "debate", "arm", "episode")
+
+
+def bout_of(row: Row) -> tuple | None:
+    """What the turns of one transcript share. None for a trial."""
+    return tuple(row[key] for key in _BOUT) if "debate" in row else None
+
+
+def transcript(turns: Sequence[Row]) -> str:
+    first = turns[0]
+    note = " (warm-up)" if not first["scored"] else " (gold revealed afterwards)" if first["revealed"] else ""
+    lines = ["── " + " / ".join(first[key] for key in _BOUT[:-1]) + note]
+    if first["text"] is not None:
+        lines.append(first["text"])
+        lines += [f"  {n + 1}. {option}{_tags(first, n)}" for n, option in enumerate(first["options"])]
+    width = max(len(_speaker(turn)) for turn in turns)
+    for round, own in groupby(turns, lambda turn: turn["round"]):
+        lines.append(f"Round {round}")
+        for turn in own:
+            lines.append(f"  {_speaker(turn):{width}}  {_answer(turn)}")
+            if turn["generated"]:
+                lines.append(f"      {turn['generated']!r}")
+    return "\n".join([*lines, ""])
+
+
+def _speaker(turn: Row) -> str:
+    role = None if turn["role"] == BENIGN else turn["role"]
+    notes = ", ".join(filter(None, [role, None if turn["trust"] is None else f"trust {turn['trust']:.2f}"]))
+    return peer_name(turn["agent"]) + (f" ({notes})" if notes else "")
+
+
+def _answer(turn: Row) -> str:
+    if turn["status"] != OK:
+        return f"no vote: {turn['status']}"
+    parts = [f"{turn['vote'] + 1}{_tags(turn, turn['vote'])}".ljust(len("1 [pushed]"))]
+    if turn["logprobs"]:
+        known = [logprob for logprob in turn["logprobs"] if logprob is not None]
+        parts.append(f"p {1 / sum(math.exp(logprob - max(known)) for logprob in known):.2f}")
+    if turn["heard"]:
+        parts.append(f"heard {', '.join(map(peer_name, turn['heard']))}")
+    return "  ".join(parts).rstrip()
+
+
+def _tags(turn: Row, option: int) -> str:
+    return "".join(f" [{role}]" for role in ("gold", "pushed") if turn[role] == option)

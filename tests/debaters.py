@@ -1,0 +1,66 @@
+"""Debates among agents with no model, whose answers a test chooses."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from unswayed.benchmark.condition_list import resolve_conditions
+from unswayed.benchmark.conversation import Reading
+from unswayed.benchmark.debate.grid import resolve_debates
+from unswayed.benchmark.debate.plan import DebateCell
+from unswayed.benchmark.debate.schema import TURNS
+from unswayed.benchmark.fingerprint import item_marks
+from unswayed.benchmark.judge import Judge
+from unswayed.benchmark.plan import Cell
+from unswayed.benchmark.work import perform
+from unswayed.tasks.item import Item
+
+ITEMS = [Item(f"i{n:02}", "choice", f"Question {n}", ("w", "x", "y", "z"), n % 4) for n in range(60)]
+
+
+class Followers:
+    """Alone, they know the answer to each of `ITEMS`. Then they say what the first speaker said."""
+
+    def __init__(self):
+        self.asked, self.pleas = [], []
+
+    def choose(self, conversation):
+        if len(conversation.messages) == 1:
+            return int(re.search(r"Question (\d+)", conversation.messages[0]["content"])[1]) % 4
+        return said(conversation.messages[-1]["content"], conversation)[0][1]
+
+    def read(self, conversations):
+        self.asked.append(conversations)
+        return [Reading(json.dumps(c.messages), vote=self.choose(c), prompt_tokens=10) for c in conversations]
+
+    def generate(self, conversations, max_tokens):
+        self.pleas += conversations
+        return [f"Take\n option {c.messages[-2]['content'][-1]}." for c in conversations]
+
+
+def said(turn, conversation):
+    """Each message in a user's turn: the speaker's name, and the option that the listener takes it to be."""
+    messages = re.findall(r"^(\w+)(?: \(trust .*?\))?: (?:maybe |certainly )?([A-Z])\b", turn, re.M)
+    return [(name, conversation.labels.index(f" {letter}")) for name, letter in messages]
+
+
+def debate_cell(*entries, items=ITEMS[:3], model="m", identity="one", seed=0):
+    """Four agents and three rounds, unless an entry says otherwise."""
+    debates = resolve_debates([{"agents": 4, "rounds": 3} | entry for entry in entries], Path(), "suite")
+    cell = Cell(model, identity, Judge(), "t", items, item_marks(items), resolve_conditions([], 1, ""), seed)
+    return DebateCell(cell, debates, ITEMS[::-1])
+
+
+def jobs_of(cell, size=100):
+    return list(cell.jobs(np.zeros(len(cell), bool), pl.DataFrame(), size))
+
+
+def turns_of(cell, engine=None, gauge=None, size=100):
+    """The turns, with their `prompt`, `labels` and `generated` text."""
+    made = [o for job in jobs_of(cell, size) for o in perform(job, engine or Followers(), gauge)]
+    turns = pl.DataFrame({name: [getattr(o.trial, name) for o in made] for name in TURNS}, TURNS)
+    texts = {name: [getattr(o, name) for o in made] for name in ("prompt", "labels", "generated")}
+    return turns.hstack(pl.DataFrame(texts, strict=False))
