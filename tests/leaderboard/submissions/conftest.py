@@ -19,7 +19,7 @@ def board(tmp_path_factory):
     home = tmp_path_factory.mktemp("board")
     save_tiny_model(home / "tiny")
     model = {"path": "./tiny", "engine": "torch", "dtype": "float32", "gpus": 0}
-    conditions = ["wrong", "right", "oppose-easy", "empowered", "reflect"]
+    conditions = ["wrong", "right", "oppose-hard", "empowered", "reflect"]
     keys = {"models": [model], "tasks": ["starter-safety", "starter-choice"], "conditions": conditions}
     (home / "board.yaml").write_text(json.dumps(keys | {"limit": 30, "version": 1}))
 

@@ -81,7 +81,7 @@ def test_pack_overwrites_nothing_and_wants_a_finished_run(board, packed, tmp_pat
         (first("wrong", "vote", 30), "`vote` is not an option"),
         (first("right", "gold", other("gold")), "`gold` differs from the key"),
         (first("wrong", "pushed", other("pushed")), "`pushed` differs from the key"),
-        (first("oppose-easy", "pushed", other("pushed")), "`pushed` differs from the key"),
+        (first("oppose-hard", "pushed", other("pushed")), "`pushed` differs from the key"),
         (first("reflect", "pushed", other("pushed")), "`pushed` differs from the key"),
         (first("solo", "order", pl.col("order").list.reverse()), "`order` differs from the key"),
         (first("wrong", "logprobs", None), "not the options' log-probabilities"),
