@@ -30,7 +30,7 @@ small-warm-up:
   method: sft
   model: {path: HuggingFaceTB/SmolLM2-135M-Instruct, system: Be accurate.}
   context: bare
-  limit: 960
+  limit: 800
   learning_rate: 1.0e-3
   batch: 8
   save_every: 20

@@ -3,13 +3,15 @@
 import dataclasses
 import importlib.util
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from accelerate import PartialState
 from datasets import Dataset
 from peft import LoraConfig, PeftModel
-from transformers import PrinterCallback
+from transformers import PrinterCallback, Trainer
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
 from ...benchmark.model import Model
@@ -24,21 +26,27 @@ from .voices import Voices
 _CLIP_LOW, _CLIP_HIGH = 0.2, 0.28
 
 
-class _Quiet:
-    """TRL would report each run to its makers, and write a card of its own."""
+class _Adjusted(Trainer):
+    """What both of TRL's trainers do differently here."""
+
+    def train(self, *args: Any, **keys: Any) -> Any:
+        """Without Triton, TRL puts the prompt through the output head too, only to mask it afterwards."""
+        replies_only = patch("trl.trainer.utils._use_triton", lambda _: True, create=True)
+        with replies_only if self.args.use_cpu else nullcontext():
+            return super().train(*args, **keys)
 
     def _send_telemetry(self) -> None:
-        pass
+        """TRL would report each run to its makers."""
 
     def create_model_card(self, *_: Any, **__: Any) -> None:
-        pass
+        """card.py writes it."""
 
 
-class _Sft(_Quiet, SFTTrainer):
+class _Sft(_Adjusted, SFTTrainer):
     pass
 
 
-class _Grpo(_Quiet, GRPOTrainer):
+class _Grpo(_Adjusted, GRPOTrainer):
     def _tokenize_prompts(self, prompts: list[Any]) -> tuple[Any, None, dict[str, Any]]:
         """The prompts hold their special tokens, and TRL would add a second beginning of text."""
         tokenizer: Any = self.processing_class
