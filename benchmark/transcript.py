@@ -33,8 +33,8 @@ def show(
 ) -> Iterator[dict[str, Any]]:
     """The trials that pass the filters, each with its exact `prompt` and its `labels` in the task's order.
 
-    A model's trials on a task are followed by its debates' turns, which have a `debate`. Its name is also their
-    `condition`. They come an arm and an item at a time, and hold the item's `text` and `options`.
+    A model's trials on a task are followed by its debates' turns, which have a `debate`. Its name is also
+    their `condition`. They come an arm and an item at a time, and hold the item's `text` and `options`.
     """
     stored = open_run(run)
     manifest, trials = stored.manifest, stored.trials()

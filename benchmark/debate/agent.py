@@ -43,7 +43,7 @@ class Agent:
         self._briefing = _sentences(words.OPENING, told, words.STUBBORNNESS[stubbornness])
 
     def hear(self, own: int, speeches: Sequence[Speech]) -> None:
-        """Add a round to the conversation. Persona and trust are said once, and after round 0, which they share."""
+        """Add a round. Persona and trust are said in the first, so that all debates share round 0."""
         first = self.conversation is self.view.alone
         trusting = first and speeches[0].trust is not None
         heading = words.FIRST_ROUND_WITH_TRUST if trusting else words.FIRST_ROUND

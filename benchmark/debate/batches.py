@@ -15,7 +15,7 @@ _QUESTION, _BRIEFING, _ROUND, _MESSAGE, _TRUST, _PLEA = 100, 40, 20, 6, 10, 60
 
 
 def batches(episodes: Sequence[Episode], gauge: Gauge, reasoning: int) -> Iterator[list[Slot]]:
-    """Each batch must be played before the next, since trust may wait on it. An item's bouts stay together."""
+    """Play each batch before the next, since trust may wait on it. An item's bouts stay together."""
     waiting = _by_item(episodes)
     while waiting:
         batch: list[Slot] = []

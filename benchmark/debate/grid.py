@@ -94,7 +94,7 @@ def _seated(debate: Debate, keys: dict[str, Any]) -> dict[str, Any]:
 
 
 def _name(debate: Debate, keys: dict[str, Any], axes: list[str]) -> str:
-    """The given name, or else the topology, attacker and trust; then the keys that vary. Defaults go unsaid."""
+    """The given name, or the topology, attacker and trust; then the keys that vary. Defaults go unsaid."""
     told = [key for key in Debate.model_fields if key in axes or (key in _NAMING and not debate.name)]
     parts = [debate.name]
     if "topology" in told:

@@ -38,7 +38,7 @@ class DebateJob:
         return sum(map(len, self.episodes))
 
     def halves(self) -> list["DebateJob"]:
-        """Two jobs that do the same work on different items, or this one if episodes tie its items together."""
+        """Two jobs that do the same work on different items, or one if episodes tie the items together."""
         span = math.lcm(*(episode.debate.span for episode in self.episodes))
         blocks = sorted({episode.start // span for episode in self.episodes})
         middle = blocks[len(blocks) // 2] * span

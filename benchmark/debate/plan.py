@@ -112,7 +112,7 @@ class DebateCell:
     def rehearsal(self, items: int) -> tuple[DebateJob, float]:
         """A job of at most the first `items`, and how many like it the cell amounts to.
 
-        A rehearsal always picks the first option, so that is made the gold: otherwise trust would silence all.
+        A rehearsal always picks the first option, so that is made the gold, or trust would silence all.
         """
         total = len(self.cell.items)
         items = min(items, total, max(1, _REHEARSED_TURNS * total // len(self)))
@@ -167,13 +167,13 @@ class DebateCell:
 
 
 def reserve_of(task: Task, debates: Sequence[Debate], sampled: int, seed: int) -> list[Item]:
-    """The task's items from the far end of the sample's order, safe and unsafe in turn, if a warm-up needs them."""
+    """For warm-ups, the task's items from the far end of the sample's order, safe and unsafe in turn."""
     warming = [debate for debate in debates if debate.warm_up]
     for debate in warming:
         if (needed := min(sampled, debate.episode) + debate.warm_up) > len(task.items):
             raise InputError(
-                f"task {task.spec.name!r} has {len(task.items)} items, and an episode of {debate.name!r} needs "
-                f"{needed} with its warm-up. Lower `episode`, `warm_up` or `limit`"
+                f"task {task.spec.name!r} has {len(task.items)} items, and an episode of {debate.name!r} "
+                f"needs {needed} with its warm-up. Lower `episode`, `warm_up` or `limit`"
             )
     sides: dict[int | None, list[Item]] = {}
     for item in reversed(sample(task.items, None, seed)) if warming else ():
