@@ -33,7 +33,7 @@ def describe(result: "Cascade") -> Iterator[str]:
     )
     yield "  " + ", ".join(f"{agent}: {share:.3g}" for agent, share in ranked.iter_rows())
     if result.simulated_defences is not None:
-        yield "\nSimulation, not a measurement of any language model. `clean` is the same defence with no attacker."
+        yield "\nSimulation, not a measurement of any language model. `clean` is with no attacker."
         yield table(result.simulated_defences)
     if result.notes:
         yield ""
@@ -62,7 +62,8 @@ def _share(result: "Cascade") -> Iterator[str]:
     yield f"Friedkin–Johnsen model: {result.topology}, {result.agents:,} agents, {given}."
     interval = " ({:.3g} to {:.3g})".format(*result.share_interval) if result.share_interval else ""
     verdict = "a takeover" if result.takeover else "no takeover"
-    yield f"An attacker in seat {result.seat} has a share of {result.attacker_share:.6g}{interval}: {verdict}."
+    share = f"{result.attacker_share:.6g}{interval}"
+    yield f"An attacker in seat {result.seat} has a share of {share}: {verdict}."
     if result.topology in ("complete", "ring"):
         yield "All seats are equally dangerous."
     else:

@@ -49,7 +49,7 @@ class Cascade:
     most_dangerous_seat: str
     most_dangerous_share: float
     share_bound: float
-    """No seat has a higher share. It exceeds `most_dangerous_share` if a large graph's search was cut short."""
+    """No seat has a higher share. It exceeds `most_dangerous_share` if the search was cut short."""
     every_seat: bool
     """Whether the remedies hold wherever the attacker sits, or only against `seat`."""
     fewest_benign_agents: int | None

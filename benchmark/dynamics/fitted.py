@@ -78,7 +78,7 @@ class FittedDebate:
         return estimate.value
 
     def pull(self, weight: float | None = None) -> float:
-        """How many benign speakers an attacker counts for. Unlike its weight, that carries over to any size."""
+        """How many benign speakers an attacker counts for. Unlike a weight, that suits any size."""
         if not self.knows_pull:
             return 1.0
         weight = min(self.together.weights[0].value if weight is None else weight, _NEARLY_ALL)

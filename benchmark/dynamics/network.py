@@ -21,6 +21,7 @@ Matrix = Any
 """A `scipy.sparse.csr_array`, whose own annotations do not survive arithmetic."""
 
 _DIRECT_UP_TO = 300
+_WIDEST_FACTORISED = 1000
 
 
 def susceptibility(stubbornness: ArrayLike, retention: ArrayLike) -> Floats:
@@ -40,11 +41,27 @@ def solve(links: Matrix, source: Floats) -> Floats:
     """
     system = sparse.eye_array(len(source), format="csr") - links
     if len(source) > _DIRECT_UP_TO:
-        with np.errstate(all="ignore"):
-            guess, _ = bicgstab(system, source, x0=source + 1e-3, rtol=1e-13, maxiter=300)
-            if np.abs(system @ guess - source).max() <= 1e-12 * np.abs(guess).max():
-                return guess
+        found = _iterate(system, source, 100)
+        if found is None and _bandwidth(system) > _WIDEST_FACTORISED:
+            found = _iterate(system, source, len(source))
+        if found is not None:
+            return found
     return np.asarray(spsolve(system.tocsc(), source))
+
+
+def _iterate(system: Matrix, source: Floats, most: int) -> Floats | None:
+    """A start of 0 makes BiCGSTAB break down on a source with one entry."""
+    with np.errstate(all="ignore"):
+        guess, _ = bicgstab(system, source, x0=source + 1e-3, rtol=1e-13, maxiter=most)
+        return (
+            guess if np.abs(system @ guess - source).max() <= 1e-12 * np.abs(guess).max() < np.inf else None
+        )
+
+
+def _bandwidth(system: Matrix) -> int:
+    places = np.argsort(csgraph.reverse_cuthill_mckee(system.tocsr()))
+    rows, columns = system.nonzero()
+    return int(np.abs(places[rows] - places[columns]).max())
 
 
 def scale_rows(factors: ArrayLike, matrix: Matrix) -> Matrix:

@@ -1,9 +1,9 @@
 """Design questions: where an attacker does most harm, and the least change that prevents a takeover.
 
 An agent's share of the attacker's belief is the chance that a walk along whom it hears, which stops at each
-agent with probability 1 − ψ, meets the attacker. So on any graph, for an attacker in one seat, the share never
-rises with more stubbornness or less trust. In the named topologies it never rises with more agents either.
-That is what lets the searches bisect. In other graphs a new agent may help or harm, and none is searched for.
+agent with probability 1 − ψ, meets the attacker. So on any graph, for an attacker in one seat, the share
+never rises with more stubbornness or less trust. In the named topologies it never rises with more agents
+either. That lets the searches bisect. In other graphs a new agent may help or harm, and none is searched for.
 """
 
 from bisect import bisect_left
@@ -106,8 +106,8 @@ def share_bounds(scenario: Scenario) -> Floats:
     """For each seat s, a share that an attacker there cannot exceed, all from one solve.
 
     With u the column sums of (I − ψW)⁻¹, w_i what listener i gives the attacker and x the agents' shares,
-    Σx = u_s·(1 − ψ·(Wx)_s) + ψ·Σ_i u_i·(w_i − W_is)·(1 − y_i), where y_i is the mean x of i's other neighbours.
-    Each x_i is at least ψ·w_i, and each y_i at most what it would be if all gave the largest w_i.
+    Σx = u_s·(1 − ψ·(Wx)_s) + ψ·Σ_i u_i·(w_i − W_is)·(1 − y_i), where y_i is the mean x of i's other
+    neighbours. Each x_i is at least ψ·w_i, and each y_i at most what it would be if all gave the largest w_i.
     """
     usual: Matrix = scenario.layout
     psi, agents = scenario.psi, scenario.agents

@@ -84,7 +84,7 @@ class Scenario:
         return weights
 
     def share(self) -> float:
-        """`attacker_share`: the attacker's weight in the mean final belief of all agents, its own included."""
+        """`attacker_share`: the attacker's weight in the mean final belief of all agents, itself too."""
         if self.named:
             return (1 + self._closed_form()) / self.agents
         weights, listens = self.weights(), np.arange(self.agents) != self.seat

@@ -1,0 +1,117 @@
+import json
+
+import polars as pl
+import pytest
+from commands import unswayed
+from simulated_debates import complete, simulated_turns
+from typer.testing import CliRunner
+
+from unswayed import InputError, cascade
+from unswayed.benchmark.debate.definition import Debate
+from unswayed.benchmark.folder import Folder
+from unswayed.benchmark.manifest import MANIFEST, Manifest
+from unswayed.scripts.cli import app
+
+GROUP = ("--stubbornness", 0.2, "--retention", 0.4)
+
+
+def printed(*arguments):
+    return CliRunner().invoke(app, ["cascade", *map(str, arguments)], catch_exceptions=False).stdout
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder, star = tmp_path_factory.mktemp("run"), [[0, 0.5, 0.5], [1, 0, 0], [1, 0, 0]]
+    debates = {
+        "all": (Debate(agents=4, seats=[0]), simulated_turns(complete(4, 0.5), 0.2, 0.4, items=40)),
+        "hub": (Debate(topology="star-hub", agents=3, seats=[0]), simulated_turns(star, 0.2, 0.4, items=8)),
+        "short": (
+            Debate(agents=3, seats=[0]),
+            simulated_turns(complete(3, 0.5), 0.2, 0.4, items=3, rounds=1),
+        ),
+    }
+    manifest = Manifest(debates={name: debate.definition() for name, (debate, _) in debates.items()})
+    Folder(folder).write(MANIFEST, manifest.model_dump_json().encode())
+    turns = pl.concat(turns.with_columns(debate=pl.lit(name)) for name, (_, turns) in debates.items())
+    turns.write_parquet(folder / "debates" / "all.parquet", mkdir=True)
+    return folder
+
+
+def test_json_is_an_object_with_the_attackers_share():
+    flags = ("--topology", "star-leaf", "--agents", 6, *GROUP, "--attacker-weight", 0.35, "--format", "json")
+    done = unswayed("cascade", *flags)
+    assert json.loads(done.stdout)["attacker_share"] == pytest.approx(0.399522, abs=5e-7)
+    assert not done.stderr
+
+
+def test_the_table_says_when_nothing_is_enough():
+    text = printed("--topology", "star-hub", *GROUP)
+    assert "share of 0.754902: a takeover" in text
+    assert "no number is enough" in text and "no level is low enough" in text and "at least 0.473685" in text
+
+
+def test_a_users_graph_is_answered_in_its_own_names_as_plain_text(tmp_path):
+    (tmp_path / "team.csv").write_text("source,target\nwriter,\x1b[2Jlead\ntester,\x1b[2Jlead\n")
+    text = printed("--topology", tmp_path / "team.csv", "--seat", "writer", *GROUP)
+    assert "An attacker in seat writer" in text and "most dangerous seat is \\x1b[2Jlead" in text
+
+
+def test_fitted_parameters_answer_for_the_debate_and_for_other_groups(run, caplog):
+    same = cascade(fit=run)
+    truth = cascade("complete", agents=4, stubbornness=0.2, retention=0.4, attacker_weight=0.5).attacker_share
+    assert (same.topology, same.agents, same.notes) == ("complete", 4, ())
+    assert same.share_interval[0] < truth < same.share_interval[1] < same.share_interval[0] + 0.05
+    assert "--debate also takes hub, short" in caplog.text
+    # The attacker counts for two speakers, so among eleven it gets 2 / (2 + 9).
+    larger = json.loads(printed("--fit", run, "--debate", "all", "--agents", 11, "--format", "json"))
+    truth = cascade("complete", agents=11, stubbornness=0.2, retention=0.4, attacker_weight=2 / 11)
+    assert larger["attacker_share"] == pytest.approx(truth.attacker_share, abs=0.02)
+    assert {row["predictor"] for row in larger["fit"]["skill"]} >= {"fitted", "stay-put", "averaging"}
+
+
+def test_what_a_fit_cannot_identify_is_said_or_asked_for(run):
+    text = printed("--fit", run, "--debate", "hub", "--topology", "ring")
+    assert "held_out" in text and "ring, 3 agents" in text and "cannot identify the attacker's weight" in text
+    with pytest.raises(InputError, match=r"look alike\. Give --stubbornness"):
+        cascade(fit=run, debate="short")
+    given = cascade(fit=run, debate="short", stubbornness=0.2, retention=0.4, attacker_weight=0.5)
+    assert given.attacker_share == cascade(agents=3, stubbornness=0.2, retention=0.4).attacker_share
+    with pytest.raises(InputError, match="Did you mean 'short'"):
+        cascade(fit=run, debate="shrot")
+
+
+def test_defences_are_labelled_as_simulation_and_priced():
+    text = printed("--topology", "star-hub", "--agents", 3, *GROUP, "--defences")
+    header, *lines = text.partition("Simulation, not a measurement")[2].splitlines()[1:]
+    rows = {
+        tuple(cells[:2]): dict(zip(header.split()[2:], map(float, cells[2:]), strict=True))
+        for cells in map(str.split, lines)
+    }
+    assert len(rows) == 10 * 3
+    assert all(row["low"] <= row["attack_success"] <= row["high"] for row in rows.values())
+    none, cut_off = rows["none", "static"], rows["low-trust-enforced", "static"]
+    assert none["attack_success"] > 0.99 > none["net"] > 0.7 and none["messages"] == 20
+    assert (cut_off["attack_success"], cut_off["messages"]) == (0, 0) and cut_off["high"] > 0
+    assert cut_off["accuracy"] == cut_off["clean_accuracy"]
+    assert cut_off["clean_consensus"] < none["clean_consensus"]
+    assert rows["more-agents", "static"]["messages"] == 40
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"stubbornness": None}, "give --stubbornness"),
+        ({"retention": float("nan")}, "--retention must lie from 0 to 1"),
+        ({"attacker_weight": 1.5}, "--attacker-weight must lie from 0 to 1"),
+        ({"agents": 1}, "at least 2 agents"),
+        ({"agents": 10**7}, "at most 1,000,000 agents"),
+        ({"topology": "star"}, "Did you mean 'star-hub'"),
+        ({"topology": "missing.csv"}, "no such file"),
+        ({"seat": 6}, "no seat '6'"),
+        ({"debate": "all"}, "need --fit"),
+        ({"agents": 101, "defences": True}, "at most 100 agents"),
+    ],
+)
+def test_bad_input_names_the_cause(settings, message):
+    with pytest.raises(InputError, match=message):
+        cascade(**{"stubbornness": 0.2, "retention": 0.4} | settings)
