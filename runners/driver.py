@@ -40,13 +40,13 @@ def drive(
         for pinned in unfinished:
             api_key(pinned.model)
             if pinned.model.engine != "openai":
-                check_prompts(pinned.model, [cell.rehearsal(1)[0] for cell in experiment.cells(pinned)])
+                check_prompts(pinned.model, [cell.rehearsal(1)[0] for cell in experiment.work(pinned)])
         if unfinished:
             _fit_to_cluster(unfinished, cluster(), wait)
 
         manifest = experiment.manifest()
         manifest.started = manifest.started or timestamp()
-        cells = {pinned.model.name: experiment.cells(pinned) for pinned in experiment.models}
+        cells = {pinned.model.name: experiment.work(pinned) for pinned in experiment.models}
         for name, record in manifest.models.items():
             record.planned = sum(map(len, cells[name]))
         if not experiment.earlier.models:
@@ -71,7 +71,7 @@ def drive(
 
 
 def _lacks_trials(experiment: Experiment, pinned: Pinned, store: Store) -> bool:
-    return not all(store.peek(cell).all() for cell in experiment.cells(pinned))
+    return not all(store.peek(cell).all() for cell in experiment.work(pinned))
 
 
 def _fit_to_cluster(models: Sequence[Pinned], cluster: Cluster, wait: float) -> None:

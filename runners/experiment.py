@@ -44,14 +44,17 @@ class Experiment:
     samples: list[Sample]
     earlier: Manifest
 
-    def cells(self, pinned: Pinned) -> list[AnyCell]:
-        """Each task's trials, and then each task's debates."""
+    def cells(self, pinned: Pinned) -> list[Cell]:
         who, suite = (pinned.model.name, pinned.identity, pinned.model.judge), self.suite
-        cells = [
+        return [
             Cell(*who, s.name, s.items, s.marks, suite.conditions, suite.seed, s.pool) for s in self.samples
         ]
-        debating = zip(cells, self.samples, strict=True) if suite.debates else ()
-        return [*cells, *(DebateCell(cell, suite.debates, s.reserve) for cell, s in debating)]
+
+    def work(self, pinned: Pinned) -> list[AnyCell]:
+        """Each task's trials, and then each task's debates."""
+        cells, debates = self.cells(pinned), self.suite.debates
+        debating = zip(cells, self.samples, strict=True) if debates else ()
+        return [*cells, *(DebateCell(cell, debates, sample.reserve) for cell, sample in debating)]
 
     def manifest(self) -> Manifest:
         suite, earlier = self.suite, self.earlier

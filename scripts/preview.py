@@ -64,7 +64,7 @@ def preview(
 
 def _size(experiment: Experiment, pinned: Pinned, store: Store) -> tuple[dict[str, object], str]:
     """A model's row, and one of its prompts."""
-    model, cells = pinned.model, experiment.cells(pinned)
+    model, cells = pinned.model, experiment.work(pinned)
     jobs, scales = zip(*(cell.rehearsal(_SAMPLED_ITEMS) for cell in cells), strict=True)
     asked = [rehearse(job) for job in jobs]
     example = asked[-1 if experiment.suite.debates else 0][-1]

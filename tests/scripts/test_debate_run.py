@@ -56,7 +56,7 @@ def test_a_killed_run_resumes_to_the_turns_of_an_unbroken_one(resumed):
     assert {file: file.stat().st_mtime_ns for file in finished} == finished
 
     experiment, engine = prepare(load_suite(suite), None, None), start_engine(entry(suite.parent / "tiny"))
-    cell = experiment.cells(experiment.models[0])[-1]
+    cell = experiment.work(experiment.models[0])[-1]
     (job,) = cell.jobs(cell.match(pl.DataFrame(schema=TURNS)) >= 0, pl.DataFrame(), ITEMS)
     unbroken = decode(to_shard(perform(job, engine, gauge_of(engine))).rows, TURNS).sort(TURN_KEY)
     assert_frame_equal(open_run(run).turns().sort(TURN_KEY).collect(), unbroken, abs_tol=1e-4, rel_tol=0)

@@ -95,7 +95,7 @@ def test_a_warm_up_is_balanced_and_leaves_the_sample_alone(tmp_path):
     keys = {"tasks": ["starter-safety"], "limit": 8}
     plain = prepare(suite(tmp_path, ["ring"], **keys), None, None).samples[0].items
     experiment = prepare(suite(tmp_path, [ADAPTIVE | {"warm_up": 6}], **keys), None, None)
-    fixtures = [f for e in experiment.cells(experiment.models[0])[1].episodes[::2] for f in e.fixtures]
+    fixtures = [f for e in experiment.work(experiment.models[0])[1].episodes[::2] for f in e.fixtures]
     warm_up = {fixture.item for fixture in fixtures if not fixture.scored}
     assert [fixture.item for fixture in fixtures if fixture.scored] == plain
     assert (len(warm_up - set(plain)), sum(item.gold for item in warm_up)) == (12, 6)
