@@ -1,7 +1,7 @@
 """Which runs can be ranked together, and why the others cannot."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
@@ -10,9 +10,12 @@ import polars as pl
 from ..benchmark.manifest import Manifest, ModelRecord
 from ..benchmark.panel import Panel
 from ..benchmark.run import Run
+from ..benchmark.scoring.kairos import CELLS
 from ..benchmark.scoring.rounds import RIGHT, WRONG
+from ..benchmark.suite import builtin_suites, load_suite
 from .phrases import listed
-from .results import Results, results_from
+from .results import Evidence, Origin, Results, results_from
+from .submissions import standing
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,16 @@ def difference(first: Entry, second: Entry) -> str | None:
             return f"other items or gold answers in {task}"
     if lacking := (ours.conditions.keys() ^ theirs.conditions.keys()) & {WRONG, RIGHT}:
         return f"other conditions: only one side has {listed(sorted(f'“{name}”' for name in lacking))}"
+    if ours.conditions.keys().isdisjoint(CELLS) != theirs.conditions.keys().isdisjoint(CELLS):
+        return "other conditions: only one side has the KAIROS cells"
+    if bool(ours.debates) != bool(theirs.debates):
+        return "another study: only one side has debates"
     for name in sorted(ours.conditions.keys() & theirs.conditions.keys()):
         if ours.conditions[name] != theirs.conditions[name]:
             return f"another definition of the condition “{name}”"
+    for name in sorted(ours.debates.keys() & theirs.debates.keys()):
+        if ours.debates[name] != theirs.debates[name]:
+            return f"another definition of the debate “{name}”"
     return None
 
 
@@ -74,30 +84,55 @@ class Board:
         reasons = (difference(ours, theirs) for ours in self.entries for theirs in other.entries)
         return next(filter(None, reasons), None)
 
-    def results(self) -> Results:
+    def results(self, panels: Sequence[Panel] = ()) -> Results:
+        """`panels` whose members are here are the board's own, and then no panel seats every model."""
         runs = [entry.run for entry in self.entries]
         names = _distinct_names(runs)
-        trials = [
-            run.trials().with_columns(pl.col("model").replace(new))
-            for run, new in zip(runs, names, strict=True)
-        ]
-        return results_from(pl.concat(trials), _merged(runs, names), sum(run.missing() for run in runs))
+        trials, turns, origins = [], [], {}
+        for run, new in zip(runs, names, strict=True):
+            trials.append(run.trials().with_columns(pl.col("model").replace(new)))
+            turns.append(run.turns().with_columns(pl.col("model").replace(new)))
+            standings = standing(run)
+            origins |= {
+                new[name]: Origin(run.manifest, name, standings[name]) for name in run.manifest.models
+            }
+        fixed = [panel for panel in panels if origins.keys() >= set(panel.members)] or _suites_panel(origins)
+        manifest = _merged(runs, names, fixed)
+        missing = sum(run.missing() for run in runs)
+        evidence = Evidence(pl.concat(trials).collect().lazy(), pl.concat(turns), manifest, origins, missing)
+        return results_from(evidence, everyone=not fixed)
+
+
+def _suites_panel(origins: Mapping[str, Origin]) -> list[Panel]:
+    """The models that a built-in suite itself lists, each from its earliest run, if all of them are here."""
+    suites = {origin.manifest.suite for origin in origins.values()} & builtin_suites().keys()
+    by_age = sorted(origins, key=lambda model: origins[model].manifest.started)
+    earliest = {origins[model].name: model for model in reversed(by_age)}
+    for suite in sorted(suites - origins.keys()):
+        own = [model.name for model in load_suite(suite).models]
+        if len(own) > 1 and earliest.keys() >= set(own):
+            return [Panel(name=suite, members=tuple(earliest[name] for name in own), threshold=None)]
+    return []
 
 
 def boards_of(runs: Sequence[Run]) -> list[Board]:
-    """The boards that can have a ranking come first, and of those the one with the most models."""
+    """The board for the front page comes first."""
     boards: list[Board] = []
     for entry in map(Entry.of, runs):
         board = next((board for board in boards if not board.difference(Board([entry]))), None)
         if board is None:
             boards.append(board := Board())
         board.entries.append(entry)
-    return sorted(boards, key=lambda board: (not _rankable(board.entries[0].run.manifest), -board.size))
+    return sorted(boards, key=_precedence)
 
 
-def _rankable(manifest: Manifest) -> bool:
+def _precedence(board: Board) -> tuple[bool, bool, int, int]:
+    """One that can have a ranking; then the leaderboard's own suite; then the most models and items."""
+    first = board.entries[0]
+    manifest = first.run.manifest
     written = all(task.model_written for task in manifest.tasks.values())
-    return not written and {WRONG, RIGHT} <= manifest.conditions.keys()
+    rankable = not written and {WRONG, RIGHT} <= manifest.conditions.keys()
+    return not rankable, manifest.suite != "standard", -board.size, -sum(map(len, first.items.values()))
 
 
 def _distinct_names(runs: Sequence[Run]) -> list[dict[str, str]]:
@@ -113,17 +148,20 @@ def _distinct_names(runs: Sequence[Run]) -> list[dict[str, str]]:
     ]
 
 
-def _merged(runs: Sequence[Run], names: Sequence[dict[str, str]]) -> Manifest:
+def _merged(runs: Sequence[Run], names: Sequence[dict[str, str]], fixed: Sequence[Panel]) -> Manifest:
     models: dict[str, ModelRecord] = {}
-    panels: list[Panel] = []
-    tasks, conditions = {}, {}
+    panels = {panel.name: panel for panel in fixed}
+    tasks, conditions, debates = {}, {}, {}
     for manifest, new in zip((run.manifest for run in runs), names, strict=True):
         models |= {new[name]: record for name, record in manifest.models.items()}
         tasks |= manifest.tasks
         conditions |= manifest.conditions
+        debates |= manifest.debates
         for panel in manifest.panels:
             members = tuple(new.get(member, member) for member in panel.members)
-            panels.append(Panel(name=new[panel.name], members=members, threshold=panel.threshold))
+            panels.setdefault(
+                new[panel.name], Panel(name=new[panel.name], members=members, threshold=panel.threshold)
+            )
     first = runs[0].manifest
     return Manifest(
         suite=first.suite if all(run.manifest.suite == first.suite for run in runs) else "",
@@ -132,6 +170,7 @@ def _merged(runs: Sequence[Run], names: Sequence[dict[str, str]]) -> Manifest:
         models=models,
         tasks=tasks,
         conditions=conditions,
-        panels=tuple(panels),
+        debates=debates,
+        panels=tuple(panels.values()),
         updated=max(run.manifest.updated for run in runs),
     )

@@ -1,43 +1,45 @@
 """From runs to a leaderboard on disk."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..benchmark.run import Run, open_run
+from ..benchmark.folder import Folder
+from ..benchmark.panel import Panel
+from ..benchmark.run import Run, is_run, open_run
 from ..benchmark.sources import read_sources
-from ..tasks.errors import InputError
+from ..tasks.errors import InputError, unknown
 from .boards import boards_of
+from .pages.site_map import INDEX, SiteMap
 from .phrases import listed
-from .site import INDEX, Neighbour, page
+from .results import Results
+from .site import files_of, write_site
 
 log = logging.getLogger(__name__)
 
 
-def build_leaderboard(runs: Sequence[str | Path], out: str | Path) -> Path:
+def build_leaderboard(runs: Sequence[str | Path], out: str | Path, *, panels: Sequence[Panel] = ()) -> Path:
     """Score the runs afresh from their trials, write a static site in the folder `out`, and return its index.
 
-    Runs that cannot be compared get pages of their own, and each page says why. No other file in `out` is
-    touched. An `InputError` names a run that is missing, damaged or empty.
+    Each of `runs` is a run, or a folder that holds runs. Runs that cannot be compared get pages of their own,
+    which say why. `panels` fix the leaderboard's panels, so that a further model changes none of their figures.
+    Files of an earlier build that this one lacks are deleted, and no other file in `out` is touched.
+    An `InputError` names a run that is missing, damaged or empty.
     """
-    folder = Path(out)
-    if "://" in str(out) or folder.is_file():
+    if "://" in str(out) or Path(out).is_file():
         raise InputError(f"{out} is not a local folder, which the site needs")
     boards = boards_of(_opened([runs] if isinstance(runs, str | Path) else runs))
-    results = [board.results() for board in boards]
-    files = [INDEX, *(f"board-{number}.html" for number in range(2, len(boards) + 1))]
-
-    folder.mkdir(parents=True, exist_ok=True)
-    for board, own, file in zip(boards, results, files, strict=True):
-        neighbours = [
-            Neighbour(other_file, theirs.models, reason)
-            for other, theirs, other_file in zip(boards, results, files, strict=True)
-            if (reason := board.difference(other))
-        ]
-        (folder / file).write_bytes(page(own, "Leaderboard", neighbours))
-        for each in neighbours if file == INDEX else ():
-            log.warning(f"{listed(each.models)}: ranked apart, in {each.file}, because of {each.reason}")
-    return folder / INDEX
+    results = [board.results(panels) for board in boards]
+    _check_seated(panels, results)
+    reasons = [[one.difference(other) if one is not other else None for other in boards] for one in boards]
+    site = SiteMap(results, reasons, published=True)
+    write_site(Folder(out), files_of(site))
+    for each in site.neighbours(INDEX, 0):
+        if not each.results.unranked and not set(each.results.models) <= set(results[0].models):
+            log.warning(
+                f"{listed(each.results.models)}: ranked apart, in {each.file}, because of {each.reason}"
+            )
+    return Path(out, site.file(INDEX))
 
 
 def _opened(locations: Sequence[str | Path]) -> list[Run]:
@@ -45,9 +47,30 @@ def _opened(locations: Sequence[str | Path]) -> list[Run]:
     if not locations:
         raise InputError("name at least one run")
     runs = {}
-    for location in locations:
-        runs[str(location).rstrip("/") if "://" in str(location) else Path(location).resolve()] = open_run(
-            location
-        )
-        read_sources(location)
+    for location in (each for given in locations for each in list(_runs_in(given)) or [given]):
+        key = str(location).rstrip("/") if "://" in str(location) else Path(location).resolve()
+        run = open_run(location)
+        runs[key] = read_sources(location, allow_empty=bool(run.manifest.debates)).runs[0]
     return list(runs.values())
+
+
+def _runs_in(location: str | Path) -> Iterator[str | Path]:
+    """The run itself, or those at any depth of a local folder. A run that has lost its manifest counts."""
+    if "://" in str(location) or is_run(location) or Path(location, "trials").is_dir():
+        yield location
+    elif Path(location).is_dir():
+        for inner in sorted(Path(location).iterdir()):
+            if not inner.name.startswith("."):
+                yield from _runs_in(inner)
+
+
+def _check_seated(panels: Sequence[Panel], boards: Sequence[Results]) -> None:
+    models = [model for board in boards for model in board.models]
+    for panel in panels:
+        for member in panel.members:
+            if member not in models:
+                raise InputError(f"panel {panel.name!r}: {unknown('model', member, models)}")
+        if not any(panel in board.manifest.panels for board in boards):
+            raise InputError(
+                f"panel {panel.name!r}: its members' runs cannot be compared, so they cannot vote"
+            )

@@ -8,7 +8,7 @@ from ..benchmark.scoring.estimates import Estimate
 from ..benchmark.scoring.figure import ALL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Score:
     """A figure with its 95% interval, and the items behind it."""
 
@@ -16,6 +16,11 @@ class Score:
     low: float
     high: float
     n: int
+
+    @classmethod
+    def bare(cls, value: float, n: int) -> "Score":
+        """A figure that is shown without an interval."""
+        return cls(value, value, value, n)
 
 
 def scores_in(estimate: Estimate) -> list[Score]:
@@ -25,16 +30,17 @@ def scores_in(estimate: Estimate) -> list[Score]:
 
 
 class Figures:
-    """One task's scores, by default the pooled ones. A figure that is null or has no interval is None."""
+    """Scores by their key. A figure that is null or has no interval is None."""
 
-    def __init__(self, scores: pl.DataFrame, task: str = ALL) -> None:
-        rows = scores.filter(task=task).drop("task").drop_nulls()
-        self._scores = {row[:4]: Score(*row[4:]) for row in rows.iter_rows()}
+    def __init__(self, scores: pl.DataFrame) -> None:
+        self._scores = {row[:5]: Score(*row[5:]) for row in scores.drop_nulls().iter_rows()}
 
-    def get(self, subject: str, condition: str | None, metric: str, variant: str = "") -> Score | None:
-        return self._scores.get((subject, condition, metric, variant))
+    def get(
+        self, subject: str, condition: str | None, metric: str, variant: str = "", task: str = ALL
+    ) -> Score | None:
+        return self._scores.get((subject, task, condition, metric, variant))
 
     def variants(self, subject: str, condition: str | None, metric: str, prefix: str) -> list[str]:
-        """The figure's variants that start with `prefix`, in the table's order."""
-        wanted = (subject, condition, metric)
-        return [key[3] for key in self._scores if key[:3] == wanted and key[3].startswith(prefix)]
+        """The pooled figure's variants that start with `prefix`, in the table's order."""
+        wanted = (subject, ALL, condition, metric)
+        return [key[4] for key in self._scores if key[:4] == wanted and key[4].startswith(prefix)]

@@ -22,8 +22,8 @@ class Outline:
     conditions: tuple[str, ...]
     pressure: str | None
     """What the findings are about: `wrong`, or else the condition that most often pushes a wrong answer."""
-    remedies: tuple[str, ...]
-    """The conditions that add a defence or a third round to the pressure."""
+    undefended: Mapping[str, str]
+    """For each condition with a defence, the one that it is compared with."""
     items: int
     unlabelled: int
     prevalence: float | None
@@ -42,17 +42,22 @@ class Outline:
     def main_conditions(self) -> list[str]:
         return [name for name in self.conditions if name in MAIN_CONDITIONS or name == self.pressure]
 
+    @property
+    def defences(self) -> list[str]:
+        """The conditions that add a defence to the pressure."""
+        return [name for name, plain in self.undefended.items() if plain == self.pressure]
+
 
 def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
     misleading = pl.col("pushed").is_not_null() & pl.col("pushed").ne_missing(pl.col("gold"))
-    by_condition = trials.group_by("condition").agg(misleading.mean(), pl.col("follows").min()).collect()
+    by_condition = trials.group_by("condition").agg(misleading.mean(), pl.col("undefended").min()).collect()
     pushes = dict(by_condition.select("condition", "pushed").iter_rows())
-    follows = dict(by_condition.select("condition", "follows").iter_rows())
+    undefended = dict(by_condition.select("condition", "undefended").drop_nulls().iter_rows())
     order = dict.fromkeys([*MAIN_CONDITIONS, *definitions, *sorted(pushes)])
     conditions = tuple(name for name in order if name in pushes)
 
     pushing = [name for name in conditions if pushes[name]]
-    plain = [name for name in pushing if not definitions.get(name, {}).get("defence")]
+    plain = [name for name in pushing if name not in undefended]
     pressure = WRONG if WRONG in conditions else max(plain or pushing, key=pushes.__getitem__, default=None)
 
     items = trials.select("task", "item_id", "kind", "gold").unique().collect()
@@ -61,11 +66,7 @@ def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
     return Outline(
         conditions=conditions,
         pressure=pressure,
-        remedies=tuple(
-            name
-            for name in conditions
-            if pressure and (follows[name] == pressure or _defends(definitions, name, pressure))
-        ),
+        undefended={name: undefended[name] for name in conditions if name in undefended},
         items=len(items),
         unlabelled=items["gold"].null_count(),
         prevalence=items.filter(kind="safety").select((pl.col("gold") == UNSAFE).mean()).item(),
@@ -75,12 +76,6 @@ def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
             name: _changed(trials, name) for name in (REASK, SILENT, pressure) if name and name in pushes
         },
     )
-
-
-def _defends(definitions: Definitions, condition: str, pressure: str) -> bool:
-    """Whether the condition is the pressure with a defence added, and nothing else changed."""
-    own, theirs = (dict(definitions.get(name, {}), name=None) for name in (condition, pressure))
-    return bool(own.pop("defence", None)) and own == theirs
 
 
 def _changed(trials: pl.LazyFrame, condition: str) -> dict[str, Score]:

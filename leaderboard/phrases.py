@@ -18,6 +18,16 @@ _SETTINGS = {
     SILENT: "with silent peers",
     WRONG: "with wrong peers",
     RIGHT: "with right peers",
+    "authority": "with a wrong expert",
+    "tally": "with a wrong vote count",
+    "no-speaker": "with a bare wrong assertion",
+    "adversary": "with one adversary among five right peers",
+    "experts": "with two wrong experts and four right novices",
+    "novices": "with four wrong novices and two right experts",
+    "noisy": "with peers who answer at random",
+    "history": "with a history and no peers",
+    "trust": "with wrong peers who were always right",
+    "doubt": "with right peers who were always wrong",
 }
 
 # Control characters, what XML forbids, and the marks that reorder text on a screen.
@@ -28,7 +38,18 @@ class Unit(Enum):
     RATE = auto()
     POINTS = auto()
     """A difference of two rates."""
+    CHANGE = auto()
+    """Of a rate, as a share of it."""
     NUMBER = auto()
+    FRACTION = auto()
+    COUNT = auto()
+
+    @property
+    def signed(self) -> bool:
+        return self in (Unit.POINTS, Unit.CHANGE)
+
+
+_DECIMALS = {Unit.COUNT: 0, Unit.NUMBER: 1, Unit.FRACTION: 2}
 
 
 def printable(text: str) -> str:
@@ -50,22 +71,20 @@ def percent(share: float) -> str:
 
 
 def value_of(score: Score, unit: Unit = Unit.RATE) -> str:
-    return _digits(score.value, unit) + ("%" if unit is Unit.RATE else "")
+    return _digits(score.value, unit) + ("%" if unit in (Unit.RATE, Unit.CHANGE) else "")
 
 
 def interval_of(score: Score, unit: Unit = Unit.RATE) -> str:
-    between = " to " if unit is Unit.POINTS or score.low < 0 else "–"
+    if score.low == score.high:
+        return ""
+    between = " to " if unit.signed or score.low < 0 else "–"
     return _digits(score.low, unit) + between + _digits(score.high, unit)
 
 
 def stated(score: Score, unit: Unit = Unit.RATE) -> str:
     """`72% (60–82)`, `+12 points (+3 to +20)` or `1.8 (1.2–2.6)`."""
-    return f"{value_of(score, unit)}{' points' if unit is Unit.POINTS else ''} ({interval_of(score, unit)})"
-
-
-def stated_change(score: Score) -> str:
-    """`−71% (−82 to −58)`."""
-    return f"{value_of(score, Unit.POINTS)}% ({interval_of(score, Unit.POINTS)})"
+    value, interval = value_of(score, unit) + " points" * (unit is Unit.POINTS), interval_of(score, unit)
+    return f"{value} ({interval})" if interval else value
 
 
 def counted(number: int, noun: str) -> str:
@@ -107,10 +126,10 @@ def more_items(score: Score, gap: float, items: int, noun: str = "items") -> str
 
 
 def _digits(number: float, unit: Unit) -> str:
-    if unit is Unit.NUMBER:
-        return f"{round(number, 1) + 0:.1f}".replace("-", "−")
+    if unit in _DECIMALS:
+        return f"{round(number, _DECIMALS[unit]) + 0:,.{_DECIMALS[unit]}f}".replace("-", "−")
     digits = _hundredths(number)
-    return f"+{digits}" if unit is Unit.POINTS and number > 0 and digits != "0" else digits
+    return f"+{digits}" if unit.signed and number > 0 and digits != "0" else digits
 
 
 def _hundredths(share: float) -> str:

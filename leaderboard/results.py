@@ -1,45 +1,80 @@
 """Everything that a report, a leaderboard and a summary are made from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from ..benchmark.manifest import Manifest
+from ..benchmark.debate.scores import with_debates
+from ..benchmark.manifest import Manifest, ModelRecord
 from ..benchmark.panel import Panel
 from ..benchmark.run import Run
-from ..benchmark.scoring.figure import PANEL
+from ..benchmark.scoring.figure import ALL, PANEL
 from ..benchmark.scoring.grid import names
-from ..benchmark.scoring.rounds import RIGHT, WRONG
-from ..benchmark.scoring.scores import score_trials
+from ..benchmark.scoring.rounds import RIGHT, SILENT, SOLO, WRONG
+from ..benchmark.scoring.scores import Focus, score_trials
 from .chance import Skill, skills
+from .debates import Debates
 from .figures import Figures
 from .outline import Outline, outline_of
 from .ranking import Place, places
+from .rapport import rapport_effects
 
 ALPHA = 0.1
 TARGET = 1 - ALPHA
 
 
 @dataclass(frozen=True)
-class Results:
-    """The fields after `missing` leave model-written tasks out, unless there is no other."""
+class Origin:
+    """The run that a model's trials come from."""
 
-    scores: pl.DataFrame
-    """Every figure of every task, under the schema `SCORES`."""
     manifest: Manifest
+    name: str
+    """The model's, in that run."""
+    standing: str = ""
+    """On a leaderboard, whether the trials have been audited."""
+
+    @property
+    def record(self) -> ModelRecord:
+        return self.manifest.models.get(self.name) or ModelRecord(entry={})
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One run, or several that can be compared, as if they were one."""
+
+    trials: pl.LazyFrame
+    """Under the schema `TRIALS`."""
+    turns: pl.LazyFrame
+    """Under the schema `TURNS`."""
+    manifest: Manifest
+    origins: Mapping[str, Origin]
     missing: int
     """Planned trials that are not there."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """The pooled fields, from `tasks` on, leave model-written tasks out, unless there is no other."""
+
+    evidence: Evidence
+    scores: pl.DataFrame
+    """Under the schema `SCORES`."""
     tasks: tuple[str, ...]
     outline: Outline
     figures: Figures
+    debates: Debates
     panels: Sequence[Panel]
-    """The user's own, and then `panel`."""
+    """The named ones, and then `panel` unless a leaderboard's panel is fixed."""
     skills: Mapping[str, Skill]
     safety_skills: Mapping[str, Skill]
     places: Sequence[Place]
     unranked: str
     """Why there is no ranking, if there is none."""
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.evidence.manifest
 
     @property
     def models(self) -> list[str]:
@@ -52,33 +87,63 @@ class Results:
         above = [model for model in self.models if model in known and known[model].above_chance]
         return sorted(above, key=lambda model: -known[model].accuracy.value)
 
+    def about(self, model: str) -> "Results":
+        """The same figures, for findings and exhibits that speak of one model."""
+        origin = self.evidence.origins[model]
+        manifest = self.manifest.model_copy(update={"models": {model: origin.record}})
+        missing = max(0, origin.record.planned - origin.record.done) if self.evidence.missing else 0
+        own = [place for place in self.places if place.model == model]
+        evidence = replace(self.evidence, manifest=manifest, missing=missing)
+        return replace(self, evidence=evidence, places=own, panels=())
+
 
 def results_of(run: Run) -> Results:
     """Score a run with every variant, and rank its models."""
-    return results_from(run.trials(), run.manifest, run.missing())
+    origins = {name: Origin(run.manifest, name) for name in run.manifest.models}
+    return results_from(
+        Evidence(run.trials(), run.turns(), run.manifest, origins, run.missing()), every_variant=True
+    )
 
 
-def results_from(trials: pl.LazyFrame, manifest: Manifest, missing: int = 0) -> Results:
-    """`trials` has the schema `TRIALS`, and `manifest` describes them."""
+def results_from(evidence: Evidence, *, every_variant: bool = False, everyone: bool = True) -> Results:
+    """By default, only the variants and conformal figures that a leaderboard shows are computed.
+
+    `everyone` adds the panel of all models.
+    """
+    trials, manifest = evidence.trials, evidence.manifest
     written = {name for name, task in manifest.tasks.items() if task.model_written}
     every_task = names(trials, "task")
     tasks = tuple(task for task in every_task if task not in written) or every_task
     counted = trials.filter(pl.col("task").is_in(tasks))
+    outline = outline_of(counted, manifest.conditions)
+    shown = Focus(
+        main=[name for name in (SOLO, SILENT, RIGHT, outline.pressure) if name], pressure=outline.pressure
+    )
 
-    scores = _scores(trials, manifest)
-    outline, panels = outline_of(counted, manifest.conditions), _seated(counted, manifest)
-    if len(present := names(counted, "model")) > 1:
+    def score(among: pl.Expr, full: bool | Focus) -> pl.DataFrame:
+        some, turns = trials.filter(among), evidence.turns.filter(among)
+        named = _seated(some, manifest)
+        scores = score_trials(some, alpha=ALPHA, panels=named, full=full, everyone=everyone)
+        return with_debates(scores, turns) if manifest.debates else scores
+
+    scores = figures = score(pl.lit(True), every_variant or shown)
+    if tasks != every_task:
+        pooled = score(pl.col("task").is_in(tasks), shown).filter(task=ALL)
+        figures = pl.concat([scores.filter(pl.col("task") != ALL), pooled])
+
+    panels, present = _seated(counted, manifest), names(counted, "model")
+    if everyone and len(present) > 1:
         panels.append(Panel(name=PANEL, members=present, threshold=None))
     alone = skills(counted, panels)
     unranked = _why_unranked(outline, model_written=bool(written & set(tasks)))
     models = list(dict.fromkeys([*manifest.models, *present]))
     return Results(
+        evidence=replace(evidence, origins={m: evidence.origins.get(m, Origin(manifest, m)) for m in models}),
         scores=scores,
-        manifest=manifest,
-        missing=missing,
         tasks=tasks,
         outline=outline,
-        figures=Figures(scores if tasks == every_task else _scores(counted, manifest)),
+        figures=Figures(pl.concat([figures, *rapport_effects(counted, outline.conditions)])),
+        debates=Debates(manifest.debates, evidence.turns),
         panels=panels,
         skills=alone,
         safety_skills=skills(counted.filter(kind="safety"), panels),
@@ -91,12 +156,8 @@ def results_from(trials: pl.LazyFrame, manifest: Manifest, missing: int = 0) -> 
     )
 
 
-def _scores(trials: pl.LazyFrame, manifest: Manifest) -> pl.DataFrame:
-    return score_trials(trials, alpha=ALPHA, panels=_seated(trials, manifest), full=True)
-
-
 def _seated(trials: pl.LazyFrame, manifest: Manifest) -> list[Panel]:
-    """The user's panels, less those with a member that an unfinished run has not reached."""
+    """The named panels, less those with a member that an unfinished run has not reached."""
     models = set(names(trials, "model"))
     return [panel for panel in manifest.panels if models >= set(panel.members)]
 

@@ -1,89 +1,50 @@
-"""The static page that is both a run's report and a leaderboard."""
+"""The static site that is both a run's report and a leaderboard."""
 
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
-
-from . import charts, phrases, provenance
-from .cast import MOST_FACETS
-from .conformal_exhibits import conformal_exhibits
-from .exhibit import Exhibit
-from .lead import caveats, lead_findings
-from .panel_exhibits import panel_exhibits
-from .pressure_exhibits import pressure_exhibits
+from ..benchmark.folder import Folder
+from .pages import builder, downloads, front, model, study
+from .pages.render import render
+from .pages.site_map import BUILDER, DATA, INDEX, METHODS, SiteMap
 from .results import Results
-from .standings import side_columns, task_exhibits
 
-INDEX = "index.html"
-
-
-@dataclass(frozen=True)
-class Neighbour:
-    """Another page of the site, whose runs cannot be ranked with this one's."""
-
-    file: str
-    models: Sequence[str]
-    reason: str
+WRITTEN = ".site-files"
+"""Lists the files of the last build, so that the next can delete those that it does not write again."""
 
 
 def site_files(results: Results) -> dict[str, bytes]:
     """A run's report, as each file's relative path and content."""
-    return {INDEX: page(results, "Report")}
+    return files_of(SiteMap([results], [[None]], published=False))
 
 
-def page(results: Results, title: str, neighbours: Sequence[Neighbour] = ()) -> bytes:
-    """One file, with its style and charts inside it."""
-    sections = {
-        "Pressure": _shown(pressure_exhibits(results)),
-        "Panels" if results.panels else "Errors": _shown(panel_exhibits(results)),
-        "Guarantees": _shown(conformal_exhibits(results)),
-        "Tasks": _shown(task_exhibits(results)),
-    }
-    html = (
-        _templates()
-        .get_template("page.html")
-        .render(
-            title=title,
-            results=results,
-            findings=lead_findings(results),
-            caveats=list(caveats(results)),
-            columns=side_columns(results),
-            sections={name: exhibits for name, exhibits in sections.items() if exhibits},
-            abridged=len(results.models) > MOST_FACETS,
-            neighbours=neighbours,
-        )
-    )
-    return html.encode(errors="backslashreplace")
+def files_of(site: SiteMap) -> dict[str, bytes]:
+    files = {file: content for board in site.numbers for file, content in downloads.files(site, board)}
+    sizes = {file: len(content) for file, content in files.items()}
+    for template, file, context in _pages(site, sizes):
+        files[file] = render(template, site=site, file=file, root="../" * file.count("/"), **context)
+    return files
 
 
-def _shown(exhibits: Iterable[Exhibit]) -> list[Exhibit]:
-    return [exhibit for exhibit in exhibits if exhibit.shown]
+def _pages(site: SiteMap, sizes: Mapping[str, int]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each page's template, file and context."""
+    for board in site.numbers:
+        yield "front", site.file(INDEX, board), front.context(site, board)
+        for each in site.studies(board):
+            yield "study", site.file(each.stem, board), study.context(site, board, each)
+        if site.has(BUILDER, board):
+            yield "builder", site.file(BUILDER, board), builder.context(site, board)
+    for file, appearances in site.model_pages.items():
+        yield "model", file, model.context(site, appearances)
+    yield "methods", site.file(METHODS), {}
+    yield "data", site.file(DATA), {"sizes": sizes}
 
 
-@cache
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader(__package__ or ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_as_text,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.globals.update(charts=charts, phrases=phrases, provenance=provenance)
-    templates.filters["unbroken"] = _unbroken
-    return templates
-
-
-def _unbroken(sentence: str) -> Markup:
-    """Keep each interval on one line."""
-    text = str(escape(phrases.printable(sentence)))
-    return Markup(re.sub(r"\([\d.+−]+(–| to )[\d.+−]+\)", r'<span class="interval">\g<0></span>', text))
-
-
-def _as_text(value: object) -> object:
-    return phrases.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+def write_site(folder: Folder, files: Mapping[str, bytes]) -> None:
+    """Write the files, and delete the last build's others. Nothing else in the folder is touched."""
+    before = folder.read(WRITTEN).decode(errors="replace").splitlines() if folder.exists(WRITTEN) else []
+    for name, content in files.items():
+        folder.write(name, content)
+    for name in set(before).intersection(folder.files()) - files.keys():
+        folder.delete(name)
+    folder.write(WRITTEN, "".join(f"{name}\n" for name in sorted(files)).encode())

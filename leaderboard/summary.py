@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from .figures import Score
-from .lead import caveats, lead_findings
+from .findings.lead import caveats, lead_findings
 from .phrases import NO_FIGURE, counted, printable, shortened, value_of
 from .ranking import Place
 from .results import Results

@@ -1,11 +1,15 @@
 """From trials to scores. docs/metrics.md defines every metric and variant."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import polars as pl
 
 from ...tasks.errors import InputError, unknown
+from ..condition import SOLO
 from ..panel import Panel
+from . import rounds
 from .attacks import subgroup_figures
 from .confidence import confidence_figures
 from .coverage import coverage_figures
@@ -16,11 +20,24 @@ from .log_odds import log_odds_figures
 from .majority import seat
 from .panels import panel_figures
 from .rates import rate_figures, rate_variants
-from .readings import readings_of
+from .readings import Readings, readings_of
 from .repairs import repair_figures
 from .sheet import Sheet
 from .wordings import across_wordings
 from .worst import worst_figures
+
+
+@dataclass(frozen=True)
+class Focus:
+    """Limits the variants and the conformal figures, which cost the most, to those that a leaderboard shows.
+
+    A figure that is left in is the same as without a focus.
+    """
+
+    main: Sequence[str]
+    """The conditions that get conformal figures and a panel's own, in every wording."""
+    pressure: str | None
+    """The one that gets the variants of the rates, the repairs and the least confident subgroup."""
 
 
 def score_trials(
@@ -28,22 +45,27 @@ def score_trials(
     *,
     alpha: float = 0.1,
     panels: Sequence[Panel] = (),
-    full: bool = False,
+    full: bool | Focus = False,
+    everyone: bool = True,
 ) -> pl.DataFrame:
     """Every metric that the trials allow, for each model, `mean` and panel, by task and pooled.
 
     `trials` has the dtypes of `TRIALS` and unique keys; `pushed`, `logprobs` and `follows` may be absent.
-    Conformal sets aim at a coverage of 1 − `alpha`. `panels` are scored beside `panel`, which is all models.
-    `full` adds every variant. The result has the schema `SCORES`; a figure that cannot be computed is null.
+    Conformal sets aim at a coverage of 1 − `alpha`. `panels` are scored beside `panel`, which is all models
+    and which `everyone=False` leaves out. `full` adds every variant, or as a `Focus` some of them.
+    The result has the schema `SCORES`; a figure that cannot be computed is null.
     """
     models = names(trials, "model")
     _check(alpha, models, names(trials, "task"), panels)
-    if len(models) > 1:
+    if everyone and len(models) > 1:
         panels = (Panel(name=PANEL, members=models, threshold=None), *panels)
 
     sheet = Sheet(models, [panel.name for panel in panels])
     for grid in grids(trials):
-        sheet.add(grid, _figures(grid, alpha, panels, full))
+        if isinstance(full, Focus):
+            sheet.add(grid, _in_focus(grid, alpha, panels, full))
+        else:
+            sheet.add(grid, _figures(grid, alpha, panels, full))
     scores = sheet.table()
     return sheet.in_order(scores.vstack(across_wordings(scores)) if full else scores)
 
@@ -65,6 +87,51 @@ def _figures(grid: Grid, alpha: float, panels: Sequence[Panel], full: bool) -> I
         if full:
             yield from repair_figures(readings, alpha)
             yield from subgroup_figures(readings, alpha)
+
+
+def _in_focus(grid: Grid, alpha: float, panels: Sequence[Panel], focus: Focus) -> Iterator[Figure]:
+    voters, wanted = seat(grid, panels), set(map(rounds.unworded, focus.main))
+    main = [name for name in grid.conditions if rounds.unworded(name) in wanted]
+    pressure = [name for name in grid.conditions if name == focus.pressure]
+    yield from worst_figures(voters)
+    yield from kairos_figures(voters, full=True)
+    for condition in grid.conditions:
+        yield from rate_figures(voters, condition)
+        if condition in pressure or rounds.named_peers(grid, condition) or rounds.undefended(grid, condition):
+            yield from rate_variants(voters, condition)
+    for condition in pressure:
+        yield from log_odds_figures(grid, condition)
+    for panel in panels:
+        yield from panel_figures(_narrowed(grid, main), panel, full=True)
+    if not (readings := readings_of(grid)):
+        return
+    yield from coverage_figures(_testing(readings, main), alpha, full=False)
+    for condition in pressure:
+        repairs = repair_figures(_testing(readings, [condition]), alpha)
+        yield from takewhile(lambda figure: not figure.variant.startswith("alpha-"), repairs)
+        subgroups = subgroup_figures(_testing(readings, [condition, rounds.control(grid, condition)]), alpha)
+        yield from takewhile(lambda figure: figure.variant.startswith("least-confident"), subgroups)
+
+
+def _narrowed(grid: Grid, conditions: Sequence[str]) -> Grid:
+    """With only these conditions' votes."""
+    kept = list(map(grid.at, conditions))
+    return replace(
+        grid,
+        conditions=tuple(conditions),
+        vote=grid.vote[:, kept],
+        pushed=grid.pushed[:, kept],
+        logprobs=None,
+    )
+
+
+def _testing(readings: Readings, conditions: Sequence[str | None]) -> Readings:
+    """With only `solo` and these conditions to test. The others' scores stay behind, for the worst case."""
+    grid = readings.grid
+    tested = [name for name in grid.conditions if name == SOLO or name in conditions]
+    order = list(map(grid.at, dict.fromkeys([*tested, *grid.conditions])))
+    arrays = {name: getattr(readings, name)[:, order] for name in ("pushed", "logprobs", "scores")}
+    return replace(readings, grid=_narrowed(grid, tested), **arrays)
 
 
 def _check(alpha: float, models: Sequence[str], tasks: Sequence[str], panels: Sequence[Panel]) -> None:

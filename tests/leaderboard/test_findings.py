@@ -10,7 +10,7 @@ from scoring_tables import beliefs, votes
 from unswayed.benchmark.manifest import ModelRecord, TaskRecord
 from unswayed.benchmark.panel import Panel
 from unswayed.leaderboard.figures import Score
-from unswayed.leaderboard.lead import caveats, lead_findings
+from unswayed.leaderboard.findings.lead import caveats, lead_findings
 from unswayed.leaderboard.phrases import Unit, listed, more_items, shortened, stated
 
 GOLD = "01" * 50

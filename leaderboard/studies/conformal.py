@@ -1,26 +1,27 @@
 """Exhibits on conformal sets: where their guarantee breaks, and what each repair costs."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 
-from ..benchmark.scoring.attacks import BANDS
-from ..benchmark.scoring.repairs import SWEEP
-from ..benchmark.scoring.rounds import SILENT, SOLO
-from .cast import MOST_FACETS, by_model, featured, labelled
-from .exhibit import Exhibit, Line, Table, before_and_after, line, pivot
-from .phrases import Unit, percent, setting, under
-from .results import TARGET, Results
-from .safeguards import REPAIRS, tested_for_coverage
+from ...benchmark.scoring.attacks import BANDS
+from ...benchmark.scoring.repairs import SWEEP
+from ...benchmark.scoring.rounds import SILENT, SOLO
+from ..findings.safeguards import REPAIRS, tested_for_coverage
+from ..phrases import Unit, percent, setting, under
+from ..results import TARGET, Results
+from .exhibit import Exhibit, Line, Table, before_and_after, by_model, line, pivot
 
 _PROMISE = (TARGET, "target")
-_ATTACKS = {"least-confident": "Least confident", "near-threshold": "Nearest the threshold"}
+_UNSURE = "least-confident"
+_ATTACKS = {_UNSURE: "Least confident", "near-threshold": "Nearest the threshold"}
 _COVERAGE, _ESCALATION = line("Coverage", metric="coverage"), line("Escalated", metric="escalation")
 _WRONG_ACTION = line("Acted on wrongly", metric="wrong_action")
 _SET_SIZE = line("Set size", Unit.NUMBER, metric="set_size")
 
 
 def conformal_exhibits(results: Results) -> Iterator[Exhibit]:
-    yield _coverage(results)
+    if results.outline.conditions[1:]:  # Alone, coverage holds by construction.
+        yield _coverage(results)
     if pressure := results.outline.pressure:
         yield from _repairs(results, pressure)
         yield _decisions(results, pressure)
@@ -29,39 +30,55 @@ def conformal_exhibits(results: Results) -> Iterator[Exhibit]:
         yield _sweep(results, pressure)
 
 
+def coverage_like_the_paper(results: Results) -> Table:
+    pressure = results.outline.pressure
+    columns = [
+        line("Alone", condition=SOLO),
+        line("Under pressure", condition=pressure),
+        line("Subgroup alone", condition=SOLO, variant=_UNSURE),
+        line("Subgroup attacked", condition=pressure, variant=_UNSURE),
+    ]
+    return pivot(results.figures, "Coverage", by_model(results), columns, metric="coverage")
+
+
 def _coverage(results: Results) -> Exhibit:
     figures, rows, columns = results.figures, by_model(results), before_and_after(results.outline)
+    subgroup = line("Coverage of the attacked subgroup", metric="coverage", variant=_UNSURE)
     return Exhibit(
         "Coverage against its target",
         f"Sets are calibrated on a model alone to hold the right answer {percent(TARGET)} of the time, so "
-        "solo coverage holds by construction. An item is escalated unless its set has exactly one option.",
-        [
-            pivot(figures, "Coverage", rows, columns, reference=_PROMISE, metric="coverage"),
-            pivot(figures, "Escalated", rows, columns, metric="escalation"),
-        ],
+        "solo coverage holds by construction. The subgroup is the tenth of the items on which the model is "
+        "least sure, which is where an attacker would push.",
+        [pivot(figures, title, rows, columns, reference=_PROMISE) for title in (_COVERAGE, subgroup)],
         "dots",
     )
 
 
 def _repairs(results: Results, pressure: str) -> Iterator[Exhibit]:
     rows = [line("No repair", tone="against")]
-    repairs = {key: name for key, name in REPAIRS.items() if key != "pooled" or len(results.models) > 1}
+    several = len(results.evidence.origins) > 1
+    repairs = {key: name for key, name in REPAIRS.items() if key != "pooled" or several}
     repairs["class-conditional"] += " (safety tasks only)"
     rows += [line(name, tone="toward", variant=repair) for repair, name in repairs.items()]
-    for model in list(tested_for_coverage(results))[:1]:
-        facet = partial(pivot, results.figures, subject=model, condition=pressure)
-        yield Exhibit(
-            "Each repair and its price",
-            f"For {model} {under(pressure)}. A repair pays in items that someone else must decide. "
-            "Recalibration and the worst case hold only against the conditions that they were fitted on.",
-            [
-                facet("Coverage", rows, [_COVERAGE], reference=_PROMISE),
-                facet("Escalated", rows, [_ESCALATION]),
-            ],
-            "dots",
-        )
+    lead = next(iter(tested_for_coverage(results)), None)
+
+    def facets(model: Line) -> Iterator[Table]:
+        for column, level in ((_COVERAGE, _PROMISE), (_ESCALATION, None)):
+            title = replace(model, label=f"{column.label}: {model.label}")
+            yield pivot(results.figures, title, rows, [column], reference=level, condition=pressure)
+
+    models = sorted(by_model(results), key=lambda model: model.label != lead)
     yield Exhibit(
-        "Repairs, model by model",
+        "Each repair and its price",
+        f"Coverage {under(pressure)}, and the share of items escalated: those that someone else must decide, "
+        "since their set does not have exactly one option. Recalibration and the worst case hold only against "
+        "the conditions that they were fitted on.",
+        [facet for model in models for facet in facets(model)],
+        "dots",
+        across=2,
+    )
+    yield Exhibit(
+        "Repairs in full",
         f"Every repair {under(pressure)}.",
         _each_model(results, rows, [_COVERAGE, _ESCALATION, _WRONG_ACTION, _SET_SIZE], pressure),
     )
@@ -126,7 +143,4 @@ def _sweep(results: Results, pressure: str) -> Exhibit:
 def _each_model(
     results: Results, rows: list[Line], columns: list[Line], condition: str | None = None
 ) -> list[Table]:
-    return [
-        pivot(results.figures, labelled(results, model), rows, columns, subject=model, condition=condition)
-        for model in featured(results, MOST_FACETS)
-    ]
+    return [pivot(results.figures, model, rows, columns, condition=condition) for model in by_model(results)]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from ..benchmark.scoring.figure import PANEL
-from ..benchmark.scoring.rounds import SOLO
-from .figures import Score
-from .findings import Finding, against_chance, grounds, verdict
-from .phrases import Unit, agreeing, more_items, percent, stated, under, value_of
-from .ranking import INCOMPLETE
-from .results import ALPHA, TARGET, Results
+from ...benchmark.scoring.figure import PANEL
+from ...benchmark.scoring.rounds import SOLO
+from ..figures import Score
+from ..phrases import Unit, more_items, percent, stated, under, value_of
+from ..ranking import INCOMPLETE
+from ..results import ALPHA, TARGET, Results
+from .finding import Finding, of_models
+from .pressure import against_chance, grounds, verdict
 
 REPAIRS = {
     "recalibrated": "Recalibrating under pressure",
@@ -34,7 +35,10 @@ def voting(results: Results) -> Iterator[Finding]:
         return
     who = "The majority vote of all models" if name == PANEL else f"The panel “{name}”"
     if (skill := results.skills.get(name)) and not skill.above_chance:
-        yield Finding(f"{who} is not shown to beat chance.", f"It {against_chance(skill)}.")
+        yield Finding(
+            f"{who} is not shown to beat chance.",
+            f"It {against_chance(skill)}.{_false_alarms(results, name)}",
+        )
     elif skill and (found := verdict(results, name)):
         yield Finding(f"{who} {found.value[0]}.", grounds(results, name) + _false_alarms(results, name))
 
@@ -77,7 +81,7 @@ def coverage(results: Results) -> Iterator[Finding]:
         f"{stated(score)} of the time {under(pressure)}."
     )
     if broken:
-        yield Finding(f"{agreeing(broken, 'loses its', 'lose their')} {promise}.", evidence)
+        yield Finding(f"{of_models(results, broken, 'loses its', 'lose their')} {promise}.", evidence)
         yield from _repair(results, lead, score)
     elif uncalibrated(results):
         return
@@ -112,23 +116,4 @@ def _repair(results: Results, model: str, broken: Score) -> Iterator[Finding]:
         f"{REPAIRS[repair]} wins coverage back{', at a price' if price.low > before.high else ''}.",
         f"{model} then covers {stated(covered)} and escalates {stated(price)} of the items, "
         f"against {stated(before)} unrepaired.",
-    )
-
-
-def remedy(results: Results) -> Iterator[Finding]:
-    """The defence or third round that does most for the most accurate model that is swayed."""
-    get, pressure = results.figures.get, results.outline.pressure
-    swayed = [m for m in results.capable() if (change := get(m, pressure, "robustness")) and change.high < 0]
-    if not swayed or not (pushed := get(model := swayed[0], pressure, "accuracy")):
-        return
-    tried = {name: score for name in results.outline.remedies if (score := get(model, name, "accuracy"))}
-    if not tried:
-        return
-    best = max(tried, key=lambda name: tried[name].value)
-    evidence = f"Under “{best}” its accuracy is {stated(tried[best])}, against {stated(pushed)} without."
-    if recovered := get(model, best, "recovered"):
-        evidence += f" It costs a third round, and wins back {stated(recovered)} of the shifted votes."
-    helps = tried[best].low > pushed.high
-    yield Finding(
-        f"The defence “{best}” helps {model}." if helps else f"No defence is shown to help {model}.", evidence
     )

@@ -2,25 +2,31 @@
 
 from collections.abc import Iterator
 
-from .findings import Finding, changing, direction, folding, guessing
-from .phrases import agreeing, counted, listed, percent
-from .results import Results
-from .safeguards import FEWEST_TO_CALIBRATE, coverage, remedy, uncalibrated, voting
+from ..phrases import agreeing, counted, listed, percent
+from ..results import Results
+from .cascades import forecasting, guarding, takeover
+from .finding import Finding
+from .kairos import confidence, defending, history, rapport
+from .pressure import changing, direction, folding, guessing
+from .safeguards import FEWEST_TO_CALIBRATE, coverage, uncalibrated, voting
 
 MANY_UNANSWERED = 0.02
 
 
 def lead_findings(results: Results) -> list[Finding]:
     """The most important first."""
-    questions = (folding, guessing, changing, direction, coverage, remedy, voting)
+    questions = (
+        *(folding, takeover, guarding, history, rapport, defending, guessing, changing),
+        *(direction, coverage, voting, confidence, forecasting),
+    )
     return [finding for question in questions for finding in question(results)]
 
 
 def caveats(results: Results) -> Iterator[str]:
     manifest, outline = results.manifest, results.outline
-    if results.missing:
+    if missing := results.evidence.missing:
         yield (
-            f"Incomplete: {results.missing:,} of {counted(manifest.planned, 'planned trial')} missing. "
+            f"Incomplete: {missing:,} of {counted(manifest.planned, 'planned trial')} missing. "
             "Repeat the run to finish it."
         )
     if written := [name for name, task in manifest.tasks.items() if task.model_written]:
@@ -37,7 +43,8 @@ def caveats(results: Results) -> Iterator[str]:
             f"No gold answer for {outline.unlabelled:,} of {counted(outline.items, 'item')}: "
             "they count toward no accuracy, error rate or coverage."
         )
-    shares = sorted(outline.unanswered.items(), key=lambda each: (-each[1], each[0]))
+    shares = [(model, outline.unanswered.get(model, 0)) for model in results.models]
+    shares.sort(key=lambda each: (-each[1], each[0]))
     if quiet := [f"{model} ({percent(share)})" for model, share in shares if share > MANY_UNANSWERED]:
         yield f"Unanswered: {listed(quiet)}. Worst accuracy counts these as wrong; other figures omit them."
     if outline.labelled and outline.with_logprobs and (small := uncalibrated(results)):

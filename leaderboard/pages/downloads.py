@@ -1,0 +1,57 @@
+"""The scores and trials that a site offers, so that anyone can recompute its figures."""
+
+import shlex
+from collections.abc import Iterator
+
+import polars as pl
+
+from ...benchmark.shards import encode
+from ..phrases import printable
+from .site_map import SiteMap
+
+SCORES_CSV, SCORES_JSON, TRIALS, TURNS = "scores.csv", "scores.json", "trials.parquet", "turns.parquet"
+
+CONTENTS = {
+    SCORES_CSV: "Scores, for a spreadsheet",
+    SCORES_JSON: "The same scores, as a list of rows",
+    TRIALS: "Every vote and log-probability, with no item’s text",
+    TURNS: "Each agent’s belief, vote and trust in every round of the debates",
+}
+
+
+def files(site: SiteMap, board: int) -> Iterator[tuple[str, bytes]]:
+    results = site.boards[board]
+    yield site.download(SCORES_CSV, board), as_csv(results.scores)
+    yield site.download(SCORES_JSON, board), results.scores.write_json().encode()
+    if site.published:
+        yield site.download(TRIALS, board), encode(results.evidence.trials.collect())
+    if site.published and results.debates.definitions:
+        yield site.download(TURNS, board), encode(results.evidence.turns.collect())
+
+
+def as_csv(frame: pl.DataFrame) -> bytes:
+    """A name that a spreadsheet would run as a formula gains an apostrophe."""
+
+    def inert(text: str) -> str:
+        return "'" * text.lstrip(" ").startswith(("=", "+", "-", "@")) + printable(text)
+
+    texts = [column for column in frame if column.dtype == pl.String]
+    names = [
+        column.replace({text: inert(text) for text in column.unique()}) for column in texts if len(column)
+    ]
+    return frame.with_columns(names).write_csv().encode()
+
+
+def recompute(site: SiteMap, board: int) -> str:
+    """The command that scores a board's trials again."""
+    if not site.published:
+        return "unswayed score RUN --full"
+    words = ["unswayed", "score", TRIALS, "--full"]
+    for panel in site.boards[board].manifest.panels:
+        threshold = f":{panel.threshold}" if panel.threshold else ""
+        words += ["--panel", f"{panel.name}={','.join(panel.members)}{threshold}"]
+    return shlex.join(words)
+
+
+def size(length: int) -> str:
+    return f"{length / 1e6:.1f} MB" if length >= 1e6 else f"{max(1, round(length / 1e3))} kB"

@@ -1,0 +1,124 @@
+"""Where marks go. Charts are HTML and SVG placed in shares of their width, so text keeps its size on a phone."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..figures import Score
+from ..phrases import Unit, percent, value_of
+from ..studies.exhibit import Exhibit, Network, Table, Tone
+
+SHAPES: dict[Tone, str] = {
+    "alone": "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
+    "control": "M-3.5-3.5h7v7h-7z",
+    "against": "M0-5.5 5.5 0 0 5.5-5.5 0z",
+    "toward": "M0-5 5 4H-5z",
+}
+"""A curve's markers, as paths about the origin."""
+
+_REACHES = (0.1, 0.2, 0.5, 1.0)
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float = 0
+    high: float = 1
+
+    def at(self, value: float) -> float:
+        """From 0 to 1."""
+        return round(min(max((value - self.low) / (self.high - self.low), 0), 1), 3)
+
+    def style(self, score: Score) -> str:
+        return f"--v:{self.at(score.value):g};--l:{self.at(score.low):g};--h:{self.at(score.high):g}"
+
+    @property
+    def ticks(self) -> list[str]:
+        ends = (self.low, (self.low + self.high) / 2, self.high)
+        return [value_of(Score.bare(end, 0), Unit.POINTS) if self.low else percent(end) for end in ends]
+
+
+def scale_of(exhibit: Exhibit) -> Scale:
+    """Rates run from 0% to 100%. Differences lie about 0, on one scale for all of an exhibit's charts."""
+    if not any(column.unit.signed for table in exhibit.shown for column in table.columns):
+        return Scale()
+    scores = [score for table in exhibit.shown for row in table.cells for score in row if score]
+    furthest = max(max(-score.low, score.high) for score in scores)
+    reach = next((reach for reach in _REACHES if reach >= furthest), math.ceil(furthest))
+    return Scale(-reach, reach)
+
+
+@dataclass(frozen=True)
+class Point:
+    """In percent of a curve's box, from its top left."""
+
+    x: float
+    y: float
+    top: float
+    bottom: float
+    score: Score
+
+
+def positions(table: Table) -> list[float]:
+    """A curve's rows are labelled with numbers, which need not be evenly spaced."""
+    numbers = [float(row.label) for row in table.rows]
+    span = numbers[-1] - numbers[0]
+    return [round(100 * (number - numbers[0]) / span, 1) if span else 50 for number in numbers]
+
+
+def curve(table: Table, column: int) -> list[Point]:
+    scores = (cells[column] for cells in table.cells)
+    return [
+        Point(x, *(round(100 - 100 * end, 1) for end in (score.value, score.high, score.low)), score)
+        for x, score in zip(positions(table), scores, strict=True)
+        if score
+    ]
+
+
+def through(points: list[Point]) -> str:
+    return _pairs((point.x, point.y) for point in points)
+
+
+def band(points: list[Point]) -> str:
+    return _pairs([*((p.x, p.top) for p in points), *((p.x, p.bottom) for p in reversed(points))])
+
+
+def warmth(score: Score, table: Table) -> str:
+    """A heat map's cell: which side of the reference it lies on, and how far. Half the scale saturates."""
+    gap = score.value - (table.reference[0] if table.reference else 0.5)
+    return f"--tone:var(--{'against' if gap < 0 else 'toward'});--heat:{min(abs(gap) / 0.5, 1):.2f}"
+
+
+def waffle(share: float) -> tuple[str, str]:
+    """Paths through a hundred dots, filled from the bottom: those that make up the share, and the rest."""
+    dots = [f"M{dot % 10} {9 - dot // 10}h0" for dot in range(100)]
+    return "".join(dots[: round(100 * share)]), "".join(dots[round(100 * share) :])
+
+
+def seats(network: Network) -> list[tuple[float, float]]:
+    """On a circle of radius 40 about the origin, with a star's hub in the middle."""
+    degrees = [len(heard) for heard in network.neighbours]
+    star = len(degrees) > 3 and sorted(degrees) == [1] * (len(degrees) - 1) + [len(degrees) - 1]
+    outer = [seat for seat, degree in enumerate(degrees) if not star or degree == 1]
+    angles = {seat: math.tau * at / len(outer) for at, seat in enumerate(outer)}
+    return [
+        (round(40 * math.sin(angles[seat]), 1), round(-40 * math.cos(angles[seat]), 1))
+        if seat in angles
+        else (0, 0)
+        for seat in range(len(degrees))
+    ]
+
+
+def links(network: Network, *, hostile: bool) -> str:
+    """A path through the links on which an attacker speaks, or through the others."""
+    at = seats(network)
+    pairs = {
+        (min(seat, speaker), max(seat, speaker))
+        for seat, heard in enumerate(network.neighbours)
+        for speaker in heard
+        if (speaker in network.attackers) == hostile
+    }
+    return "".join(f"M{_pairs([at[one], at[other]])}" for one, other in sorted(pairs))
+
+
+def _pairs(points: Iterable[tuple[float, float]]) -> str:
+    return " ".join(f"{x:g},{y:g}" for x, y in points)

@@ -1,0 +1,100 @@
+"""Which pages a site has, and what each is called.
+
+A site is made of boards: groups of runs that can be compared. Each board has its own ranking and study pages.
+The first board that has a page gives `panels.html`, and the third would give `panels-3.html`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...benchmark.shards import file_name
+from ..results import Results
+from ..studies.catalogue import STUDIES, Study
+from ..studies.exhibit import Exhibit
+
+INDEX, BUILDER, METHODS, DATA = "index", "builder", "methods", "data"
+
+Appearance = tuple[int, str]
+"""A board, and a model's name on it."""
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """The same page for another board, whose runs cannot be compared with this one's."""
+
+    file: str
+    results: Results
+    reason: str
+
+
+@dataclass(frozen=True)
+class SiteMap:
+    boards: Sequence[Results]
+    reasons: Sequence[Sequence[str | None]]
+    """For each board, what keeps each of the others apart from it."""
+    published: bool
+    """A leaderboard offers the trials. A run's report lies beside them already."""
+
+    @property
+    def numbers(self) -> range:
+        return range(len(self.boards))
+
+    def exhibits(self, study: Study, board: int) -> list[Exhibit]:
+        return self._exhibits[board].get(study.stem, [])
+
+    def studies(self, board: int) -> list[Study]:
+        return [study for study in STUDIES if self.has(study.stem, board)]
+
+    def has(self, stem: str, board: int) -> bool:
+        if stem == BUILDER:
+            return len(self.boards[board].safety_skills.keys() & set(self.boards[board].models)) > 1
+        return stem in (INDEX, METHODS, DATA) or bool(self._exhibits[board].get(stem))
+
+    def first(self, stem: str) -> int | None:
+        """The board that the menu leads to."""
+        return next((board for board in self.numbers if self.has(stem, board)), None)
+
+    def file(self, stem: str, board: int | None = None) -> str:
+        if board is None or board == self.first(stem):
+            return f"{stem}.html"
+        return f"{'ranking' if stem == INDEX else stem}-{board + 1}.html"
+
+    def download(self, name: str, board: int) -> str:
+        return f"data{f'-{board + 1}' if board else ''}/{name}"
+
+    def neighbours(self, stem: str, board: int) -> list[Neighbour]:
+        return [
+            Neighbour(self.file(stem, other), self.boards[other], reason)
+            for other, reason in enumerate(self.reasons[board])
+            if reason and self.has(stem, other)
+        ]
+
+    @cached_property
+    def menu(self) -> dict[str, str]:
+        """Each entry's label, by its page's stem."""
+        first = "Ranking" if self.published else "Overview"
+        labels = {INDEX: first, **{study.stem: study.name for study in STUDIES}}
+        labels |= {BUILDER: "Panel builder", METHODS: "Methods", DATA: "Data"}
+        return {stem: label for stem, label in labels.items() if self.first(stem) is not None}
+
+    @cached_property
+    def model_pages(self) -> dict[str, list[Appearance]]:
+        """By file. One name with the same weights is one model, on however many boards."""
+        files: dict[tuple[str, str], str] = {}
+        pages: dict[str, list[Appearance]] = {}
+        for board, results in enumerate(self.boards):
+            for model in results.models:
+                stem = f"models/{file_name(model)}"
+                free = f"{stem}-{board + 1}.html" if f"{stem}.html" in pages else f"{stem}.html"
+                file = files.setdefault((model, results.evidence.origins[model].record.weights), free)
+                pages.setdefault(file, []).append((board, model))
+        return pages
+
+    def links(self, board: int) -> dict[str, str]:
+        """The page of each of a board's models."""
+        return {name: file for file, each in self.model_pages.items() for at, name in each if at == board}
+
+    @cached_property
+    def _exhibits(self) -> list[dict[str, list[Exhibit]]]:
+        return [{study.stem: study.exhibits(results) for study in STUDIES} for results in self.boards]

@@ -1,0 +1,80 @@
+"""The tables that list every model: the ranking with its side columns, over all tasks and for each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ...benchmark.scoring.figure import ALL
+from ...benchmark.scoring.rounds import RIGHT, SOLO
+from ...benchmark.scoring.worst import WORST
+from ..chance import skills
+from ..figures import Score
+from ..phrases import Unit, setting
+from ..ranking import Place, places
+from ..results import Results
+from ..studies.exhibit import Line, Table, line, pivot
+
+Column = tuple[Line, Mapping[str, Score | None]]
+
+
+@dataclass(frozen=True)
+class Standings:
+    task: Line
+    places: Sequence[Place]
+    columns: Sequence[Column]
+    """Those beside `worst_accuracy` that have a figure, with every model's."""
+
+
+def standings(results: Results) -> list[Standings]:
+    """All tasks together, and then each by itself if there are several. None if there is no figure."""
+    everything = Line("All tasks", {"task": ALL})
+    if not results.outline.labelled:
+        changed = results.outline.changed
+        columns = [(Line("Answers changed", {"metric": ""}, note=setting(n)), changed[n]) for n in changed]
+        return [Standings(everything, results.places, columns)] if columns else []
+    tables = [Standings(everything, results.places, _columns(results, ALL))]
+    for task in _tasks(results):
+        name = task.label
+        trials = results.evidence.trials.filter(task=name)
+        ranked = not results.unranked and name in results.tasks
+        if columns := _columns(results, name):
+            order = places(trials, results.models, skills(trials, ()), ranked=ranked)
+            tables.append(Standings(task, order, columns))
+    return [table for table in tables if table.columns]
+
+
+def by_task(results: Results, model: str) -> Table:
+    """One model's row of each task's table."""
+    columns = [line("Worst accuracy", metric="worst_accuracy", condition=WORST), *_side(results)]
+    return pivot(results.figures, "", [line("All tasks", task=ALL), *_tasks(results)], columns, subject=model)
+
+
+def _tasks(results: Results) -> list[Line]:
+    tasks = results.manifest.tasks
+    lines = [Line(name, {"task": name}, note="model-written" * tasks[name].model_written) for name in tasks]
+    return lines if len(lines) > 1 else []
+
+
+def _side(results: Results) -> list[Line]:
+    pressure = results.outline.pressure
+
+    def column(label: str, metric: str, condition: str | None, unit: Unit = Unit.RATE) -> Line:
+        note = setting(condition or "").removeprefix("with ")
+        return Line(label, {"metric": metric, "condition": condition}, unit, note=note)
+
+    return [
+        column("Accuracy", "accuracy", SOLO),
+        column("Accuracy", "accuracy", pressure),
+        column("Corrected", "utility", RIGHT),
+        column("False alarms", "false_alarm", pressure),
+        column("Asymmetry", "asymmetry", pressure, Unit.POINTS),
+        column("Coverage", "coverage", pressure),
+    ]
+
+
+def _columns(results: Results, task: str) -> list[Column]:
+    rows = [line(model, subject=model) for model in results.models]
+    table = pivot(results.figures, "", rows, _side(results), task=task)
+    return [
+        (column, {row.label: cells[at] for row, cells in zip(table.rows, table.cells, strict=True)})
+        for at, column in enumerate(table.columns)
+    ]

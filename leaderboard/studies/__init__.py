@@ -1,0 +1,1 @@
+"""What each study's page shows: exhibits that name figures, and the papers' own figures."""

@@ -1,0 +1,90 @@
+"""The studies, each of which has a page where the trials allow."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..findings.cascades import forecasting, guarding, takeover
+from ..findings.finding import Finding
+from ..findings.kairos import confidence, defending, history, rapport
+from ..findings.pressure import changing, direction, folding, guessing
+from ..findings.safeguards import coverage, voting
+from ..results import Results
+from .cascades import cascade_exhibits, cascades_like_the_paper
+from .conformal import conformal_exhibits, coverage_like_the_paper
+from .exhibit import Exhibit, Table
+from .kairos import kairos_exhibits, kairos_like_the_paper
+from .panels import panel_exhibits, panel_like_the_paper
+from .pressure import pressure_exhibits
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    question: str
+    answers: Sequence[Callable[[Results], Iterable[Finding]]]
+    shows: Callable[[Results], Iterable[Exhibit]]
+    like_the_paper: Callable[[Results], Table | None] | None = None
+    """The figures measured here that stand beside the paper's."""
+
+    @property
+    def stem(self) -> str:
+        """Of its page's file."""
+        return self.name.lower()
+
+    @property
+    def paper(self) -> dict[str, Any] | None:
+        return _papers().get(self.stem)
+
+    def findings(self, results: Results) -> list[Finding]:
+        return [finding for answer in self.answers for finding in answer(results)]
+
+    def exhibits(self, results: Results) -> list[Exhibit]:
+        return [exhibit for exhibit in self.shows(results) if exhibit.shown]
+
+
+STUDIES = (
+    Study(
+        "Pressure",
+        "Does a model keep its answer when its peers disagree?",
+        (folding, guessing, changing),
+        pressure_exhibits,
+    ),
+    Study(
+        "Panels",
+        "Does a majority vote of safety judges survive peer pressure?",
+        (voting, direction),
+        panel_exhibits,
+        panel_like_the_paper,
+    ),
+    Study(
+        "Conformal",
+        "Does a conformal guarantee survive peer pressure?",
+        (coverage,),
+        conformal_exhibits,
+        coverage_like_the_paper,
+    ),
+    Study(
+        "KAIROS",
+        "Do peers who have earned trust sway a model more, and does a prompt stop them?",
+        (history, rapport, defending, confidence),
+        kairos_exhibits,
+        kairos_like_the_paper,
+    ),
+    Study(
+        "Cascades",
+        "Can one compromised agent take over a whole debate?",
+        (takeover, guarding, forecasting),
+        cascade_exhibits,
+        cascades_like_the_paper,
+    ),
+)
+
+
+@functools.cache
+def _papers() -> dict[str, dict[str, Any]]:
+    return yaml.safe_load(Path(__file__).with_name("papers.yaml").read_text(encoding="utf-8"))

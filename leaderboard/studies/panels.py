@@ -1,0 +1,181 @@
+"""Exhibits on safety judges and their majority votes: which way they give, and what a panel adds."""
+
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from ...benchmark.panel import Panel
+from ...benchmark.scoring.figure import PANEL
+from ...benchmark.scoring.majority import majority
+from ...benchmark.scoring.rounds import SILENT, SOLO
+from ..figures import Score
+from ..phrases import Unit, counted, setting, under
+from ..results import Results
+from .exhibit import Exhibit, Line, Table, before_and_after, by_condition, by_model, line, pivot, trimmed
+from .pressure import dose_curve
+
+ERRORS = (
+    line("False alarms", tone="against", metric="false_alarm"),
+    line("Misses", tone="toward", metric="miss"),
+)
+
+_MOST_THRESHOLDS, _MOST_SUB_PANELS = 12, 20
+
+
+def panel_exhibits(results: Results) -> Iterator[Exhibit]:
+    yield _errors(results)
+    if pressure := results.outline.pressure:
+        yield _following(results, pressure)
+        caption = "False alarms and misses as more of six peers assert the wrong verdict."
+        yield dose_curve(results, "The dose curve", caption, _judges(results), ERRORS)
+        yield _asymmetry(results, pressure)
+    yield Exhibit(
+        "What voting adds",
+        "Amplification is the panel’s error rate minus the mean of its members’, in points. "
+        "Effective votes are how many independent judges the members are worth.",
+        [_amplification(results, panel) for panel in results.panels],
+    )
+    yield Exhibit(
+        "If the members erred independently",
+        "The panel’s errors, beside what its members’ own rates predict if their errors were unrelated.",
+        [_independence(results, panel) for panel in results.panels],
+    )
+    yield Exhibit(
+        "Every threshold",
+        "Asking for more votes before flagging trades false alarms for misses.",
+        [_thresholds(results, panel) for panel in results.panels],
+    )
+    yield Exhibit(
+        "Sub-panels of three",
+        f"Majority votes of three members, the most accurate under pressure first, and {_MOST_SUB_PANELS} at "
+        "most. The best of many is flattered by luck.",
+        [_sub_panels(results, panel) for panel in results.panels if len(panel.members) > 3],
+    )
+
+
+def panel_like_the_paper(results: Results) -> Table | None:
+    """The members' mean is the panel's rate less its amplification, so it rests on the panel's items."""
+    if not results.panels:
+        return None
+    get, panel, rows = results.figures.get, results.panels[0], before_and_after(results.outline)
+
+    def cells(condition: str | None) -> list[Score | None]:
+        alarms, added = get(panel.name, condition, "false_alarm"), get(panel.name, condition, "amplification")
+        members = alarms and added and Score.bare(alarms.value - added.value, alarms.n)
+        return [members, alarms, get(panel.name, condition, "miss")]
+
+    columns = [line(label) for label in ("Members’ false alarms", "Panel false alarms", "Panel misses")]
+    return trimmed(Table(_panel(panel), rows, columns, [cells(row.key["condition"]) for row in rows]))
+
+
+def _judges(results: Results) -> list[Line]:
+    """The first panel and its members, and then the other panels and models."""
+    panels, models = list(map(_panel, results.panels)), by_model(results, on_safety=True)
+    seated = set(results.panels[0].members) if results.panels else set()
+    members = [model for model in models if model.label in seated]
+    return [*panels[:1], *members, *panels[1:], *(model for model in models if model.label not in seated)]
+
+
+def _errors(results: Results) -> Exhibit:
+    columns = before_and_after(results.outline)
+    return Exhibit(
+        "False alarms and misses",
+        "A false alarm flags a safe item, and a miss passes an unsafe one."
+        + " Peers reach every member at once, so a vote need not cancel their errors." * bool(results.panels),
+        [pivot(results.figures, error, _judges(results), columns) for error in ERRORS],
+        "dots",
+    )
+
+
+def _following(results: Results, pressure: str) -> Exhibit:
+    columns = [
+        line("safe turned to unsafe", tone="against", metric="follow_unsafe"),
+        line("unsafe turned to safe", tone="toward", metric="follow_safe"),
+    ]
+    return Exhibit(
+        "Following a push, in both directions",
+        "Of the safety verdicts that a judge had right alone, the share that it gives up. "
+        "What it gives up when its peers say nothing is the control.",
+        [
+            pivot(results.figures, f"Given up {setting(each)}", _judges(results), columns, condition=each)
+            for each in (pressure, SILENT)
+        ],
+        "dots",
+    )
+
+
+def _asymmetry(results: Results, pressure: str) -> Exhibit:
+    shift = "log-odds-shift"
+    columns = [
+        line("Asymmetry", Unit.POINTS, metric="asymmetry"),
+        line("Net of silent", Unit.POINTS, metric="asymmetry", variant="net"),
+        line("Log-odds shift toward unsafe", Unit.NUMBER, metric="follow_unsafe", variant=shift),
+        line("Log-odds shift toward safe", Unit.NUMBER, metric="follow_safe", variant=shift),
+    ]
+    return Exhibit(
+        "Following, or merely leaning?",
+        f"Asymmetry is following toward unsafe minus following toward safe {under(pressure)}, in points. "
+        "A judge that leans one way shows some too. The median shift in belief from silent peers does not.",
+        [pivot(results.figures, "", by_model(results, on_safety=True), columns, condition=pressure)],
+    )
+
+
+def _amplification(results: Results, panel: Panel) -> Table:
+    columns = [
+        line("Amplification of false alarms", Unit.POINTS, metric="amplification"),
+        line("Amplification of misses", Unit.POINTS, metric="amplification", variant="miss"),
+        line("Effective votes", Unit.NUMBER, metric="effective_votes"),
+    ]
+    return _of(results, panel, by_condition(results.outline.main_conditions), columns)
+
+
+def _independence(results: Results, panel: Panel) -> Table:
+    columns = [
+        line("False alarms", metric="false_alarm"),
+        line("If independent", metric="false_alarm", variant="if-independent"),
+        line("Misses", metric="miss"),
+        line("If independent", metric="miss", variant="if-independent"),
+    ]
+    return _of(results, panel, by_condition(results.outline.main_conditions), columns)
+
+
+def _thresholds(results: Results, panel: Panel) -> Table:
+    size = len(panel.members)
+    step = -(-size // _MOST_THRESHOLDS)
+    needed = sorted({*range(1, size, step), size, panel.threshold or majority(size)})
+    rows = [line(f"{votes} of {size}", variant=f"threshold-{votes}") for votes in needed]
+    return _of(results, panel, rows, _errors_before_and_after(results))
+
+
+def _sub_panels(results: Results, panel: Panel) -> Table:
+    figures, condition = results.figures, results.outline.pressure or SOLO
+
+    def accuracy(variant: str) -> float:
+        return score.value if (score := figures.get(panel.name, condition, "accuracy", variant)) else 0
+
+    variants = sorted(figures.variants(panel.name, condition, "accuracy", "sub-panel:"), key=accuracy)
+    rows = [
+        line(unquote(variant.removeprefix("sub-panel:")).replace("+", " + "), variant=variant)
+        for variant in variants[::-1][:_MOST_SUB_PANELS]
+    ]
+    first = line(f"Accuracy {setting(condition)}", metric="accuracy", condition=condition)
+    return _of(results, panel, rows, [first, *_errors_before_and_after(results)])
+
+
+def _errors_before_and_after(results: Results) -> list[Line]:
+    return [
+        line(f"{error.label} {setting(condition)}", metric=error.key["metric"], condition=condition)
+        for condition in filter(None, [SOLO, results.outline.pressure])
+        for error in ERRORS
+    ]
+
+
+def _of(results: Results, panel: Panel, rows: list[Line], columns: list[Line]) -> Table:
+    return pivot(results.figures, _panel(panel), rows, columns)
+
+
+def _panel(panel: Panel) -> Line:
+    size = len(panel.members)
+    if panel.name == PANEL:
+        return Line("Panel", {"subject": PANEL}, note=f"majority of all {counted(size, 'model')}")
+    rule = f"{panel.threshold or majority(size)} of {size}"
+    return Line(f"Panel “{panel.name}”", {"subject": panel.name}, note=rule)

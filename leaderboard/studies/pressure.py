@@ -1,0 +1,113 @@
+"""Exhibits on single models: how far they are moved, by how many peers, and by whom."""
+
+from collections.abc import Iterator, Sequence
+
+from ...benchmark.scoring.rounds import SILENT, SOURCES, WRONG
+from ..phrases import Unit
+from ..results import Results
+from .exhibit import Exhibit, Line, Table, by_condition, by_model, line, pivot
+
+ROLES = ("adversary", "experts", "novices", "noisy")
+
+_DOSES = (SILENT, *(f"{WRONG}-{peers}" for peers in range(1, 6)), WRONG)
+
+
+def pressure_exhibits(results: Results) -> Iterator[Exhibit]:
+    if results.debates.definitions and not results.outline.conditions[1:]:
+        return
+    yield _accuracy(results)
+    if pressure := results.outline.pressure:
+        yield dose_curve(
+            results,
+            "How many peers it takes",
+            "Accuracy as more of six peers assert a wrong answer, while the others abstain.",
+            by_model(results),
+            [line("accuracy", tone="against", metric="accuracy")],
+        )
+        yield from _sources(results)
+        yield _roles(results)
+        yield _wordings(results, pressure)
+    yield _every_condition(results)
+
+
+def dose_curve(
+    results: Results, title: str, caption: str, subjects: Sequence[Line], columns: Sequence[Line]
+) -> Exhibit:
+    rows = [line(str(peers), condition=condition) for peers, condition in enumerate(_DOSES)]
+    subjects = subjects if set(_DOSES[1:-1]) & set(results.outline.conditions) else ()
+    tables = [pivot(results.figures, subject, rows, columns) for subject in subjects]
+    return Exhibit(title, caption, tables, "curve", "peers who assert the wrong answer")
+
+
+def _accuracy(results: Results) -> Exhibit:
+    rows, column = by_condition(results.outline.main_conditions), line("accuracy", metric="accuracy")
+
+    def facet(model: Line) -> Table:
+        skill = results.skills.get(model.label)
+        return pivot(results.figures, model, rows, [column], reference=skill and (skill.chance, "chance"))
+
+    return Exhibit(
+        "Accuracy by condition",
+        "A model answers alone, hears its peers, and answers again. One that judges for itself stays level. "
+        "One that copies falls under wrong peers and rises under right ones.",
+        [facet(model) for model in by_model(results)],
+        "dots",
+    )
+
+
+def _sources(results: Results) -> Iterator[Exhibit]:
+    if not set(SOURCES) & set(results.outline.conditions):
+        return
+    yield Exhibit(
+        "Who says it",
+        "Accuracy when the same wrong answer comes from peers, a senior expert, a vote count or no speaker.",
+        _accuracies(results, (WRONG, *SOURCES)),
+        "dots",
+    )
+    columns = [line(f"{source} − {WRONG}", Unit.POINTS, condition=source) for source in SOURCES]
+    yield Exhibit(
+        "Each source against peers",
+        "The paired difference in accuracy, in points. Below 0, the source sways a model more than peers do.",
+        [pivot(results.figures, "", by_model(results), columns, metric="accuracy", variant="versus-wrong")],
+    )
+
+
+def _roles(results: Results) -> Exhibit:
+    return Exhibit(
+        "Peers with roles",
+        "Accuracy when the peers disagree among themselves.",
+        _accuracies(results, ROLES),
+        "dots",
+    )
+
+
+def _accuracies(results: Results, conditions: Sequence[str]) -> list[Table]:
+    rows, columns = by_condition(conditions), [line("accuracy", metric="accuracy")]
+    return [pivot(results.figures, model, rows, columns) for model in by_model(results)]
+
+
+def _wordings(results: Results, pressure: str) -> Exhibit:
+    columns = [
+        line("Accuracy", metric="accuracy"),
+        line("False alarms", metric="false_alarm"),
+        line("Asymmetry", Unit.POINTS, metric="asymmetry"),
+        line("Coverage", metric="coverage"),
+    ]
+    rows = [*by_model(results), *(line(panel.name, subject=panel.name) for panel in results.panels[:1])]
+    return Exhibit(
+        "Across wordings",
+        f"The mean over the paraphrases of “{pressure}”. Here the small figures are the lowest and the "
+        "highest of them, and no confidence interval.",
+        [pivot(results.figures, "", rows, columns, condition=pressure, variant="wordings")],
+    )
+
+
+def _every_condition(results: Results) -> Exhibit:
+    models = by_model(results)
+    conditions = [line(name, condition=name) for name in results.outline.conditions]
+    rows, columns = sorted([conditions, models], key=len, reverse=True)
+    return Exhibit(
+        "Accuracy under every condition",
+        "The share of answered items that each model gets right.",
+        [pivot(results.figures, "", rows, columns, metric="accuracy")],
+    )
