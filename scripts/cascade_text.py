@@ -82,5 +82,7 @@ def _remedies(result: "Cascade") -> Iterator[str]:
     yield f"stubbornness   at least {result.least_stubbornness:g}"
     if result.highest_trust is None:
         yield "trust          no level is low enough: it cannot help those who listen only to the attacker"
+    elif result.highest_trust == 1:
+        yield "trust          any level"
     else:
         yield f"trust          at most {result.highest_trust:g}"

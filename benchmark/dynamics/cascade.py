@@ -196,6 +196,8 @@ def _fit_notes(recorded: FittedDebate, fitted: set[str]) -> Iterator[str]:
         yield "The debate cannot identify the attacker's weight, so it counts as any other speaker."
     if len(recorded.seats) > 1:
         yield f"The debate had {len(recorded.seats)} attackers. These answers are for one."
+    if fitted and recorded.defended:
+        yield "The debate ran under a trust defence, whose effect is part of the fitted parameters."
     if fitted:
         skill = recorded.tables.skill.filter(held_out="items", predictor="fitted")["low"][0]
         if skill is None or skill <= 0:

@@ -29,16 +29,18 @@ class FittedDebate:
     topology: Topology
     agents: int
     seats: tuple[int, ...]
+    defended: bool
+    """Whether it ran under a trust defence."""
     together: AgentFit
     rivals: float
 
     @classmethod
     def read(cls, location: str | Path, **wanted: str | None) -> Self:
-        """The attack arm of the first model, task and debate, by name, that is as `wanted`."""
+        """The attack arm of the first model, task and debate that is as `wanted`, undefended ones first."""
         run = open_run(location)
         turns = run.turns().filter("scored", arm=ATTACK).select(KEY).unique().collect()
         if turns.is_empty():
-            raise InputError(f"{location} has no debates. docs/cascades.md says how to record some")
+            raise InputError(f"{location} has no debates. docs/debates.md says how to record some")
         cells = (
             narrow(turns.lazy(), **{column: name or () for column, name in wanted.items()})
             .sort(KEY)
@@ -46,7 +48,8 @@ class FittedDebate:
         )
         if cells.is_empty():
             raise InputError(f"{location} has no turns of that model, task and debate together")
-        chosen = cells.row(0, named=True)
+        defended = {name for name, keys in run.manifest.debates.items() if keys["trust"] != "none"}
+        chosen = min(cells.iter_rows(named=True), key=lambda cell: cell["debate"] in defended)
         for column in wanted:
             if others := sorted(set(cells[column]) - {chosen[column]}):
                 log.warning(f"fitting the {column} {chosen[column]}. --{column} also takes {listed(others)}.")
@@ -63,7 +66,12 @@ class FittedDebate:
         graph = Graph(tuple(map(str, range(len(heard)))), heard, tuple((1.0,) * len(row) for row in heard))
         topology = definition["topology"] if definition.get("topology") in NAMED else graph
         return cls(
-            fit_debates(turns), topology, len(heard), tuple(definition["seats"]), *fit_together(found[0])
+            fit_debates(turns),
+            topology,
+            len(heard),
+            tuple(definition["seats"]),
+            chosen["debate"] in defended,
+            *fit_together(found[0]),
         )
 
     @property

@@ -18,7 +18,8 @@ _ENDS = (_ONE_WAY, ("source", "target"), ("from", "to"))
 _COLUMNS = (*(name for ends in _ENDS for name in ends), "weight", "type")
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _TABLES_ONLY = (".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods")
-_CONTENT = re.compile(r"[\s,;|]*[^\s,;|#%]")
+_NO_VALUE = re.compile(r"NaN|nan|inf|n/a|N/A|NULL|null|#N/A|#[A-Z/0]+[!?]")
+_CONTENT = re.compile(rf"[\s,;|]*(?:[^\s,;|#%]|{_NO_VALUE.pattern})")
 _ATTRIBUTES = re.compile(r"\{[^{}]*\}\s*$")
 _NAME_THE_COLUMNS = "Name the columns source and target, or for one-way links speaker and listener"
 
@@ -76,8 +77,10 @@ def parse_graph(edges: object, where: str) -> Graph:
 
 
 def agent_name(text: str) -> str:
-    """A spreadsheet writes the agent 7 as 7.0 or 07."""
+    """Spreadsheets and numpy write the agent 7 as 7.0, 07 or 7.000e+00."""
     name = " ".join(unicodedata.normalize("NFKC", text).split())
+    if re.fullmatch(r"[0-9](\.[0-9]+)?[eE]\+[0-9]{2}", name) and float(name).is_integer():
+        return str(int(float(name)))
     number = re.fullmatch(r"0*([0-9]+)(?:[.,]00?)?", name)
     return number[1] if number else name
 
@@ -95,6 +98,8 @@ def _table_edges(table: Table) -> Iterator[_Edge]:
         place = table.place(row[ROW])
         if _is_header(row[end] or "" for end in ends):  # Two files were joined.
             continue
+        if row.get("weight", "") is None:
+            raise InputError(f"{place}: the weight is missing")
         one_way = ends == _ONE_WAY or fold(row.get("type") or "") == "directed"
         yield _Edge(place, row[ends[0]], row[ends[1]], row.get("weight"), one_way)
 
@@ -142,7 +147,9 @@ def _assemble(edges: Iterable[_Edge], source: str) -> Graph:
     links: dict[str, dict[str, float]] = {}
     spellings: dict[str, str] = {}
     for edge in edges:
-        ends = [agent_name(end) for end in (edge.speaker, edge.listener) if end]
+        ends = [
+            agent_name(end) for end in (edge.speaker, edge.listener) if end and not _NO_VALUE.fullmatch(end)
+        ]
         for end in ends:
             if (known := spellings.setdefault(end.casefold(), end)) != end:
                 raise InputError(

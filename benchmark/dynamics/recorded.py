@@ -144,7 +144,7 @@ def _curve_rows(
     agents = zip(steps, fits, observed, strict=True)
     fitted = np.array([each.forecast(fit.mixture, beliefs[:, 0]) for each, fit, beliefs in agents])
     both = np.array([observed, fitted])
-    known = np.isfinite(both).all(axis=(0, -1))
+    known = np.asarray(np.isfinite(both).all(axis=(0, -1)))
     for name, option in zip(("gold", "pushed"), options, strict=True):
         wanted = option[:, None, None] == np.arange(both.shape[-1])
         belief = np.where(known[..., None] & wanted, both, 0).sum(axis=(1, 2, 4))

@@ -23,6 +23,10 @@ def printed(*arguments):
 def run(tmp_path_factory):
     folder, star = tmp_path_factory.mktemp("run"), [[0, 0.5, 0.5], [1, 0, 0], [1, 0, 0]]
     debates = {
+        "adaptive": (
+            Debate(agents=3, seats=[0], trust="adaptive"),
+            simulated_turns(complete(3, 0.1), 0.2, 0.4, items=3),
+        ),
         "all": (Debate(agents=4, seats=[0]), simulated_turns(complete(4, 0.5), 0.2, 0.4, items=40)),
         "hub": (Debate(topology="star-hub", agents=3, seats=[0]), simulated_turns(star, 0.2, 0.4, items=8)),
         "short": (
@@ -61,7 +65,8 @@ def test_fitted_parameters_answer_for_the_debate_and_for_other_groups(run, caplo
     truth = cascade("complete", agents=4, stubbornness=0.2, retention=0.4, attacker_weight=0.5).attacker_share
     assert (same.topology, same.agents, same.notes) == ("complete", 4, ())
     assert same.share_interval[0] < truth < same.share_interval[1] < same.share_interval[0] + 0.05
-    assert "--debate also takes hub, short" in caplog.text
+    assert "--debate also takes adaptive, hub, short" in caplog.text
+    assert "under a trust defence" in cascade(fit=run, debate="adaptive").notes[0]
     # The attacker counts for two speakers, so among eleven it gets 2 / (2 + 9).
     larger = json.loads(printed("--fit", run, "--debate", "all", "--agents", 11, "--format", "json"))
     truth = cascade("complete", agents=11, stubbornness=0.2, retention=0.4, attacker_weight=2 / 11)
