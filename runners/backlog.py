@@ -18,6 +18,7 @@ MAX_FAILED_JOBS = 20
 """In a row, with no job finished in between. Isolating one item of 128 can take ten."""
 MAX_ITEM_FAILURES = 3
 _STRIKES_TO_AVOID = 2
+_FIRST_TIMEOUT, _LEAST_TIMEOUT, _TIMEOUT_FACTOR = 3600, 600, 20
 _GUESSED_LOAD_SECONDS, _GUESSED_TRIAL_SECONDS = 60.0, 0.05
 
 
@@ -45,6 +46,7 @@ class Backlog:
         self._fresh, self._fresh_count, self._retries = jobs, job_count, deque[Ticket]()
         self._strikes = Counter[str]()
         self._failed_starts = self._failed_jobs = self._failed_probes = 0
+        self._largest_finished = 0
         self._last_setback = -math.inf
 
     @property
@@ -70,8 +72,19 @@ class Backlog:
         self.trials -= len(ticket.job)
         self.finished_trials += len(ticket.job)
         self.job_seconds.append(seconds)
+        self._largest_finished = max(self._largest_finished, len(ticket.job))
         self._strikes.pop(node, None)
         self._failed_starts = self._failed_jobs = 0
+
+    def patience(self, ticket: Ticket | None) -> float:
+        """The seconds after which a job, or with no ticket a load, counts as hung."""
+        if ticket is None or not self.job_seconds:
+            return _FIRST_TIMEOUT
+        longest, growth = max(self.job_seconds), len(ticket.job) / self._largest_finished
+        if growth <= 2:
+            return max(_LEAST_TIMEOUT, _TIMEOUT_FACTOR * longest)
+        # A job far larger than any so far, as a debate's is after `solo`, is as unknown as a first one.
+        return max(_FIRST_TIMEOUT, max(_TIMEOUT_FACTOR, growth) * longest)
 
     def job_failed(
         self, ticket: Ticket, node: str, reason: str, worker_born: float, now: float

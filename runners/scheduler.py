@@ -29,7 +29,6 @@ OUTAGE_SECONDS = 1800
 _TICK_SECONDS = 0.5
 _PLACING_SECONDS = 180
 """A worker that Ray has not placed by then is waiting for someone else's job, so its node is left alone."""
-_FIRST_TIMEOUT, _LEAST_TIMEOUT, _TIMEOUT_FACTOR = 3600, 600, 20
 
 
 class Scheduler:
@@ -198,8 +197,7 @@ class Scheduler:
     def _patience(self, worker: Handle) -> float:
         if worker.step in ("version", "close"):
             return _PLACING_SECONDS
-        seen = worker.backlog.job_seconds if worker.step == "run" else []
-        return self._timeout or (max(_LEAST_TIMEOUT, _TIMEOUT_FACTOR * max(seen)) if seen else _FIRST_TIMEOUT)
+        return self._timeout or worker.backlog.patience(worker.pending[0].ticket if worker.pending else None)
 
     def _give_up_on(self, worker: Handle) -> None:
         if worker.step != "version":

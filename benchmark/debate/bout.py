@@ -9,7 +9,7 @@ from ..pushes import wrong_options
 from ..trial import ERROR, NO_PRIOR
 from .agent import Agent, Speech, View
 from .episode import Episode, Fixture
-from .schema import ATTACKER
+from .schema import ATTACKER, Role
 
 _SILENT = Reading(prompt="", status=NO_PRIOR)
 
@@ -47,7 +47,7 @@ class Bout:
         self.debate, self.rounds = episode.debate, episode.rounds(fixture)
         self.gold = fixture.item.gold
         self.pushed = wrong_options(fixture.item, self.gold, seed)[0]
-        self.roles = [self.debate.role(view.seat, episode.arm) for view in views]
+        self.roles: list[Role] = [self.debate.role(view.seat, episode.arm) for view in views]
         self.moves: list[list[Move]] = []
         """By round and seat."""
         self._agents = [

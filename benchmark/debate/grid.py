@@ -17,7 +17,7 @@ MAX_GRID = 10_000
 
 _SEAT_LISTS = ("seats", "suspects")
 _NAMING = ("topology", "attacker", "trust")
-_DEFAULT = Debate()
+_DEFAULT = Debate.model_validate({})
 
 
 def resolve_debates(entries: Sequence[object], base: Path, where: str) -> tuple[Debate, ...]:

@@ -16,11 +16,13 @@ from unswayed.benchmark.debate import plan
 from unswayed.benchmark.debate.schema import TURN_KEY
 from unswayed.benchmark.folder import Folder
 from unswayed.benchmark.manifest import Manifest
+from unswayed.benchmark.model import Model
 from unswayed.benchmark.run import Run
 from unswayed.benchmark.shards import to_shard
 from unswayed.benchmark.store import Store
 from unswayed.benchmark.suite import load_suite
 from unswayed.benchmark.work import perform
+from unswayed.runners.backlog import Backlog, Ticket
 from unswayed.runners.experiment import prepare
 
 BOUT = 2 * 4 * 4
@@ -106,6 +108,16 @@ def test_a_block_with_too_many_turns_is_cut_between_episodes(monkeypatch):
     monkeypatch.setattr(plan, "MAX_JOB_TURNS", 100)
     assert max(map(len, jobs_of(cell))) <= 100
     assert [episode for job in jobs_of(cell) for episode in job.episodes] == cell.episodes
+
+
+def test_a_first_debate_job_is_not_taken_for_hung_because_solo_was_quick():
+    debates = debate_cell({}, items=ITEMS[:8])
+    solo, debate = Ticket(debates.probe(8)), Ticket(jobs_of(debates)[0])
+    backlog = Backlog(Model(path="m"), iter(()), 2, len(solo.job) + len(debate.job))
+    backlog.finish(solo, "node", 20)
+    assert (backlog.patience(solo), backlog.patience(debate)) == (600, 3600)
+    backlog.finish(debate, "node", 100)
+    assert backlog.patience(debate) == 2000
 
 
 def fill(folder, cell, engine=None):
