@@ -104,6 +104,7 @@ def test_the_builtin_suites_have_their_published_shapes():
     suites = [load_suite(name) for name in builtin_suites()]
     shapes = {s.name: (len(s.models), len(s.tasks)) for s in suites}
     assert shapes == {
+        "cascade": (2, 1),
         "conformal": (4, 2),
         "kairos": (1, 4),
         "quickstart": (3, 2),
