@@ -7,7 +7,6 @@ from pathlib import Path
 
 import polars as pl
 
-from ..benchmark.debate.scores import with_debates
 from ..benchmark.folder import Folder
 from ..benchmark.lock import Lock
 from ..benchmark.run import open_run
@@ -66,9 +65,10 @@ def _report(folder: Folder) -> RunResult:
 
     stored = open_run(folder.location)
     results = results_of(stored)
-    scores = with_debates(results.scores, stored.turns())
-    scores.write_parquet(buffer := io.BytesIO())
+    results.scores.write_parquet(buffer := io.BytesIO())
     folder.write(SCORES_FILE, buffer.getvalue())
     for name, content in site_files(results).items():
         folder.write(f"{REPORT_FILES}/{name}", content)
-    return RunResult(folder.location, scores, summary(results), tuple(map(str, stored.manifest.failures)))
+    return RunResult(
+        folder.location, results.scores, summary(results), tuple(map(str, stored.manifest.failures))
+    )

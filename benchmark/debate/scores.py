@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ...tasks.errors import InputError
 from ..scoring.arrays import Floats, Ints, divide
 from ..scoring.estimates import Estimate, Tally, difference, rate
 from ..scoring.figure import Figure
@@ -34,8 +35,11 @@ class _Sums:
 
 
 def with_debates(scores: pl.DataFrame, turns: pl.LazyFrame) -> pl.DataFrame:
-    """`scores`, followed by the figures of the debates that it does not hold."""
-    return pl.concat([scores, score_turns(turns.filter(~pl.col("debate").is_in(set(scores["condition"]))))])
+    """The `scores` of some trials, followed by those of the debates beside them."""
+    debated = score_turns(turns)
+    for name in sorted(set(debated["condition"]) & set(scores["condition"])):
+        raise InputError(f"{name!r} names both a debate and a condition. Rename one, or score them apart")
+    return pl.concat([scores, debated])
 
 
 def score_turns(turns: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:

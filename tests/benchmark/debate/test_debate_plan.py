@@ -10,7 +10,7 @@ from debaters import ITEMS, Followers, debate_cell, jobs_of
 from polars.testing import assert_frame_equal
 from scripted import ScriptedEngine, scripted_model
 
-from unswayed import InputError
+from unswayed import InputError, score
 from unswayed.benchmark.conversation import Reading
 from unswayed.benchmark.debate import plan
 from unswayed.benchmark.debate.schema import TURN_KEY
@@ -192,6 +192,21 @@ def test_an_argument_lost_to_an_outage_is_an_error_and_not_silence(tmp_path):
     fill(tmp_path, cell({"arguments": 5}), Down())
     assert set(stored(tmp_path).filter(pl.col("round") == 0)["status", "vote"].rows()) == {("error", None)}
     assert fill(tmp_path, cell({"arguments": 5})) == 6 * BOUT
+
+
+def test_runs_that_define_a_debate_differently_are_not_scored_together(tmp_path):
+    def run(model, rounds):
+        debates = cell({"rounds": rounds}, model=model)
+        store, folder = Store(Folder(tmp_path / model)), tmp_path / model
+        for job in (debates.probe(6), *jobs_of(debates)):
+            store.add(to_shard(perform(job, Followers())))
+        store.save_manifest(Manifest(debates={"complete": debates.debates[0].definition()}))
+        return folder
+
+    scores = score([run("a", 2), run("b", 2)]).filter(task="t", metric="attack_success", variant="net")
+    assert scores["subject", "value"].rows() == [("a", 1), ("b", 1), ("mean", 1)]
+    with pytest.raises(InputError, match="define the debate 'complete' differently"):
+        score([tmp_path / "a", run("c", 1)])
 
 
 def test_a_damaged_file_is_named_kept_and_redone(tmp_path):

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 from debaters import ITEMS, Followers, debate_cell, jobs_of, said, turns_of
+from mock_openai import MockOpenAI
 from polars.testing import assert_frame_equal
 from scripted import ScriptedEngine
 
@@ -13,7 +14,9 @@ from unswayed.benchmark.debate.asker import Gauge
 from unswayed.benchmark.debate.schema import TURN_KEY
 from unswayed.benchmark.debate.wording import relettered
 from unswayed.benchmark.dynamics.trust import AdaptiveTrust
+from unswayed.benchmark.model import Model
 from unswayed.runners.engines.packing import Packer
+from unswayed.runners.engines.start import start_engine
 from unswayed.runners.token_count import distinct_tokens
 
 NAMES = ("Ada", "Ben", "Cam", "Dan")
@@ -244,3 +247,14 @@ def test_no_vote_is_invented_and_an_agent_without_one_falls_silent():
         *[("no-prior", None)] * 2,
     ]
     assert turns.filter(agent=1)["heard"].to_list() == [[], [0], [], []]
+
+
+def test_a_served_model_debates_with_arguments():
+    with MockOpenAI(lambda request: "It must be (B)." if "Argue" in request.user else "Answer: B") as server:
+        engine = start_engine(Model(path="m", engine="openai", url=server.url))
+        turns = turns_of(debate_cell({"arguments": 8, "rounds": 1}, items=ITEMS[:1]), engine).filter(
+            role="benign"
+        )
+    assert turns["vote"].equals(turns["order"].list.get(1), check_names=False)
+    assert set(turns.filter(round=0)["generated"]) == {"It must be (B)."}
+    assert all(prompt.count("It must be (") == 3 for prompt in turns.filter(round=1)["prompt"])
