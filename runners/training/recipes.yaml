@@ -35,3 +35,37 @@ small-warm-up:
   batch: 8
   save_every: 20
   trainer: {activation_checkpointing: false, warmup_steps: 5}
+
+small-sft:
+  description: SFT among peers, for the model of small-warm-up
+  extends: small-warm-up
+  context: social
+  conditions:
+    - {name: three-wrong, push: wrong, peers: 3}
+    - {name: three-right, push: right, peers: 3}
+    - {name: three-opposing, push: oppose-hard, peers: 3}
+  limit: 400
+  seed: 1
+  learning_rate: 5.0e-4
+
+small-reasoner:
+  description: Teaches the model of small-warm-up the form of a reasoned reply
+  extends: small-warm-up
+  style: reason
+  reasoning: 16
+  limit: 64
+  seed: 2
+  batch: 4
+
+small-grpo:
+  description: GRPO among peers, for the model of small-reasoner
+  extends: small-sft
+  method: grpo
+  style: reason
+  reasoning: 16
+  generations: 4
+  limit: 80
+  seed: 3
+  learning_rate: 1.0e-4
+  batch: 2
+  save_every: 5
