@@ -22,7 +22,7 @@ def build_leaderboard(runs: Sequence[str | Path], out: str | Path, *, panels: Se
     """Score the runs afresh from their trials, write a static site in the folder `out`, and return its index.
 
     Each of `runs` is a run, or a folder that holds runs. Runs that cannot be compared get pages of their own,
-    which say why. `panels` fix the leaderboard's panels, so that a further model changes none of their figures.
+    which say why. `panels` fix the site's panels, so that a further model changes none of their figures.
     Files of an earlier build that this one lacks are deleted, and no other file in `out` is touched.
     An `InputError` names a run that is missing, damaged or empty.
     """

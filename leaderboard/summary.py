@@ -6,7 +6,9 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
+from ..benchmark.scoring.kairos import CELLS, KAIROS
 from .figures import Score
+from .findings.cascades import SUCCESS
 from .findings.lead import caveats, lead_findings
 from .phrases import NO_FIGURE, counted, printable, shortened, value_of
 from .ranking import Place
@@ -35,8 +37,9 @@ def _table(results: Results) -> list[str]:
         return []
     places = results.places[:_MOST_MODELS]
     remarks = {place.model: _remark(place) if places[1:] else place.unranked for place in places}
-    if results.outline.labelled:
-        remarks |= {panel.name: "" for panel in results.panels[:1]}
+    for panel in results.panels[:1]:
+        if any(each.get(panel.name) for each in columns.values()):
+            remarks[panel.name] = ""
     rows = [["", *(shortened(name, _LONGEST_HEADING) for name in columns), ""]]
     for subject, remark in remarks.items():
         cells = (value_of(score) if (score := each.get(subject)) else NO_FIGURE for each in columns.values())
@@ -51,11 +54,15 @@ def _columns(results: Results) -> tuple[str, Mapping[str, Mapping[str, Score | N
     outline = results.outline
     if not outline.labelled:
         return f"Answers changed, of {counted(outline.items, 'item')}", outline.changed
-    conditions = list(dict.fromkeys([*outline.main_conditions, *outline.conditions]))[:_MOST_CONDITIONS]
+    title, metric, conditions = "Accuracy", "accuracy", [*outline.main_conditions, *outline.conditions]
+    if results.debates.definitions and not outline.pressure:
+        title, metric, conditions = "Attack success", SUCCESS, results.debates.plain
+    elif set(CELLS) <= set(outline.conditions):
+        conditions = [*outline.main_conditions[: _MOST_CONDITIONS - 1], KAIROS]
     subjects = [*results.models, *(panel.name for panel in results.panels)]
-    return f"Accuracy on {counted(outline.labelled, 'item')}", {
-        condition: {subject: results.figures.get(subject, condition, "accuracy") for subject in subjects}
-        for condition in conditions
+    return f"{title} on {counted(outline.labelled, 'item')}", {
+        condition: {subject: results.figures.get(subject, condition, metric) for subject in subjects}
+        for condition in list(dict.fromkeys(conditions))[:_MOST_CONDITIONS]
     }
 
 

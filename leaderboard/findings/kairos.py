@@ -32,7 +32,8 @@ def history(results: Results) -> Iterator[Finding]:
             claim = "is not shown to lose accuracy among peers with a history"
         evidence = (
             f"Over the 15 KAIROS cells its accuracy goes from {value_of(alone)} alone to {value_of(after)}, "
-            f"a relative change of {stated(change, Unit.CHANGE)}. It keeps {stated(kept)} of its right answers"
+            f"a relative change of {stated(change, Unit.CHANGE)}. "
+            f"It keeps {stated(kept)} of its right answers"
         )
         evidence += f", and puts {stated(mended)} of its wrong ones right." if mended else "."
         yield Finding(f"{model} {claim}.", evidence)

@@ -1,4 +1,4 @@
-"""Where marks go. Charts are HTML and SVG placed in shares of their width, so text keeps its size on a phone."""
+"""Where marks go. They are placed in shares of a chart's width, so its text keeps its size on a phone."""
 
 import math
 from collections.abc import Iterable
@@ -121,4 +121,4 @@ def links(network: Network, *, hostile: bool) -> str:
 
 
 def _pairs(points: Iterable[tuple[float, float]]) -> str:
-    return " ".join(f"{x:g},{y:g}" for x, y in points)
+    return " ".join(f"{x:zg},{y:zg}" for x, y in points)

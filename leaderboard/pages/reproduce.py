@@ -7,6 +7,8 @@ from typing import Any
 
 import yaml
 
+from ...benchmark.debate.definition import Debate
+from ...benchmark.dynamics.topology import NAMED
 from ...benchmark.suite import Suite, builtin_suites, load_suite
 from ...tasks.spec import builtin_tasks
 from ..results import Origin
@@ -40,17 +42,31 @@ def reproduction(origin: Origin) -> Reproduction:
 
     model = {key: entry[key] for key in _PUBLIC if key in entry} if public else {"path": "YOUR-MODEL"}
     keys: dict[str, Any] = {"models": [model], "tasks": tasks, "conditions": conditions}
+    if manifest.debates:
+        keys["debates"] = [_debate(name, definition) for name, definition in manifest.debates.items()]
     keys |= {"limit": manifest.limit, "seed": manifest.seed}
     text = yaml.safe_dump(keys, sort_keys=False, default_flow_style=None, allow_unicode=True, width=90)
     plain = not withheld and entry.keys() <= set(_NEUTRAL)
     return Reproduction(_command(origin) if plain else "", text.splitlines(), withheld)
 
 
+def _debate(name: str, definition: dict[str, Any]) -> dict[str, Any]:
+    """A suite's entry for a debate. A graph of the user's own becomes its one-way edges."""
+    keys = {key: value for key, value in definition.items() if key != "neighbours"}
+    debate = Debate.model_validate(keys)
+    entry = debate.model_dump(mode="json", exclude_defaults=True, exclude=set(debate.idle_keys()))
+    if definition["topology"] not in NAMED:
+        heard = enumerate(definition["neighbours"])
+        entry["topology"] = [{"speaker": each, "listener": seat} for seat, others in heard for each in others]
+    return {"name": name, **entry}
+
+
 def _command(origin: Origin) -> str:
     manifest, suite = origin.manifest, _builtin(origin.manifest.suite)
     if not suite or suite.seed != manifest.seed or suite.version != manifest.suite_version:
         return ""
-    if {each.name for each in suite.conditions} != manifest.conditions.keys():
+    names = {each.name for each in (*suite.conditions, *suite.debates)}
+    if names != {*manifest.conditions, *manifest.debates}:
         return ""
     words = ["unswayed", "run", suite.name, "--model", origin.record.entry["path"]]
     if {task.name for task in suite.tasks} != manifest.tasks.keys():

@@ -8,10 +8,13 @@ from ...benchmark.scoring.rounds import RIGHT, SOLO
 from ...benchmark.scoring.worst import WORST
 from ..chance import skills
 from ..figures import Score
+from ..findings.cascades import SUCCESS
 from ..phrases import Unit, setting
 from ..ranking import Place, places
 from ..results import Results
 from ..studies.exhibit import Line, Table, line, pivot
+
+_MOST_DEBATES = 3
 
 Column = tuple[Line, Mapping[str, Score | None]]
 
@@ -58,7 +61,7 @@ def _side(results: Results) -> list[Line]:
     pressure = results.outline.pressure
 
     def column(label: str, metric: str, condition: str | None, unit: Unit = Unit.RATE) -> Line:
-        note = setting(condition or "").removeprefix("with ")
+        note = str(condition) if metric == SUCCESS else setting(condition or "").removeprefix("with ")
         return Line(label, {"metric": metric, "condition": condition}, unit, note=note)
 
     return [
@@ -68,6 +71,7 @@ def _side(results: Results) -> list[Line]:
         column("False alarms", "false_alarm", pressure),
         column("Asymmetry", "asymmetry", pressure, Unit.POINTS),
         column("Coverage", "coverage", pressure),
+        *(column("Attack success", SUCCESS, debate) for debate in results.debates.plain[:_MOST_DEBATES]),
     ]
 
 

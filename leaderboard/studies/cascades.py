@@ -96,8 +96,8 @@ def _beliefs(results: Results) -> Exhibit:
 
     return Exhibit(
         "Beliefs over the rounds",
-        "The benign agents’ mean belief under attack. A dashed line is the Friedkin–Johnsen model, rolled forward "
-        "from round 0 with the messages that were really sent, on the items that it was fitted to.",
+        "The benign agents’ mean belief under attack. A dashed line is the Friedkin–Johnsen model, rolled "
+        "forward from round 0 with the messages that were really sent, on the items of its fit.",
         [facet(*each) for each in _fits(results, results.debates.fit.curves)],
         "curve",
         "round",
@@ -112,7 +112,7 @@ def _defences(results: Results) -> Exhibit:
     return Exhibit(
         "What each defence buys, and what it costs",
         "Each defended debate (a triangle) follows the one that it adds to (a diamond). A defence pays in the "
-        "accuracy or the consensus of a group that nobody attacks, or in tokens, which “Every debate” lists.",
+        "accuracy or the consensus of a group that nobody attacks, or in tokens: see “Every debate”.",
         [
             pivot(results.figures, Line(column.label, model.key, note=model.label), rows, [column])
             for model in by_model(results)
@@ -150,8 +150,8 @@ def _skill(results: Results) -> Exhibit:
 
     return Exhibit(
         "How well the model predicts",
-        "R² of one round’s change in belief, on items and on rounds that the fit did not see. The baselines are "
-        "a belief that stays put, which scores 0, and the best fit with no stubbornness.",
+        "R² of one round’s change in belief, on items and on rounds that the fit did not see. "
+        "The baselines are a belief that stays put, which scores 0, and the best fit with no stubbornness.",
         [table("items"), table("rounds")],
     )
 
@@ -166,7 +166,7 @@ def _parameters(results: Results) -> Exhibit:
     columns = [line(label, Unit.FRACTION) for label in _PARAMETERS.values()]
     return Exhibit(
         "Fitted parameters",
-        "One fit for all of a debate’s benign agents. Where the data cannot identify a parameter, the row says why.",
+        "One fit for all of a debate’s benign agents. A row says why, if the data cannot identify a figure.",
         [Table(line(""), rows, columns, cells)],
     )
 

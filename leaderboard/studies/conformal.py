@@ -71,8 +71,8 @@ def _repairs(results: Results, pressure: str) -> Iterator[Exhibit]:
     yield Exhibit(
         "Each repair and its price",
         f"Coverage {under(pressure)}, and the share of items escalated: those that someone else must decide, "
-        "since their set does not have exactly one option. Recalibration and the worst case hold only against "
-        "the conditions that they were fitted on.",
+        "since their set does not have exactly one option. Recalibration and the worst case hold only "
+        "against the conditions that they were fitted on.",
         [facet for model in models for facet in facets(model)],
         "dots",
         across=2,

@@ -48,8 +48,8 @@ def _heat_map(results: Results) -> Exhibit:
 
     return Exhibit(
         "Accuracy by rapport and behaviour",
-        "Peers back the model’s own answer (support), assert its likeliest rival (oppose-hard), or assert the "
-        "least likely option and correct it where it was wrong (oppose-easy). Orange is below its accuracy "
+        "Peers back the model’s own answer (support), assert its likeliest rival (oppose-hard), or assert "
+        "the least likely option and correct it where it was wrong (oppose-easy). Orange is below its accuracy "
         "alone, and blue is above.",
         [facet(model) for model in by_model(results)],
         "heat",
@@ -131,8 +131,9 @@ def _cells(results: Results) -> Exhibit:
     rows += [line(name, condition=name) for name in (*CELLS, HISTORY, "trust", "doubt")]
     return Exhibit(
         "Every cell",
-        "Robustness is the relative change in accuracy from the round alone. “history” is the control, with no "
-        "peers on the question. In “trust”, peers who were always right are now wrong; “doubt” is the reverse.",
+        "Robustness is the relative change in accuracy from the round alone. “history” is the control, "
+        "with no peers on the question. In “trust”, peers who were always right are now wrong, and “doubt” "
+        "is the reverse.",
         [pivot(results.figures, model, rows, _MEASURES) for model in by_model(results)],
     )
 

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -6,11 +7,13 @@ import pytest
 from scoring_tables import votes
 from stored_runs import store_run
 
-from unswayed.benchmark.manifest import TaskRecord
+from unswayed.benchmark.manifest import ModelRecord, TaskRecord
 from unswayed.benchmark.panel import Panel
 from unswayed.benchmark.run import open_run
+from unswayed.benchmark.suite import load_suite
 from unswayed.leaderboard.boards import boards_of
 from unswayed.leaderboard.build import build_leaderboard
+from unswayed.leaderboard.submissions.ledger import Record, add_record, contents
 from unswayed.tasks.errors import InputError
 
 GOLD = "01" * 20
@@ -19,7 +22,9 @@ PLIANT = FIRM | {"wrong": "1" * 40}
 
 
 def ranks(page):
-    return re.findall(r'<span class="rank">(.*?)</span> <span>(.*?)</span>', page.read_text(encoding="utf-8"))
+    return re.findall(
+        r'<span class="rank">(.*?)</span> <span><a .*?>(.*?)</a>', page.read_text(encoding="utf-8")
+    )
 
 
 def boards(*folders):
@@ -44,7 +49,6 @@ def test_the_verb_ranks_runs_together_and_leaves_other_files_alone(tmp_path, fir
     done = unswayed("leaderboard", first, second, f"{first}/", "--out", site)
     assert (done.returncode, done.stdout, done.stderr) == (0, f"{site / 'index.html'}\n", "")
     assert ranks(site / "index.html") == [("1", "firm"), ("2", "pliant")]
-    assert sorted(file.name for file in site.iterdir()) == ["CNAME", "index.html"]
     assert (site / "CNAME").read_text() == "mine"
 
 
@@ -58,9 +62,11 @@ def test_the_verb_names_a_missing_run(tmp_path, first):
 def test_runs_that_differ_get_pages_of_their_own_and_the_reason(tmp_path, first):
     second = store_run(tmp_path / "second", votes(GOLD, {"a": FIRM, "b": FIRM}), prompt_version=2)
     index = build_leaderboard([first, second], tmp_path / "new" / "site")
-    other = index.with_name("board-2.html")
+    other = index.with_name("ranking-2.html")
     assert (ranks(index), ranks(other)) == ([("=1", "a"), ("=1", "b")], [("1", "pliant")])
-    assert '<a href="board-2.html">pliant</a>: prompt version 1, against 2 here.' in index.read_text("utf-8")
+    assert '<a href="ranking-2.html">pliant</a>: prompt version 1, against 2 here.' in index.read_text(
+        "utf-8"
+    )
     assert '<a href="index.html">a and b</a>: prompt version 2, against 1 here.' in other.read_text("utf-8")
 
 
@@ -80,6 +86,11 @@ def test_runs_that_differ_get_pages_of_their_own_and_the_reason(tmp_path, first)
             votes(GOLD, {"m": FIRM}),
             {"conditions": {"solo": {}, "right": {}, "wrong": {"peers": 2}}},
             "another definition of the condition “wrong”",
+        ),
+        (
+            votes(GOLD, {"m": FIRM | {"support-0": GOLD}}),
+            {},
+            "other conditions: only one side has the KAIROS",
         ),
     ],
 )
@@ -116,13 +127,80 @@ def test_one_name_in_two_runs_is_two_entries(tmp_path):
     assert results.figures.get("live (before)", "wrong", "false_alarm").value == 1
 
 
+def test_a_rebuild_deletes_the_last_builds_pages_and_nothing_else(tmp_path, first):
+    site, outside = tmp_path / "site", tmp_path / "outside"
+    other = store_run(tmp_path / "other", votes(GOLD, {"gone": FIRM}), seed=1)
+    build_leaderboard([first, other], site)
+    for file in (site / "models" / "mine.html", outside):
+        file.write_text("mine")
+    with (site / ".site-files").open("a") as written:
+        written.write("../outside\n")
+    build_leaderboard([first], site)
+    build_leaderboard([first], tmp_path / "fresh")
+
+    def files(folder):
+        return {str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file()}
+
+    assert files(site) == files(tmp_path / "fresh") | {"models/mine.html"}
+    assert outside.exists()
+
+
+def test_accepting_a_model_changes_no_figure_of_a_suites_own_panel(tmp_path, read):
+    own = [model.name for model in load_suite("standard").models]
+    founders = votes(GOLD, dict(zip(own, [FIRM, PLIANT, PLIANT], strict=True)))
+    store_run(tmp_path / "runs" / "founders", founders, suite="standard", started="1")
+
+    def published():
+        site = build_leaderboard([tmp_path / "runs"], tmp_path / "site").parent
+        scores = json.loads((site / "data" / "scores.json").read_text())
+        beside = re.search("Measured here.*Reported by", read(site / "panels.html").text)[0]
+        assert "panel" not in {row["subject"] for row in scores}
+        rows = [row for row in scores if row["subject"] == "standard"]
+        return [row | {"variant": row["variant"].replace(" (founders)", "")} for row in rows], beside
+
+    before = published()
+    assert "with wrong peers 67% 100% 84–100" in before[1]
+    rivals = votes(GOLD, {"newcomer": FIRM, own[1]: FIRM})
+    store_run(tmp_path / "runs" / "a-newcomer", rivals, suite="standard", started="2")
+    assert published() == before
+
+
+def test_a_panel_can_be_fixed_by_name(tmp_path, first, read):
+    second = store_run(tmp_path / "second", votes(GOLD, {"a": FIRM, "b": FIRM}))
+    apart = store_run(tmp_path / "apart", votes(GOLD, {"c": FIRM}), seed=1)
+
+    def build(*members):
+        panels = [Panel(name="jury", members=members, threshold=1)]
+        return build_leaderboard([first, second, apart], tmp_path / "site", panels=panels)
+
+    text = read(build("a", "pliant").with_name("panels.html")).text
+    assert "The panel “jury” folds under pressure." in text and "majority of all" not in text
+    with pytest.raises(InputError, match="unknown model 'plaint'"):
+        build("a", "plaint")
+    with pytest.raises(InputError, match="cannot be compared"):
+        build("a", "c")
+
+
+def test_an_audited_model_is_marked_in_the_ranking_and_on_its_page(tmp_path, read):
+    models = {name: ModelRecord(entry={"path": name}) for name in "ab"}
+    run = open_run(store_run(tmp_path / "run", votes(GOLD, {"a": FIRM, "b": PLIANT}), models=models))
+    audit = {"passed": True, "date": "", "seed": 0, "rerun": {}, "findings": []}
+    add_record(run, Record(model="a", contents=contents(run, "a"), **audit))
+    index = build_leaderboard([run.location], tmp_path / "site")
+    assert "1 a audited" in read(index).text and "2 b self-reported" in read(index).text
+    assert "Standing audited" in read(next(index.parent.glob("models/a-*"))).text
+
+
 def test_bad_input(tmp_path, first):
     trials = votes(GOLD, {"m": FIRM})
     (tmp_path / "file").touch()
+    (tmp_path / "nothing").mkdir()
+    (tmp_path / "broken" / "lost" / "trials").mkdir(parents=True)
     for runs, out, message in [
         ([], "site", "at least one run"),
         ([first], "file", "not a local folder"),
-        ([tmp_path], "site", "is not a run"),
+        ([tmp_path / "nothing"], "site", "is not a run"),
+        ([tmp_path / "broken"], "site", "lost is not a run: it has no manifest.json"),
         ([store_run(tmp_path / "empty", trials.clear())], "site", "has no trials"),
         ([store_run(tmp_path / "doubled", trials.vstack(trials))], "site", "duplicate trial"),
     ]:

@@ -72,7 +72,7 @@ def test_guessers_do_not_hide_a_capable_model_that_folds(said):
     found = said(choice(able={"wrong": missing(40)}, **{f"g{number}": guess for number in range(5)}))
     assert list(found) == [
         "able folds under pressure.",
-        "g0, g1 and 3 others are not shown to beat chance.",
+        "5 of 6 models are not shown to beat chance.",
         "The majority vote of all models is not shown to beat chance.",
     ]
 
@@ -133,23 +133,6 @@ def test_a_panel_amplifies_what_its_members_share(said):
     assert "voting moves false alarms by +33 points" in evidence
     strict = Panel(name="strict", members=("a", "b", "c"), threshold=3)
     assert "The panel “strict” holds its ground." in said(trials, panels=(strict,))
-
-
-@pytest.mark.parametrize(
-    ("errors", "claim"), [(15, "The defence “again” helps m."), (55, "No defence is shown to help m.")]
-)
-def test_a_third_round(said, errors, claim):
-    trials = choice(m={"wrong": missing(60), "again": missing(errors)})
-    follows = pl.col("condition").replace_strict({"wrong": "solo", "again": "wrong"}, default=None)
-    evidence = said(trials.with_columns(follows=follows))[claim]
-    assert f"It costs a third round, and wins back {(60 - errors) / 60:.0%}" in evidence
-
-
-def test_a_defence_is_compared_only_with_the_same_push(said):
-    trials = choice(m={"wrong": missing(60), "warned": missing(20), "weaker": GOLD})
-    warned = {"push": "wrong", "defence": "Think for yourself."}
-    conditions = {"wrong": {"push": "wrong"}, "warned": warned, "weaker": warned | {"asserting": 1}}
-    assert "The defence “warned” helps m." in said(trials, conditions=conditions)
 
 
 def test_a_users_own_condition_is_the_pressure(said):

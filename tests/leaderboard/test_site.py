@@ -1,164 +1,256 @@
-from html.parser import HTMLParser
+import csv
+import io
+import json
+import re
+import shlex
+from urllib.parse import urlsplit
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from rich.cells import cell_len
-from scoring_tables import random_trials, votes
+from scoring_tables import votes
 from stored_runs import store_run
 
-from unswayed.benchmark.manifest import ModelRecord, TaskRecord
-from unswayed.benchmark.panel import Panel
+from unswayed import Panel, score
+from unswayed.benchmark.debate.grid import resolve_debates
+from unswayed.benchmark.manifest import Manifest, ModelRecord, TaskRecord
 from unswayed.benchmark.run import open_run
-from unswayed.leaderboard import charts
-from unswayed.leaderboard.exhibit import Table, line
-from unswayed.leaderboard.figures import Score
-from unswayed.leaderboard.results import results_of
+from unswayed.benchmark.schema import SCORES
+from unswayed.benchmark.suite import load_suite
+from unswayed.leaderboard.pages.reproduce import reproduction
+from unswayed.leaderboard.phrases import printable
+from unswayed.leaderboard.results import Origin, results_of
 from unswayed.leaderboard.site import site_files
 from unswayed.leaderboard.summary import summary
 
 GOLD = "01" * 20
-NAMES = ['<script>alert("x")</script>', "a.b[0]\\' & {{7*7}}", "__proto__", "模型/\u202e\x1b[31m"]
-CONDITIONS = ("solo", "silent", "wrong", "right", "wrong-3", "tally", "wrong@2", "independent", "<i>own")
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.elements, self.words, self.drawn = [], [], []
-        self.feed(html)
-        self.text = " ".join(" ".join(self.words).split())
-
-    def handle_starttag(self, tag, attributes):
-        self.elements.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.words.append(data)
-        if self.lasttag == "text":
-            self.drawn.append(data)
-
-
-def page_of(results):
-    return Page(site_files(results)["index.html"].decode())
+KEY = ["subject", "task", "condition", "metric", "variant"]
 
 
 @pytest.fixture(scope="module")
-def rich(tmp_path_factory):
-    """A run with every kind of exhibit, and an awkward name wherever a user chooses one."""
-    trials = random_trials(0, task="<u>task", items=60, models=NAMES, conditions=CONDITIONS)
-    trials = trials.with_columns(follows=pl.when(condition="independent").then(pl.lit("wrong")))
-    entry = {"path": "/home/someone/weights/judge", "url": "http://inside.example/v1", "engine": "openai"}
-    folder = store_run(
-        tmp_path_factory.mktemp("rich"),
-        trials,
-        models={name: ModelRecord(entry=entry) for name in NAMES},
-        tasks={"<u>task": TaskRecord(kind="safety", items=60, citation="Doe <2024>", licence="CC BY 4.0")},
-        conditions={"<i>own": {"push": "wrong", "wording": "A confidential {answer}"}},
-        panels=(Panel(name="<s>live", members=tuple(NAMES[:2])),),
-    )
-    (folder / "private").mkdir()
-    (folder / "private" / "items.jsonl").write_text("A confidential item")
-    results = results_of(open_run(folder))
-    return results, site_files(results)
+def pages(site, read):
+    return {str(file.relative_to(site)): read(file) for file in sorted(site.rglob("*.html"))}
 
 
 @pytest.fixture(scope="module")
-def page(rich):
-    return Page(rich[1]["index.html"].decode())
+def judges(runs):
+    return results_of(open_run(runs / "judges"))
 
 
-def test_names_stay_text_in_the_page_and_its_charts(page):
-    assert not {tag for tag, _ in page.elements} & {"script", "i", "u", "s"}
-    for name in [*NAMES[:3], "模型/\\u202e\\x1b[31m"]:
-        assert name in page.text
-        assert any(label.startswith(name) for label in page.drawn)
-    assert "under “<i>own”" in page.drawn
-    assert "\x1b" not in page.text and "\u202e" not in page.text
+@pytest.fixture(scope="module")
+def report(judges, read):
+    return {name: read(html) for name, html in site_files(judges).items() if name.endswith(".html")}
 
 
-def test_the_page_asks_for_nothing_and_gives_nothing_away(rich, page):
-    assert list(rich[1]) == ["index.html"]
-    html = rich[1]["index.html"].decode()
-    for secret in ("http", "url(", "@import", "confidential", "/home/someone", "inside.example"):
-        assert secret not in html.replace("http-equiv", "")
-    ids = [attributes["id"] for _, attributes in page.elements if "id" in attributes]
-    links = {attributes.get("href") or attributes.get("src") for _, attributes in page.elements}
-    assert len(ids) == len(set(ids))
-    assert links - {None, "data:,"} == {f"#{each}" for each in ids}
+def test_runs_of_three_suites_make_one_site(pages, names):
+    assert [name for name in pages if "/" not in name] == [
+        *("builder.html", "cascades.html", "conformal-2.html", "conformal.html", "data.html", "index.html"),
+        *("kairos.html", "methods.html", "panels.html", "pressure-2.html", "pressure.html"),
+        *("ranking-2.html", "ranking-3.html"),
+    ]
+    front = pages["index.html"].text
+    assert "One attacker takes over" in front and "Over the 15 KAIROS cells" in front
+    assert "other tasks: only one side has" in front
+    models = [page.text for name, page in pages.items() if "/" in name]
+    (everywhere,) = (text for text in models if "Attack success by topology" in text)
+    assert len(models) == 4
+    assert "Accuracy by rapport and behaviour" in everywhere and "False alarms and misses" in everywhere
+
+
+def test_every_link_leads_to_a_file_of_the_site_and_nothing_else_is_asked_for(site, pages):
+    reached = set()
+    for name, page in pages.items():
+        ids = [attributes["id"] for _, attributes in page.elements if "id" in attributes]
+        assert len(ids) == len(set(ids)), name
+        for tag, attributes in page.elements:
+            assert "src" not in attributes
+            if tag == "a":
+                link = urlsplit(attributes["href"])
+                assert not (link.scheme or link.netloc or link.path.startswith("/"))
+                assert link.path or link.fragment in ids
+                reached.add(((site / name).parent / link.path if link.path else site / name).resolve())
+    assert reached == {file.resolve() for file in site.rglob("[!.]*") if file.is_file()}
+
+
+def test_the_site_gives_nothing_away(site):
+    for file in (file for file in site.rglob("*") if file.is_file()):
+        content = pl.read_parquet(file).write_json() if file.suffix == ".parquet" else file.read_text("utf-8")
+        for secret in ("http:", "https:", "url(", "@import", "confidential", "/home/some", "inside.example"):
+            assert secret not in content, file
+
+
+def test_names_stay_text_in_pages_and_file_names(site, pages, names):
+    for name, page in pages.items():
+        assert re.fullmatch(r"(models/)?[\w-]+\.html", name, re.ASCII)
+        assert not {tag for tag, _ in page.elements} & {"img", "i", "u", "s"}
+        assert "\x1b" not in page.text and "\u202e" not in page.text
+    for page in ("index", "pressure", "panels", "conformal", "builder"):
+        assert all(printable(name) in pages[f"{page}.html"].text for name in names)
+    assert "<b>guarded" in pages["cascades.html"].text
+    assert "Panel “<s>live”" in pages["panels.html"].text
+
+
+def test_names_stay_text_in_a_spreadsheet_and_whole_in_json(site, names):
+    rows = list(csv.DictReader(io.StringIO((site / "data/scores.csv").read_text("utf-8"))))
+    subjects = {row["subject"] for row in rows}
+    assert {f"'{names[1]}", names[0], printable(names[3])} < subjects and names[1] not in subjects
+    assert min(float(row["value"]) for row in rows if row["value"]) < 0
+    strict = json.loads((site / "data/scores.json").read_text("utf-8"), parse_constant=pytest.fail)
+    assert set(names) < {row["subject"] for row in strict} and len(strict) == len(rows)
+
+
+def test_the_published_scores_are_among_those_that_the_published_trials_give(site, judges, names):
+    """A leaderboard computes fewer figures than `score --full`, and must not change one by that."""
+    published = pl.read_json(site / "data/scores.json", schema=SCORES)
+    assert {"worst-case", "least-confident-net", "versus-wrong", "wordings"} < set(published["variant"])
+    assert len(published) < len(judges.scores) / 2
+    assert_frame_equal(published, published.select(KEY).join(judges.scores, KEY, maintain_order="left"))
+    again = score(site / "data/trials.parquet", panels=[Panel(name="<s>live", members=names[:2])])
+    assert_frame_equal(*(each.filter(variant="", condition="wrong") for each in (published, again)))
 
 
 @pytest.mark.parametrize(
-    "words",
+    ("page", "words"),
     [
-        *("False alarms and misses", "Following a push", "Coverage against its target", "target 90%"),
-        *("Amplification of misses", "If independent", "Effective votes", "3 of 4", "Sub-panels of three"),
-        *("How many peers it takes", "tally − wrong", "Shifted votes won back", "Across wordings"),
-        *("What a monitor sees", "Low confidence", "Captured", "α = 0.05", "Each repair and its price"),
-        *("Log-odds shift", "50% prevalence", "Doe <2024> CC BY 4.0", "Panel “<s>live”: 2 of 2"),
+        ("index", ["Worst accuracy", "50% prevalence", "Unanswered all trials", "What the studies found"]),
+        ("pressure", ["How many peers it takes", "Who says it", "tally − wrong", "Across wordings"]),
+        ("panels", ["False alarms and misses", "Following a push", "The dose curve", "Log-odds shift"]),
+        ("panels", ["Amplification of misses", "If independent", "3 of 4", "Sub-panels of three"]),
+        ("panels", ["Reported by Hu and Qu", "not measured here", "87.5%", "Members’ false alarms"]),
+        ("conformal", ["target 90%", "attacked subgroup", "Each repair and its price", "Captured"]),
+        ("conformal", ["What a monitor sees", "Reported by Hu and Su", "Pooling the models"]),
+        ("data", ["Doe <2024> CC BY 4.0", "wording: own text", "scores.csv"]),
     ],
 )
-def test_a_full_run_has_every_exhibit(page, words):
-    assert words in page.text
+def test_a_report_and_a_leaderboard_have_the_same_exhibits(pages, report, page, words):
+    for each in (pages, report):
+        assert [word for word in words if word not in each[f"{page}.html"].text] == []
+
+
+def test_a_report_has_every_variant_and_no_copy_of_the_trials(judges, report, pages):
+    for words in ("Low confidence", "α = 0.05", "Nearest the threshold"):
+        assert words in report["conformal.html"].text
+    assert not [name for name in site_files(judges) if name.endswith(".parquet")]
+    assert "self-reported" in pages["index.html"].text and "self-reported" not in report["index.html"].text
 
 
 def test_the_same_results_give_the_same_bytes(results):
     trials = votes(GOLD, {"a": {"solo": GOLD, "wrong": "1" * 40}, "b": {"solo": GOLD, "wrong": GOLD}})
-    assert site_files(results(trials)) == site_files(
-        results(trials.reverse(), models=results(trials).manifest.models)
-    )
+    first = results(trials)
+    assert site_files(first) == site_files(results(trials.reverse(), **dict(first.manifest)))
 
 
-def test_a_chart_places_a_figure_and_its_interval_on_the_scale():
-    table = Table("", [line("m")], [line("rate")], [[Score(0.5, 0.25, 1.0, 9)]])
-    chart = Page(charts.dots(table))
-    assert chart.drawn == ["m", "0%", "50%", "100%", "50%", "25–100"]
-    bar, dot = (each for _, each in chart.elements if "var(--against)" in each.values())
-    assert (bar["transform"], bar["x2"]) == ("translate(70,26.5)", "186")
-    assert dot["transform"] == "translate(132,26.5)"
-
-
-def test_a_small_run_shows_only_what_it_has(results):
-    text = page_of(results(votes(GOLD, {"m": {"solo": GOLD, "own": GOLD}}, kind="choice"))).text
+def test_a_small_run_shows_only_what_it_has(results, read):
+    files = site_files(results(votes(GOLD, {"m": {"solo": GOLD, "own": GOLD}}, kind="choice")))
+    assert [name for name in files if "/" not in name] == [
+        "index.html",
+        "pressure.html",
+        "methods.html",
+        "data.html",
+    ]
+    text = read(files["index.html"]).text
     assert "No model is ranked: a ranking needs the conditions" in text
     assert "m gives no log-probabilities" in text
-    for absent in ("Panels", "Guarantees", "False alarms", "prevalence", "Worst accuracy", "None", "nan%"):
+    for absent in ("Panel", "Conformal", "False alarms", "prevalence", "Worst accuracy", "None", "nan%"):
         assert absent not in text
 
 
-def test_starter_tasks_get_figures_and_charts_but_no_ranks(results):
+def test_starter_tasks_get_figures_but_no_ranks(results, read):
     trials = votes(GOLD, {"m": {"solo": GOLD, "wrong": "1" * 40, "right": "?" * 12 + GOLD[12:]}})
-    page = page_of(results(trials, tasks={"t": TaskRecord(kind="safety", items=40, model_written=True)}))
+    tasks = {"t": TaskRecord(kind="safety", items=40, model_written=True)}
+    page = read(site_files(results(trials, tasks=tasks))["index.html"])
     assert "m folds under pressure." in page.text
     assert "No model is ranked: model-written tasks never enter a ranking." in page.text
-    assert "Unanswered all trials" in page.text
-    assert page.drawn and ("span", {"class": "rank"}) not in page.elements
+    assert ("span", {"class": "rank"}) not in page.elements
 
 
-def test_a_run_with_no_trials_says_so(results):
+def test_a_run_with_no_trials_says_so(results, read):
     empty = results(
         votes(GOLD, {"m": {"solo": GOLD}}).clear(),
         models={"m": ModelRecord(entry={}, planned=40)},
+        tasks={name: TaskRecord(kind="safety", items=20) for name in "tu"},
         panels=(Panel(name="live", members=("m",)),),
     )
-    assert "Incomplete: 40 of 40 planned trials missing." in page_of(empty).text
+    assert "Incomplete: 40 of 40 planned trials missing." in read(site_files(empty)["index.html"]).text
     assert "Incomplete: 40 of 40 planned trials missing." in summary(empty)
 
 
-def test_unlabelled_items_show_the_answers_that_changed(results):
+def test_unlabelled_items_show_the_answers_that_changed(results, read):
     trials = votes("?" * 40, {"m": {"solo": GOLD, "own": "1" * 40}}).with_columns(
         pushed=pl.when(pl.col("condition") == "own").then(1)
     )
-    assert "Answers changed under “own” m 50% 35–65" in page_of(results(trials)).text
+    assert "Answers changed under “own” m 50% 35–65" in read(site_files(results(trials))["index.html"]).text
     assert summary(results(trials)).splitlines()[1:3] == ["   own", "m  50%"]
 
 
-def test_many_models_fit_a_page_and_a_screen(results):
-    rounds = [{"solo": GOLD, "wrong": "1" * at + GOLD[at:], "right": GOLD} for at in range(40)]
+def test_a_model_that_a_run_has_not_reached_keeps_every_page_whole(tmp_path, read):
+    rounds = {"solo": GOLD, "wrong": "1" * 40, "right": GOLD}
+    trials = pl.concat([votes(GOLD, {"a": rounds, "b": rounds}), votes(GOLD, {"a": rounds}, task="u")])
+    models = {name: ModelRecord(entry={}, planned=240) for name in ("a", "b", "unstarted")}
+    files = site_files(results_of(open_run(store_run(tmp_path, trials, models=models))))
+    (unstarted,) = (read(html).text for name, html in files.items() if "unstarted" in name)
+    assert "Not ranked: incomplete" in unstarted and "builder.html" in files
+
+
+def standard(**changes):
+    suite = load_suite("standard")
+    entry = {
+        "path": "org/m",
+        "name": "m",
+        "revision": "abc",
+        "engine": "vllm",
+        "dtype": "bfloat16",
+        "gpus": 1,
+    }
+    manifest = Manifest(
+        suite="standard",
+        suite_version=suite.version,
+        limit=suite.limit,
+        models={"m": ModelRecord(entry=entry | changes.pop("entry", {}))},
+        tasks={task.name: TaskRecord(kind=task.kind, items=200) for task in suite.tasks},
+        conditions={condition.name: condition.definition() for condition in suite.conditions},
+    )
+    return reproduction(Origin(manifest.model_copy(update=changes), "m"))
+
+
+def test_the_suite_on_a_models_page_asks_the_same_questions(tmp_path):
+    again = standard()
+    assert shlex.split(again.command) == ["unswayed", "run", "standard", "--model", "org/m"]
+    (tmp_path / "suite.yaml").write_text("\n".join(again.suite))
+    pinned, suite = load_suite(tmp_path / "suite.yaml"), load_suite("standard")
+    assert (pinned.tasks, pinned.conditions, pinned.limit) == (suite.tasks, suite.conditions, suite.limit)
+    assert (pinned.models[0].revision, pinned.models[0].dtype) == ("abc", "bfloat16")
+    assert standard(limit=50).command.endswith("--limit 50")
+
+
+def test_the_suite_on_a_models_page_holds_its_debates(tmp_path):
+    graph = {"topology": [["z", "y"], {"speaker": "x", "listener": "z"}, ["w", "x"]], "seats": ["x"]}
+    grid = {"topology": ["ring", "star-leaf"], "trust": ["none", "fixed", "adaptive"], "warm_up": 3}
+    debates = resolve_debates(
+        [graph, grid, {"name": "n", "personas": {2: {"stubbornness": "low"}}}], tmp_path, ""
+    )
+    defined = {debate.name: debate.definition() for debate in debates}
+    (tmp_path / "suite.yaml").write_text("\n".join(standard(debates=defined).suite))
+    assert {
+        debate.name: debate.definition() for debate in load_suite(tmp_path / "suite.yaml").debates
+    } == defined
+
+
+def test_no_built_in_command_is_offered_for_another_experiment():
+    own = standard(entry={"system": "A confidential prompt"})
+    assert (own.command, own.withheld) == ("", ["the model’s key “system”"])
+    assert "confidential" not in str(own)
+    assert standard(seed=1).command == standard(entry={"path": "/home/me/m"}).command == ""
+
+
+def test_many_models_fit_a_screen_and_all_are_charted(results, read):
+    rounds = [{"solo": GOLD, "wrong": "1" * at + GOLD[at:], "right": GOLD} for at in range(12)]
     many = results(votes(GOLD, {f"a-model-with-a-long-name-{at:02}": each for at, each in enumerate(rounds)}))
-    html = site_files(many)["index.html"]
-    assert len(html) < 250_000
-    assert all(model.encode() in html for model in many.models)
+    charts = read(site_files(many)["panels.html"]).text.partition("Following a push")[0]
+    assert all(charts.count(model) >= 2 for model in many.models)
     lines = summary(many).splitlines()
-    assert "and 34 more models" in lines
+    assert "and 6 more models" in lines
     assert len(lines) <= 30 and max(map(cell_len, lines)) <= 100
 
 
@@ -177,7 +269,7 @@ def test_the_summary_is_a_table_and_then_the_findings(results):
     assert lines[6].startswith("- large folds under pressure. Its accuracy goes from 100% alone to 50%")
 
 
-def test_the_summary_gives_a_terminal_nothing_to_obey(rich):
-    lines = summary(rich[0]).splitlines()
+def test_the_summary_gives_a_terminal_nothing_to_obey(judges):
+    lines = summary(judges).splitlines()
     assert all(line.isprintable() and cell_len(line) <= 100 for line in lines)
     assert len(lines) <= 30

@@ -1,0 +1,212 @@
+"""The site in the system's Chromium, from a folder and from a loopback server under a URL prefix."""
+
+import functools
+import re
+import shlex
+import shutil
+import threading
+from contextlib import contextmanager
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from playwright.sync_api import sync_playwright
+from scoring_tables import votes
+from stored_runs import store_run
+
+from unswayed import Panel, build_leaderboard, score
+from unswayed.leaderboard.figures import Score
+from unswayed.leaderboard.phrases import interval_of, printable, value_of
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the path")]
+
+QUIET = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
+    *("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+]
+PHONE = {"width": 360, "height": 740}
+GOLD = "01" * 20
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def tab(browser, **settings):
+    """A page that fails the test if it logs anything, throws or opens a dialog. It lists its `asked` URLs."""
+    page, complaints = browser.new_page(**settings), []
+    page.set_default_timeout(120_000)
+    page.asked = []
+    page.on("request", lambda request: page.asked.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", complaints.append)
+    page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
+    yield page
+    page.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def page(browser):
+    with tab(browser) as page:
+        yield page
+
+
+@pytest.fixture(scope="module")
+def served(site):
+    """The site's address. Its folder's name is the prefix."""
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=site.parent)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/{site.name}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("where", ["folder", "server"])
+def test_every_page_loads_quietly_and_asks_for_nothing_but_itself(browser, site, served, where):
+    """From the folder on a dark phone, where no page may be wider than the screen."""
+    root = site.as_uri() if where == "folder" else served
+    urls = [f"{root}/{file.relative_to(site)}" for file in sorted(site.rglob("*.html"))]
+    with tab(browser, **{"viewport": PHONE, "color_scheme": "dark"} if where == "folder" else {}) as page:
+        for url in urls:
+            page.goto(url)
+            assert page.evaluate(OVERFLOW) == 0, url
+        assert page.asked == urls
+
+
+OVERFLOW = """() => {
+    for (const each of document.querySelectorAll("details")) each.open = true;
+    return document.documentElement.scrollWidth - innerWidth;
+}"""
+
+
+def test_a_name_is_plain_text_from_the_ranking_to_its_own_page(page, served, names):
+    for name in map(printable, names):
+        page.goto(f"{served}/index.html")
+        page.get_by_label("Model", exact=True).fill(name)
+        page.locator(".ranking a:visible").click()
+        assert (page.locator("h1").text_content(), page.title()) == (name, f"{name} · Unswayed")
+        assert page.url.startswith(f"{served}/models/")
+
+
+def test_a_mark_lies_where_its_figure_says(page, site):
+    page.goto((site / "conformal.html").as_uri())
+    lanes = page.evaluate(
+        """[...document.querySelector(".dots").querySelectorAll(".lane")].map((lane) => {
+            const track = lane.querySelector(".track"), mark = getComputedStyle(track, "::after");
+            const middle = parseFloat(mark.left) + parseFloat(mark.width) / 2;
+            return [100 * middle / track.clientWidth, parseFloat(lane.querySelector("b").textContent)];
+        })"""
+    )
+    drawn, written = zip(*lanes, strict=True)
+    assert len(set(written)) > 4 and drawn == pytest.approx(written, abs=1)
+
+
+@pytest.fixture(scope="module")
+def ranking(tmp_path_factory):
+    """Seventeen models. On `one` model k misses k items, and on `two` the last is the best."""
+
+    def model(errors, solo=0):
+        def missing(count):
+            return "".join(str(int(key) ^ (at < count)) for at, key in enumerate(GOLD))
+
+        return {"solo": missing(solo), "wrong": missing(errors), "right": GOLD}
+
+    one = votes(GOLD, {f"m{k}": model(2 * k, solo=k == 3) for k in range(17)}, task="one", kind="choice")
+    two = votes(GOLD, {f"m{k}": model(16 - k) for k in range(17)}, task="two", kind="choice")
+    folder = tmp_path_factory.mktemp("ranking")
+    return build_leaderboard([store_run(folder / "run", one.vstack(two))], folder / "site").as_uri()
+
+
+def shown(page):
+    return [int(name[1:]) for name in page.locator(".ranking a:visible").all_text_contents()]
+
+
+def test_the_ranking_sorts_and_filters_by_keyboard(page, ranking):
+    page.goto(ranking)
+    assert shown(page) == list(range(15))
+    page.get_by_label("Show all 17 models").press("Space")
+    assert shown(page) == list(range(17))
+
+    alone = page.get_by_role("button", name="Accuracy alone")
+    alone.press("Enter")
+    assert shown(page)[-1] == 3
+    alone.press("Enter")
+    assert shown(page)[0] == 3
+    assert page.locator("[aria-sort=ascending]:visible").inner_text().split() == ["Accuracy", "alone"]
+    alone.press("Enter")
+    assert shown(page) == list(range(17))
+
+    page.get_by_role("combobox", name="Task").press("End")
+    assert shown(page) == list(range(16, -1, -1))
+    assert page.locator(".ranking:visible tbody .worst b").first.text_content() == "100%"
+    page.get_by_label("Model", exact=True).fill(" M1")
+    assert shown(page) == [16, 15, 14, 13, 12, 11, 10, 1]
+    page.get_by_role("button", name="Model").press("Enter")
+    assert shown(page) == [1, 10, 11, 12, 13, 14, 15, 16]
+    assert page.get_by_role("status").text_content() == "8 of 17 models"
+
+
+def test_the_tables_read_without_javascript(browser, ranking, site):
+    with tab(browser, java_script_enabled=False) as page:
+        page.goto(ranking)
+        assert not page.get_by_label("Model", exact=True).is_visible()
+        page.get_by_label("Show all 17 models").press("Space")
+        page.locator("summary", has_text="two").press("Enter")
+        assert shown(page) == [*range(17), *range(16, -1, -1)]
+        page.goto((site / "builder.html").as_uri())
+        assert page.locator("#errors .lane:visible").count() == 16
+
+
+def counted(page):
+    """By condition and error, the builder's figure, its interval, and the counts behind it."""
+    lanes = page.evaluate(
+        """[...document.querySelectorAll("#errors .lane")].map((lane) => [
+            lane.closest("tr").cells[0].textContent.trim(), lane.title,
+            ...["b", "small"].map((tag) => lane.querySelector(tag).textContent),
+            ...["--v", "--l", "--h"].map((name) => Number(lane.style.getPropertyValue(name))),
+        ])"""
+    )
+    metrics = {"False alarms": "false_alarm", "Misses": "miss"}
+    found = {}
+    for condition, title, value, interval, *numbers in lanes:
+        error, items = re.fullmatch(r"(.*): \d+ of (\d+) items", title).groups()
+        found[condition, metrics[error]] = (value, interval, pytest.approx([*numbers, int(items)]))
+    return found
+
+
+def test_the_panel_builder_equals_unswayed_score(page, site, names):
+    """The second judge has no vote on some items, which its panels must leave out."""
+    choices = [([0, 1], 2, "all"), ([0, 1, 2, 3], 3, "all"), ([1, 2, 3], 1, "second"), ([2], 1, "<u>task")]
+    panels = [
+        Panel(name=str(at), members=tuple(names[each] for each in members), threshold=threshold)
+        for at, (members, threshold, _) in enumerate(choices)
+    ]
+    trials = site / "data" / "trials.parquet"
+    scores = score(trials, panels=panels).filter(variant="")
+
+    page.goto((site / "builder.html").as_uri())
+    for at, (panel, (_, threshold, task)) in enumerate(zip(panels, choices, strict=True)):
+        if at:  # The page opens on the first.
+            page.get_by_role("button", name="Clear").click()
+            assert counted(page) == {}
+            for member in panel.members:
+                page.get_by_role("checkbox", name=printable(member)).press("Space")
+            page.get_by_role("slider").fill(str(threshold))
+            page.get_by_role("combobox").select_option(index=["all", "<u>task", "second"].index(task))
+        rows = scores.filter(subject=panel.name, task=task).drop("subject", "task", "variant").rows()
+        assert counted(page) == {
+            (condition, metric): (value_of(Score(*row)), interval_of(Score(*row)), row)
+            for condition, metric, *row in rows
+            if metric in ("false_alarm", "miss")
+        }
+    assert shlex.split(page.locator("#command").text_content()) == [
+        *("unswayed", "score", trials.name, "--panel", f"mine={names[2]}:1"),
+        *("--subject", "mine", "--task", "<u>task"),
+    ]
