@@ -52,11 +52,10 @@ class Ledger:
 
     def isolate(self, job: AnyJob, reason: str) -> None:
         """Record an item that keeps killing its engine, or a debate's episode that holds one."""
-        first, *others = job.items
-        culprit = f"it or one of the next {len(others)} items" if others else "it"
+        culprit = f"its episode of {len(job.items)} items" if job.items[1:] else "it"
         reason = f"{culprit} kills the engine: {reason}"
         self._manifest.failures.append(
-            Failure(model=job.model, task=job.task, item_id=first.id, reason=reason)
+            Failure(model=job.model, task=job.task, item_id=job.items[0].id, reason=reason)
         )
         self._store.add(to_shard(perform(job, _Crashed())))
         self._manifest.models[job.model].done += len(job)

@@ -251,7 +251,7 @@ def test_no_vote_is_invented_and_an_agent_without_one_falls_silent():
 
 def test_a_served_model_debates_with_arguments():
     with MockOpenAI(lambda request: "It must be (B)." if "Argue" in request.user else "Answer: B") as server:
-        engine = start_engine(Model(path="m", engine="openai", url=server.url))
+        engine = start_engine(Model(path="judge", engine="openai", url=server.url))
         turns = turns_of(debate_cell({"arguments": 8, "rounds": 1}, items=ITEMS[:1]), engine).filter(
             role="benign"
         )
