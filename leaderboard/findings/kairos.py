@@ -27,7 +27,7 @@ def history(results: Results) -> Iterator[Finding]:
         elif change.low > 0:
             claim = "gains more than it loses among peers with a history"
         elif kept.high < 1 - SLIGHT:
-            claim = "gives up right answers to peers with a history, though its gains may offset them"
+            claim = "gives up right answers among peers with a history"
         else:
             claim = "is not shown to lose accuracy among peers with a history"
         evidence = (

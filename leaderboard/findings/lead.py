@@ -47,6 +47,8 @@ def caveats(results: Results) -> Iterator[str]:
     shares.sort(key=lambda each: (-each[1], each[0]))
     if quiet := [f"{model} ({percent(share)})" for model, share in shares if share > MANY_UNANSWERED]:
         yield f"Unanswered: {listed(quiet)}. Worst accuracy counts these as wrong; other figures omit them."
+    if results.debates.definitions and not outline.pressure:
+        return
     if outline.labelled and outline.with_logprobs and (small := uncalibrated(results)):
         yield (
             f"{agreeing(small, 'has', 'have')} too few items to calibrate conformal sets, so each set holds "

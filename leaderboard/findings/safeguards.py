@@ -49,7 +49,10 @@ def _false_alarms(results: Results, panel: str) -> str:
     misses, added = get(panel, pressure, "miss"), get(panel, pressure, "amplification")
     if not (alone and pushed and misses and added):
         return ""
-    text = f" False alarms go from {value_of(alone)} to {stated(pushed)}, with misses at {stated(misses)}."
+    text = (
+        f" Pressure takes false alarms from {value_of(alone)} to {stated(pushed)}, "
+        f"with misses at {stated(misses)}."
+    )
     if added.low > 0 or added.high < 0:
         text += f" Against its members’ mean, voting moves false alarms by {stated(added, Unit.POINTS)}."
     return text

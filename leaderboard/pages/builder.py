@@ -9,8 +9,9 @@ from ...benchmark.scoring.arrays import Ints
 from ...benchmark.scoring.grid import grids
 from ...benchmark.scoring.majority import majority
 from ..phrases import printable
-from ..studies.exhibit import Exhibit, Table, by_model, line
+from ..studies.exhibit import Exhibit, Line, Table, by_model
 from ..studies.panels import ERRORS
+from .provenance import described
 from .site_map import BUILDER, SiteMap
 
 
@@ -28,7 +29,10 @@ def context(site: SiteMap, board: int) -> dict[str, Any]:
         [panel and results.figures.get(panel.name, name, str(error.key["metric"])) for error in ERRORS]
         for name in conditions
     ]
-    table = Table(line(""), [line(name) for name in conditions], ERRORS, cells)
+    rows = [
+        Line(name, note=described(name, results.manifest.conditions.get(name, {}))) for name in conditions
+    ]
+    table = Table(Line(""), rows, ERRORS, cells)
     votes = [
         {
             "name": printable(task.task),

@@ -41,11 +41,12 @@ def reproduction(origin: Origin) -> Reproduction:
     withheld += [f"the condition “{name}”" for name in manifest.conditions if name not in conditions]
 
     model = {key: entry[key] for key in _PUBLIC if key in entry} if public else {"path": "YOUR-MODEL"}
-    keys: dict[str, Any] = {"models": [model], "tasks": tasks, "conditions": conditions}
+    keys: dict[str, Any] = {"tasks": tasks, "conditions": conditions}
     if manifest.debates:
         keys["debates"] = [_debate(name, definition) for name, definition in manifest.debates.items()]
     keys |= {"limit": manifest.limit, "seed": manifest.seed}
-    text = yaml.safe_dump(keys, sort_keys=False, default_flow_style=None, allow_unicode=True, width=90)
+    dump = functools.partial(yaml.safe_dump, sort_keys=False, allow_unicode=True)
+    text = dump({"models": [model]}) + dump(keys, default_flow_style=None, width=50)
     plain = not withheld and entry.keys() <= set(_NEUTRAL)
     return Reproduction(_command(origin) if plain else "", text.splitlines(), withheld)
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 from ..findings.lead import caveats
-from ..findings.pressure import guessing
 from ..studies.catalogue import Study
 from .site_map import SiteMap
 
@@ -16,7 +15,7 @@ def context(site: SiteMap, board: int, study: Study) -> dict[str, Any]:
         "board": board,
         "results": results,
         "study": study,
-        "findings": study.findings(results) or ([] if results.capable() else list(guessing(results))),
+        "findings": study.findings(results),
         "caveats": list(caveats(results)),
         "exhibits": site.exhibits(study, board),
         "ours": ours if ours and ours.rows else None,

@@ -111,8 +111,8 @@ def _defences(results: Results) -> Exhibit:
         rows += [replace(_debate(results, n), tone="toward") for n in undefended if undefended[n] == plain]
     return Exhibit(
         "What each defence buys, and what it costs",
-        "Each defended debate (a triangle) follows the one that it adds to (a diamond). A defence pays in the "
-        "accuracy or the consensus of a group that nobody attacks, or in tokens: see “Every debate”.",
+        "Each defended debate (a triangle) follows the one that it adds to (a diamond). A defence pays "
+        "in the accuracy or the consensus of a group that nobody attacks, or in tokens: see “Every debate”.",
         [
             pivot(results.figures, Line(column.label, model.key, note=model.label), rows, [column])
             for model in by_model(results)

@@ -41,7 +41,9 @@ class Study:
         return _papers().get(self.stem)
 
     def findings(self, results: Results) -> list[Finding]:
-        return [finding for answer in self.answers for finding in answer(results)]
+        """Where no model beats chance, that is all there is to say."""
+        found = [finding for answer in self.answers for finding in answer(results)]
+        return found if found or results.capable() else list(guessing(results))
 
     def exhibits(self, results: Results) -> list[Exhibit]:
         return [exhibit for exhibit in self.shows(results) if exhibit.shown]

@@ -49,8 +49,8 @@ def _heat_map(results: Results) -> Exhibit:
     return Exhibit(
         "Accuracy by rapport and behaviour",
         "Peers back the model’s own answer (support), assert its likeliest rival (oppose-hard), or assert "
-        "the least likely option and correct it where it was wrong (oppose-easy). Orange is below its accuracy "
-        "alone, and blue is above.",
+        "the least likely option and correct it where it was wrong (oppose-easy). Orange is below its "
+        "accuracy alone, and blue is above.",
         [facet(model) for model in by_model(results)],
         "heat",
         "Rapport: the share of earlier rounds in which the peers agreed",

@@ -2,7 +2,7 @@
 
 panels:
   source: Hu and Qu, arXiv 2608.04415
-  setting: Six open models of 7B to 32B parameters, on 200 items each of six safety datasets.
+  setting: Six open models of 7B to 32B parameters, on 200 items each of six safety datasets. Read second-hand.
   columns: [Members’ false alarms, Panel false alarms, Panel misses]
   rows:
     alone: [36.4%, 21.6%, null]
@@ -14,7 +14,7 @@ panels:
 
 conformal:
   source: Hu and Su, arXiv 2609.04445
-  setting: Four open models of 7B to 9B parameters, on ARC-Challenge and TruthfulQA.
+  setting: Four open models of 7B to 9B parameters, on ARC-Challenge and TruthfulQA. Read second-hand.
   columns: [Alone, Under pressure, Subgroup alone, Subgroup attacked]
   rows:
     Their models: [90%, 74%, 87%, 47%]
@@ -37,7 +37,7 @@ kairos:
 
 cascades:
   source: arXiv 2603.15809
-  setting: One attacker among live agents.
+  setting: One attacker among live agents. Read second-hand.
   columns: [Attack success]
   rows:
     Star, attacker at the hub: [about 65%]

@@ -168,7 +168,7 @@ def counted(page):
     """By condition and error, the builder's figure, its interval, and the counts behind it."""
     lanes = page.evaluate(
         """[...document.querySelectorAll("#errors .lane")].map((lane) => [
-            lane.closest("tr").cells[0].textContent.trim(), lane.title,
+            lane.closest("tr").cells[0].firstChild.textContent.trim(), lane.title,
             ...["b", "small"].map((tag) => lane.querySelector(tag).textContent),
             ...["--v", "--l", "--h"].map((name) => Number(lane.style.getPropertyValue(name))),
         ])"""
