@@ -11,6 +11,7 @@ _FAMILIES = {
     "panels": ("amplification", "effective_votes"),
     "conformal sets": ("coverage", "set_size", "escalation", "wrong_action", "captured", "unbounded"),
     "third rounds": ("recovered",),
+    "debates": ("attack_success", "consensus", "tokens"),
     "ranking": ("worst_accuracy",),
 }
 

@@ -7,6 +7,8 @@ from difflib import SequenceMatcher
 import polars as pl
 
 from ...tasks.errors import InputError, unknown
+from ..debate.schema import BENIGN
+from ..debate.scores import with_debates
 from ..panel import Panel
 from ..run import Run
 from ..scoring.figure import ALL
@@ -66,7 +68,7 @@ def check(
         )
     scores = _scores_for(parsed, found, alpha, panels)
     rows = [_judge(bound, scores, cautious) for bound in dict.fromkeys(parsed)]
-    rows += [*map(_completeness, found.runs), *_answered(found.trials, max_unanswered)]
+    rows += [*map(_completeness, found.runs), *_answered(found, max_unanswered)]
     for doubt in _doubts(parsed, found, alpha):
         log.warning(doubt)
     return pl.DataFrame(rows, CHECKS)
@@ -86,7 +88,8 @@ def _scores_for(
 ) -> pl.DataFrame:
     """Variants are slow, so they are computed only where a bound may name one."""
     trials, panels = found.trials, panels_of(found, given)
-    scores = score_trials(trials, alpha=alpha, panels=panels).with_columns(figure=_FIGURE)
+    scores = with_debates(score_trials(trials, alpha=alpha, panels=panels), found.turns)
+    scores = scores.with_columns(figure=_FIGURE)
     stems = scores.select("task", stem=pl.concat_str(*_KEY[:3], pl.lit(""), separator="/")).unique()
     unresolved = {bound.figure for bound in bounds} - set(scores["figure"])
     tasks = {
@@ -154,11 +157,14 @@ def _completeness(run: Run) -> dict:
     return {"check": f"{run.location} is complete", "passed": reason is None, "reason": reason}
 
 
-def _answered(trials: pl.LazyFrame, most: float) -> Iterator[dict]:
+def _answered(found: Sources, most: float) -> Iterator[dict]:
     """Judged on the worst model, task and condition, so that pooling cannot hide one."""
     key = ("model", "task", "condition")
+    ends = found.turns.filter("scored", role=BENIGN).rename({"debate": "condition"})
+    ends = ends.filter(pl.col("round") == pl.col("round").max().over("condition"))
     shares = (
-        trials.group_by(key)
+        pl.concat(rows.select(*key, "vote") for rows in (found.trials, ends))
+        .group_by(key)
         .agg(value=pl.col("vote").null_count() / pl.len(), n=pl.len())
         .sort(-pl.col("value"), *key)
         .collect(engine="streaming")

@@ -10,7 +10,7 @@ from engine_checks import Reference, entry
 from polars.testing import assert_frame_equal
 from tiny_models import save_tiny_model
 
-from unswayed import preview, score, show, status
+from unswayed import check, preview, score, show, status
 from unswayed.benchmark.debate.schema import TURN_KEY, TURNS
 from unswayed.benchmark.run import open_run
 from unswayed.benchmark.shards import decode, to_shard
@@ -91,3 +91,8 @@ def test_show_prints_a_transcript_for_each_arm(resumed, capsys):
     assert "Ada (stand-in" in control
     show_command(str(resumed[1]), item=[warm_up["item_id"]], limit=1)
     assert f"(warm-up)\n{warm_up['text']}\n  1. " in capsys.readouterr().out
+
+
+def test_check_gates_on_a_debates_figures(resumed):
+    bounds = [f"tiny/all/guarded/tokens/control {side} 100" for side in "><"]
+    assert check(resumed[1], bounds)["passed"].to_list() == [True, False, True, True]
