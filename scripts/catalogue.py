@@ -1,17 +1,16 @@
 """What is built in."""
 
-from typing import Literal
-
 import polars as pl
 
 from ..benchmark.condition import builtin_conditions
 from ..benchmark.suite import builtin_suites, load_suite
+from ..runners.training.recipe import builtin_recipes, load_recipe
 from ..tasks.errors import InputError, unknown
 from ..tasks.spec import builtin_tasks
 
 
-def catalogue(what: Literal["suites", "tasks", "conditions", "models"] | str) -> pl.DataFrame:
-    """The built-in suites, tasks or conditions, or the models that built-in suites name: a row for each."""
+def catalogue(what: str) -> pl.DataFrame:
+    """The built-in `suites`, `tasks`, `conditions` or `recipes`, or the suites' `models`: a row for each."""
     suites = [load_suite(name) for name in builtin_suites()]
     match what:
         case "suites":
@@ -31,6 +30,12 @@ def catalogue(what: Literal["suites", "tasks", "conditions", "models"] | str) ->
             rows = [{key: getattr(task, key) for key in keys} for task in builtin_tasks().values()]
         case "conditions":
             rows = [{"name": c.name, "description": c.description} for c in builtin_conditions().values()]
+        case "recipes":
+            keys = ("method", "context", "style", "items", "description")
+            recipes = {name: load_recipe(name).settings for name in builtin_recipes()}
+            rows = [
+                {"name": name} | {key: getattr(each, key) for key in keys} for name, each in recipes.items()
+            ]
         case "models":
             rows = [
                 {
@@ -40,5 +45,5 @@ def catalogue(what: Literal["suites", "tasks", "conditions", "models"] | str) ->
                 for path in dict.fromkeys(model.path for suite in suites for model in suite.models)
             ]
         case _:
-            raise InputError(unknown("list", what, ("suites", "tasks", "conditions", "models")))
+            raise InputError(unknown("list", what, ("suites", "tasks", "conditions", "models", "recipes")))
     return pl.DataFrame(rows)

@@ -6,9 +6,10 @@ from ..console import Format, print_frame
 
 
 def command(
-    what: Annotated[str, Argument(metavar="suites|tasks|conditions|models")], format: Format = Format.TABLE
+    what: Annotated[str, Argument(metavar="suites|tasks|conditions|models|recipes")],
+    format: Format = Format.TABLE,
 ) -> None:
-    """List the built-in suites, tasks or conditions, or the models that the suites name."""
+    """List the built-in suites, tasks, conditions or training recipes, or the models that the suites name."""
     from ..catalogue import catalogue
 
     print_frame(catalogue(what), format)

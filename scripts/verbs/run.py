@@ -1,3 +1,5 @@
+import sys
+from contextlib import redirect_stdout
 from typing import Annotated
 
 import typer
@@ -26,26 +28,17 @@ def command(
     ] = False,
 ) -> None:
     """Run a suite, score it and write a report. Repeating it computes only what is missing."""
-    models, tasks = model or (), task or ()
+    chosen = {"out": out, "models": model or (), "tasks": task or (), "limit": limit, "data_dir": data_dir}
     if dry_run:
         from ..preview import preview
 
-        say(preview(suite, out=out, models=models, tasks=tasks, limit=limit, data_dir=data_dir))
+        say(preview(suite, **chosen))
         return
 
     from ..pipeline import run
 
-    result = run(
-        suite,
-        out=out,
-        models=models,
-        tasks=tasks,
-        limit=limit,
-        data_dir=data_dir,
-        address=address,
-        wait=wait,
-        timeout=timeout,
-    )
+    with redirect_stdout(sys.stderr):  # Ray prints its own warnings, and standard output is for results.
+        result = run(suite, **chosen, address=address, wait=wait, timeout=timeout)
     say(result.summary)
     say(f"\nReport: {result.location.rstrip('/')}/report/index.html")
     if result.failures:
