@@ -11,11 +11,7 @@ def gauge_of(engine: Any) -> Gauge:
     """A server tells neither its cache nor its tokenizer, and gets the defaults."""
     if not hasattr(engine, "chat"):
         return Gauge()
-    if hasattr(engine, "llm"):
-        cache = engine.llm.llm_engine.vllm_config.cache_config.kv_cache_size_tokens
-    else:
-        cache = engine.tree and engine.tree.packer.longest
-    return Gauge(cache or Gauge.cache, lambda text: len(engine.chat.tokenizer.tokenize(text)))
+    return Gauge(engine.cache_tokens or Gauge.cache, lambda text: len(engine.chat.tokenizer.tokenize(text)))
 
 
 class Meter:

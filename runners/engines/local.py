@@ -21,6 +21,8 @@ class LocalEngine(ABC):
 
     computed_tokens: int
     """How many tokens have gone through the model, which those found in the prefix cache have not."""
+    cache_tokens: int | None = None
+    """How many tokens the prefix cache is sure to hold, if that is known."""
 
     def __init__(self, chat: Chat) -> None:
         self.chat = chat

@@ -52,7 +52,8 @@ class TorchEngine(LocalEngine):
             self.tree = Tree(
                 network, probe.kernel, cache_tokens=cache_tokens, batch_tokens=batch_tokens, trim=probe.trim
             )
-            self._tree_limit = min(tree_limit(network), self.tree.packer.longest)
+            self.cache_tokens = self.tree.packer.longest
+            self._tree_limit = min(tree_limit(network), self.cache_tokens)
         self.plain.computed_tokens = 0
 
     @torch.inference_mode()
@@ -75,7 +76,7 @@ class TorchEngine(LocalEngine):
     def complete(self, drafts: Sequence[Draft]) -> list[list[int]]:
         written: dict[Draft, list[int]] = {}
         together: list[Draft] = []
-        room = capacity = self.tree.packer.longest if self.tree else 0
+        room = capacity = self.cache_tokens or 0
         for draft in sorted(drafts, key=lambda draft: draft.ids):
             length = len(draft.ids) + draft.max_tokens
             if length > self._tree_limit:

@@ -107,7 +107,9 @@ def start_vllm(model: Model) -> VllmEngine:
         adapter, adapter_args = _adapter(model.adapter) if model.adapter else (None, {})
         llm = vllm.LLM(**adapter_args | args)
     chat.max_length = min(chat.max_length, llm.llm_engine.model_config.max_model_len)
-    return VllmEngine(chat, llm, adapter)
+    engine = VllmEngine(chat, llm, adapter)
+    engine.cache_tokens = getattr(llm.llm_engine.vllm_config.cache_config, "kv_cache_size_tokens", None)
+    return engine
 
 
 def llm_args(model: Model) -> dict[str, Any]:
