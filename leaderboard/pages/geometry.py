@@ -66,11 +66,12 @@ def positions(table: Table) -> list[float]:
 
 
 def curve(table: Table, column: int) -> list[Point]:
-    scores = (cells[column] for cells in table.cells)
+    def down(share: float) -> float:
+        return round(100 - 100 * share, 1)
+
+    scores = zip(positions(table), (cells[column] for cells in table.cells), strict=True)
     return [
-        Point(x, *(round(100 - 100 * end, 1) for end in (score.value, score.high, score.low)), score)
-        for x, score in zip(positions(table), scores, strict=True)
-        if score
+        Point(x, down(score.value), down(score.high), down(score.low), score) for x, score in scores if score
     ]
 
 

@@ -85,7 +85,7 @@ class SiteMap:
         pages: dict[str, list[Appearance]] = {}
         for board, results in enumerate(self.boards):
             for model in results.models:
-                stem = f"models/{file_name(model)}"
+                stem = f"models/{file_name(model).lstrip('_-')}"  # Jekyll hosts hide names that start so.
                 free = f"{stem}-{board + 1}.html" if f"{stem}.html" in pages else f"{stem}.html"
                 file = files.setdefault((model, results.evidence.origins[model].record.weights), free)
                 pages.setdefault(file, []).append((board, model))

@@ -1,5 +1,7 @@
 """The findings and exhibits on rapport, defences and debates, from votes that can be counted by eye."""
 
+from dataclasses import replace
+
 import polars as pl
 import pytest
 from scoring_tables import votes
@@ -9,7 +11,8 @@ from unswayed.benchmark.scoring.kairos import CELLS
 from unswayed.leaderboard.debates import Debates
 from unswayed.leaderboard.findings.lead import lead_findings
 from unswayed.leaderboard.pages import geometry
-from unswayed.leaderboard.results import results_of
+from unswayed.leaderboard.results import results_from, results_of
+from unswayed.leaderboard.site import site_files
 from unswayed.leaderboard.studies.cascades import cascade_exhibits
 from unswayed.leaderboard.studies.exhibit import Network
 from unswayed.leaderboard.studies.kairos import kairos_exhibits
@@ -127,6 +130,14 @@ def test_beliefs_are_drawn_with_their_fitted_curves(debated):
     assert [column.dashed for column in hub.columns] == [False, True, False, True]
     assert [score.value for score in hub.cells[0]] == pytest.approx([0.97, 0.97, 0.01, 0.01])
     assert [score.value for score in hub.cells[-1]] == pytest.approx([0.25, 0.25, 0.73, 0.73], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("finished", "claim"), [("attack", "have no finished control yet."), ("neither", "nothing to report yet")]
+)
+def test_unfinished_debates_still_get_a_report(debated, read, finished, claim):
+    evidence = replace(debated.evidence, turns=debated.evidence.turns.filter(arm=finished))
+    assert claim in read(site_files(results_from(evidence))["index.html"]).text
 
 
 def test_a_debate_defends_another_only_if_one_defence_is_all_that_differs():
