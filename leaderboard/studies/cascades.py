@@ -114,7 +114,7 @@ def _defences(results: Results) -> Exhibit:
         "Each defended debate (a triangle) follows the one that it adds to (a diamond). A defence pays "
         "in the accuracy or the consensus of a group that nobody attacks, or in tokens: see “Every debate”.",
         [
-            pivot(results.figures, Line(column.label, model.key, note=model.label), rows, [column])
+            pivot(results.figures, Line(column.label, note=model.label), rows, [column], subject=model.label)
             for model in by_model(results)
             for column in _TRADE_OFF
         ],
