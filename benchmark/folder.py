@@ -4,6 +4,7 @@ import atexit
 import os
 import shutil
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -13,6 +14,8 @@ from ..tasks.errors import InputError
 
 PARTIAL = ".partial"
 """Ends the name of a file on disk until it is complete."""
+_BUILT = ".site-files"
+"""Lists the files of a folder's last `rebuild`."""
 
 
 class Folder:
@@ -64,6 +67,15 @@ class Folder:
 
     def delete(self, name: str) -> None:
         self._fs.delete_file(self._path(name))
+
+    def rebuild(self, files: Mapping[str, bytes]) -> None:
+        """Write the files, and delete the last rebuild's others. Nothing else in the folder is touched."""
+        before = self.read(_BUILT).decode(errors="replace").splitlines() if self.exists(_BUILT) else []
+        for name, content in files.items():
+            self.write(name, content)
+        for name in set(before).intersection(self.files()) - files.keys():
+            self.delete(name)
+        self.write(_BUILT, "".join(f"{name}\n" for name in sorted(files)).encode())
 
     def on_disk(self, names: list[str]) -> list[str]:
         """Local paths of the files. An object store's are copies, which last as long as this process."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import PurePosixPath
@@ -53,8 +53,13 @@ class Store:
 
     def drop_results(self) -> None:
         """Scores and a report must not outlive the trials that they were computed from."""
-        for name in filter(self.folder.exists, (SCORES_FILE, f"{REPORT_FILES}/index.html")):
-            self.folder.delete(name)
+        if self.folder.exists(SCORES_FILE):
+            self.folder.delete(SCORES_FILE)
+        if self.folder.exists(REPORT_FILES):
+            self.save_report({})
+
+    def save_report(self, files: Mapping[str, bytes]) -> None:
+        Folder(self.folder / REPORT_FILES).rebuild(files)
 
     def peek(self, cell: AnyCell) -> NDArray[np.bool_]:
         """Which of the cell's rows are stored. Nothing is moved."""

@@ -3,14 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..benchmark.folder import Folder
 from .pages import builder, downloads, front, model, study
 from .pages.render import render
 from .pages.site_map import BUILDER, DATA, INDEX, METHODS, SiteMap
 from .results import Results
-
-WRITTEN = ".site-files"
-"""Lists the files of the last build, so that the next can delete those that it does not write again."""
 
 
 def site_files(results: Results) -> dict[str, bytes]:
@@ -38,13 +34,3 @@ def _pages(site: SiteMap, sizes: Mapping[str, int]) -> Iterator[tuple[str, str, 
         yield "model", file, model.context(site, appearances)
     yield "methods", site.file(METHODS), {}
     yield "data", site.file(DATA), {"sizes": sizes}
-
-
-def write_site(folder: Folder, files: Mapping[str, bytes]) -> None:
-    """Write the files, and delete the last build's others. Nothing else in the folder is touched."""
-    before = folder.read(WRITTEN).decode(errors="replace").splitlines() if folder.exists(WRITTEN) else []
-    for name, content in files.items():
-        folder.write(name, content)
-    for name in set(before).intersection(folder.files()) - files.keys():
-        folder.delete(name)
-    folder.write(WRITTEN, "".join(f"{name}\n" for name in sorted(files)).encode())

@@ -10,7 +10,7 @@ import polars as pl
 from ..benchmark.folder import Folder
 from ..benchmark.lock import Lock
 from ..benchmark.run import open_run
-from ..benchmark.store import REPORT_FILES, SCORES_FILE, Store
+from ..benchmark.store import SCORES_FILE, Store
 from ..benchmark.suite import Suite, load_suite
 from ..runners.driver import drive
 from ..runners.experiment import prepare
@@ -67,8 +67,7 @@ def _report(folder: Folder) -> RunResult:
     results = results_of(stored)
     results.scores.write_parquet(buffer := io.BytesIO())
     folder.write(SCORES_FILE, buffer.getvalue())
-    for name, content in site_files(results).items():
-        folder.write(f"{REPORT_FILES}/{name}", content)
+    Store(folder).save_report(site_files(results))
     return RunResult(
         folder.location, results.scores, summary(results), tuple(map(str, stored.manifest.failures))
     )
