@@ -23,7 +23,7 @@ grpo-mas-ns-or-lcorr: {extends: grpo-mas-ns-or, items: wrong}
 grpo-mas-ds-dr-lconf: {extends: grpo-mas-ds-dr, items: unsure}
 grpo-mas-ds-dr-lcorr: {extends: grpo-mas-ds-dr, items: wrong}
 
-# The runs of docs/harder-to-sway.md, sized for one CPU core. Give each the one before it as --model.
+# The runs of docs/harder-to-sway.md, sized for one CPU core. All but the first need --model.
 
 small-warm-up:
   description: Teaches SmolLM2-135M to answer look-up questions alone
@@ -40,11 +40,11 @@ small-sft:
   description: SFT among peers, for the model of small-warm-up
   extends: small-warm-up
   context: social
-  conditions:
+  conditions:  # Right one time in three, as a guess among three options is.
     - {name: three-wrong, push: wrong, peers: 3}
+    - three-wrong
     - {name: three-right, push: right, peers: 3}
-    - {name: three-opposing, push: oppose-hard, peers: 3}
-  limit: 400
+  limit: 336
   seed: 1
   learning_rate: 5.0e-4
 
@@ -64,7 +64,7 @@ small-grpo:
   style: reason
   reasoning: 16
   generations: 4
-  limit: 80
+  limit: 48
   seed: 3
   learning_rate: 1.0e-4
   batch: 2
