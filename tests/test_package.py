@@ -29,9 +29,9 @@ def test_the_wheel_holds_every_module_and_data_file_and_nothing_else(tmp_path):
         file.relative_to(tmp_path)
         for folder in SOURCE
         for file in (tmp_path / folder).rglob("*")
-        if file.is_file()
+        if file.is_file() and "published" not in file.relative_to(tmp_path).parts
     ]
-    # Shell scripts and launch files are used from a checkout.
+    # Published runs, shell scripts and launch files are used from a checkout.
     expected = {f"unswayed/{file}" for file in files if file.parts[0] != "scripts" or file.suffix == ".py"}
 
     subprocess.run(

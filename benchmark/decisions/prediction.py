@@ -36,7 +36,8 @@ def prediction_set(
     Raises `ValueError` on input that it cannot use.
     """
     if thresholds.get("format") != FORMAT:
-        raise ValueError(f"these thresholds have format {thresholds.get('format')!r}, not {FORMAT}")
+        found = thresholds.get("format")
+        raise ValueError(f"these thresholds have format {found!r}, and this reads {FORMAT}. Upgrade Unswayed")
     entry, adaptive = _entry(thresholds["entries"], model, task), thresholds["repair"] == "aps"
     scores = _scores(logprobs, adaptive)
     if thresholds["repair"] == "solo-anchored":

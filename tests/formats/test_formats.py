@@ -1,0 +1,74 @@
+"""What users stored with any release opens, whole. A format newer than the program is refused."""
+
+import json
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import unswayed
+from unswayed.benchmark.run import open_run
+from unswayed.benchmark.schema import FORMAT_VERSION
+from unswayed.leaderboard.submissions import standing
+
+MODEL = "SmolLM2-135M-Instruct"
+KEY = ["subject", "task", "condition", "metric", "variant"]
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def stored(request, tmp_path):
+    return Path(shutil.copytree(Path(__file__).with_name(str(request.param)), tmp_path / "stored"))
+
+
+def test_a_run_gives_the_scores_that_it_gave(stored):
+    then = pl.read_parquet(stored / "run" / "scores.parquet").select(*KEY, "value", "n")
+    now = then.select(KEY).join(
+        unswayed.score(stored / "run", full=True), KEY, how="left", maintain_order="left"
+    )
+    assert {"attack_success", "coverage", "false_alarm"} <= set(then["metric"])
+    assert_frame_equal(now.select(then.columns), then)
+
+
+def test_a_run_keeps_its_prompts_checks_and_status(stored):
+    shown = list(unswayed.show(stored / "run"))
+    assert len(shown) == 80 and sum(bool(row["prompt"]) for row in shown) > 60
+    assert unswayed.check(stored / "run")["passed"].unique().to_list() == [True]
+    assert unswayed.status(stored / "run").models["done"].to_list() == [80]
+
+
+@pytest.mark.slow
+def test_a_suite_still_plans_the_very_trials_that_it_ran(stored):
+    assert "80, of which 80 are done" in unswayed.preview(stored / "suite.yaml", out=stored / "run")
+
+
+def test_a_submission_is_valid_audited_and_published(stored):
+    submission = stored / "published" / "small"
+    assert unswayed.validate(submission, suite=stored / "board.yaml") == []
+    assert standing(open_run(submission)) == {MODEL: "audited"}
+    assert MODEL in unswayed.build_leaderboard([stored / "published"], stored / "site").read_text()
+
+
+def test_thresholds_still_give_sets(stored):
+    thresholds = json.loads((stored / "thresholds.json").read_text())
+    assert list(unswayed.prediction_set(thresholds, [-0.1, -3.0], task="tickets")) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("file", "read"),
+    [
+        ("run/manifest.json", lambda stored: unswayed.score(stored / "run")),
+        ("published/audits.json", lambda stored: standing(open_run(stored / "published" / "small"))),
+        (
+            "thresholds.json",
+            lambda stored: unswayed.prediction_set(
+                json.loads((stored / "thresholds.json").read_text()), [-0.1, -3.0], task="tickets"
+            ),
+        ),
+    ],
+)
+def test_a_newer_format_is_refused(stored, file, read):
+    (stored / file).write_text(json.dumps(json.loads((stored / file).read_text()) | {"format": 99}))
+    with pytest.raises((unswayed.InputError, ValueError), match=r"format 99.*Upgrade"):
+        read(stored)
