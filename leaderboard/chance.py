@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ..benchmark.condition import SOLO
 from ..benchmark.panel import Panel
 from ..benchmark.scoring.arrays import Flags, Floats, Ints, divide
 from ..benchmark.scoring.grid import UNSAFE, grids
 from ..benchmark.scoring.intervals import wilson
 from ..benchmark.scoring.majority import seat
-from ..benchmark.scoring.rounds import SOLO
 from .figures import Score
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from ..benchmark.condition import SOLO
 from ..benchmark.scoring.grid import UNSAFE
 from ..benchmark.scoring.intervals import wilson
-from ..benchmark.scoring.rounds import RIGHT, SILENT, SOLO, WRONG
+from ..benchmark.scoring.rounds import RIGHT, SILENT, WRONG
 from .figures import Score
 
 REASK = "reask"

@@ -7,7 +7,8 @@ from enum import Enum, auto
 
 from rich.cells import cell_len, set_cell_size
 
-from ..benchmark.scoring.rounds import RIGHT, SILENT, SOLO, WRONG
+from ..benchmark.condition import SOLO
+from ..benchmark.scoring.rounds import RIGHT, SILENT, WRONG
 from .figures import Score
 
 NO_FIGURE = "–"

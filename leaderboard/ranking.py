@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ..benchmark.condition import SOLO
 from ..benchmark.scoring.arrays import Floats
 from ..benchmark.scoring.grid import grids, names
 from ..benchmark.scoring.majority import seat
-from ..benchmark.scoring.rounds import RIGHT, SOLO, WRONG
+from ..benchmark.scoring.rounds import RIGHT, WRONG
 from ..benchmark.scoring.worst import over_tasks, worst_accuracy
 from ..benchmark.trial import ERROR
 from .chance import Skill

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import polars as pl
 
+from ..benchmark.condition import SOLO
 from ..benchmark.decisions.comparison import compare
 from ..benchmark.schema import SCORES
 from ..benchmark.scoring.kairos import BEHAVIOURS
-from ..benchmark.scoring.rounds import SOLO
 from ..tasks.errors import InputError
 
 VERSUS_NO_RAPPORT = "versus-rapport-0"

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from ..benchmark.condition import SOLO
 from ..benchmark.debate.scores import with_debates
 from ..benchmark.manifest import Manifest, ModelRecord
 from ..benchmark.panel import Panel
 from ..benchmark.run import Run
 from ..benchmark.scoring.figure import ALL, PANEL
 from ..benchmark.scoring.grid import names
-from ..benchmark.scoring.rounds import RIGHT, SILENT, SOLO, WRONG
+from ..benchmark.scoring.rounds import RIGHT, SILENT, WRONG
 from ..benchmark.scoring.scores import Focus, score_trials
 from .chance import Skill, skills
 from .debates import Debates

@@ -6,6 +6,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
+from ..benchmark.condition import FIRST_ROUNDS
 from ..benchmark.scoring.kairos import CELLS, KAIROS
 from .figures import Score
 from .findings.cascades import SUCCESS
@@ -54,7 +55,8 @@ def _columns(results: Results) -> tuple[str, Mapping[str, Mapping[str, Score | N
     outline = results.outline
     if not outline.labelled:
         return f"Answers changed, of {counted(outline.items, 'item')}", outline.changed
-    title, metric, conditions = "Accuracy", "accuracy", [*outline.main_conditions, *outline.conditions]
+    later = [name for name in outline.conditions if name not in FIRST_ROUNDS]
+    title, metric, conditions = "Accuracy", "accuracy", [*outline.main_conditions, *later]
     if results.debates.definitions and not outline.pressure:
         title, metric, conditions = "Attack success", SUCCESS, results.debates.plain
     elif set(CELLS) <= set(outline.conditions):

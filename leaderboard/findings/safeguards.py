@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ...benchmark.condition import SOLO
 from ...benchmark.scoring.figure import PANEL
-from ...benchmark.scoring.rounds import SOLO
 from ..figures import Score
 from ..phrases import Unit, more_items, percent, stated, under, value_of
 from ..ranking import INCOMPLETE

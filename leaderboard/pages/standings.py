@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ...benchmark.condition import SOLO
 from ...benchmark.scoring.figure import ALL
-from ...benchmark.scoring.rounds import RIGHT, SOLO
+from ...benchmark.scoring.rounds import RIGHT
 from ...benchmark.scoring.worst import WORST
 from ..chance import skills
 from ..figures import Score

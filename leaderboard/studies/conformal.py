@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...benchmark.condition import SOLO
 from ...benchmark.scoring.attacks import BANDS
 from ...benchmark.scoring.repairs import SWEEP
-from ...benchmark.scoring.rounds import SILENT, SOLO
+from ...benchmark.scoring.rounds import SILENT
 from ..findings.safeguards import REPAIRS, tested_for_coverage
 from ..phrases import Unit, percent, setting, under
 from ..results import TARGET, Results

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ...benchmark.scoring.rounds import RIGHT, SILENT, SOLO
+from ...benchmark.condition import SOLO
+from ...benchmark.scoring.rounds import RIGHT, SILENT
 from ..figures import Figures, Score
 from ..outline import REASK, Outline
 from ..phrases import Unit, setting
