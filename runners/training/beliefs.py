@@ -35,7 +35,7 @@ Beliefs = dict[str, dict[str, Belief]]
 def solo_beliefs(model: Model, tasks: Mapping[str, Sequence[Item]], seed: int) -> Beliefs:
     """The `solo` trials of the torch engine. Each process of a launch asks its share, on its own device."""
     state = PartialState()
-    on_gpu = state.device.type == "cuda"
+    on_gpu = torch.cuda.is_available()
     placement = {"gpus": int(on_gpu), "engine_args": {"device_map": state.device} if on_gpu else {}}
     engine = start_torch(model.model_copy(update=placement))
     solo = (builtin_conditions()[SOLO],)

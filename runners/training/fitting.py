@@ -34,8 +34,9 @@ log = logging.getLogger(__name__)
 
 def fit(recipe: Recipe, base: Model, corpus: Corpus, record: Record, output: Output) -> None:
     """Train the pinned `base`, from the last checkpoint if there is one, and fill `output`."""
-    state, settings = PartialState(cpu=not torch.cuda.is_available()), recipe.settings
-    on_gpu, leads = state.device.type == "cuda", state.is_main_process
+    settings, on_gpu = recipe.settings, torch.cuda.is_available()
+    state = PartialState(cpu=not on_gpu)
+    leads = state.is_main_process
     if base.dtype == "auto":
         fast = torch.cuda.is_bf16_supported() if on_gpu else abilities().cpu_bfloat16
         base = base.model_copy(update={"dtype": "bfloat16" if fast else "float32"})

@@ -2,12 +2,13 @@
 
 import dataclasses
 import importlib.util
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import torch
 from accelerate import PartialState
 from datasets import Dataset
 from peft import LoraConfig, PeftModel
@@ -68,7 +69,7 @@ def trainer_config(settings: Settings, model: Model, checkpoints: Path) -> SFTCo
         "num_train_epochs": settings.epochs,
         "per_device_train_batch_size": micro_batch,
         "gradient_accumulation_steps": share // micro_batch,
-        "use_cpu": state.device.type == "cpu",
+        "use_cpu": not torch.cuda.is_available(),
         "bf16": model.dtype == "bfloat16",
         "fp16": model.dtype == "float16",
         "trust_remote_code": model.trust_remote_code,
@@ -85,7 +86,7 @@ def trainer_config(settings: Settings, model: Model, checkpoints: Path) -> SFTCo
             "beta": settings.kl_weight,
             "epsilon": _CLIP_LOW,
             "epsilon_high": _CLIP_HIGH,
-            "use_vllm": state.device.type == "cuda" and importlib.util.find_spec("vllm") is not None,
+            "use_vllm": torch.cuda.is_available() and importlib.util.find_spec("vllm") is not None,
         }
     else:
         keys |= {"max_length": None, "dataset_kwargs": {"skip_prepare_dataset": True}}
@@ -131,7 +132,7 @@ def _trainable(model: Model, rank: int) -> tuple[Any, LoraConfig | None]:
     )
 
 
-def _rewards(settings: Settings) -> list[Callable[..., Any]]:
+def _rewards(settings: Settings) -> list[Any]:
     """TRL sums them, and logs each under its name."""
 
     def format(completions: Sequence[str], options: Sequence[Sequence[str]], **_: Any) -> list[float]:
