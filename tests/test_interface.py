@@ -1,4 +1,4 @@
-"""What programs and files rely on stays. Run this file to add new names to interface.json; never remove one."""
+"""What programs and files rely on stays. Run this file to add new names to interface.json. Remove none."""
 
 import dataclasses
 import inspect
