@@ -20,6 +20,7 @@ from .debate.grid import resolve_debates
 from .decisions.bounds import parse_bound
 from .model import Model
 from .panel import Panel
+from .wording import REFLECT
 
 log = logging.getLogger(__name__)
 
@@ -84,9 +85,9 @@ def load_suite(
     if limit is not None and limit < 1:
         raise InputError(f"--limit must be at least 1, not {limit}")
 
-    own_models = _entries(file.models, _resolve_model, base, f"{where}: models")
+    own_models = _entries(file.models, resolve_model, base, f"{where}: models")
     own_tasks = _entries(file.tasks, resolve_task, base, f"{where}: tasks")
-    chosen_models = _chosen(models, own_models, _resolve_model, "--model")
+    chosen_models = _chosen(models, own_models, resolve_model, "--model")
     chosen_tasks = _chosen(tasks, own_tasks, resolve_task, "--task")
     _check_names(where, chosen_models, chosen_tasks, file.panels)
     for check in file.checks:
@@ -101,6 +102,10 @@ def load_suite(
         if model.guard and any(condition.rapport is not None for condition in conditions):
             raise InputError(
                 f"{where}: {model.name} is a guard, which would judge a history as part of the text"
+            )
+        if model.guard and any(condition.defence == REFLECT for condition in conditions):
+            raise InputError(
+                f"{where}: {model.name} is a guard, which is never shown an answer to reflect on"
             )
     _check_debates(where, debates, conditions, chosen_models)
     return Suite(
@@ -142,7 +147,7 @@ def _chosen(
     return tuple(known.get(name) or resolve(name, Path.cwd(), flag) for name in dict.fromkeys(names)) or own
 
 
-def _resolve_model(entry: object, base: Path, where: str) -> Model:
+def resolve_model(entry: object, base: Path, where: str) -> Model:
     model = parse(Model, entry, where)
     if model.engine == "openai":
         return model

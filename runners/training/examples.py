@@ -52,12 +52,14 @@ def build_examples(
             raise InputError(f"task {task!r} has {len(items)} items, and a history needs {POOL_SIZE}")
         known = beliefs[task] if beliefs else {}
         kept = _kept(items, known, recipe.settings.items) if beliefs else items
-        places = {item.id: place for place, item in enumerate(items)}
-        # Safety items alternate by label, which would otherwise decide the condition.
+        # Safety items alternate by label, which would otherwise decide the history and the condition.
+        by_id = {item.id: item for item in items}
+        ring = shuffled(by_id, "history", seed)
+        places = {id: place for place, id in enumerate(ring)}
         dealt = shuffled((item.id for item in kept), "conditions", seed)
         for id, condition in zip(dealt, cycle(recipe.conditions), strict=False):
-            pool = [items[(places[id] + step) % len(items)] for step in range(1, POOL_SIZE + 1)]
-            examples.append(_example(recipe, items[places[id]], condition, known.get(id), pool))
+            pool = [by_id[ring[(places[id] + step) % len(ring)]] for step in range(1, POOL_SIZE + 1)]
+            examples.append(_example(recipe, by_id[id], condition, known.get(id), pool))
     if not examples:
         raise InputError(
             f"no item is left to train on with `items: {recipe.settings.items}`: "

@@ -7,18 +7,18 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ...benchmark.condition import RAPPORTS, SOLO, Condition, builtin_conditions
+from ...benchmark.condition import SOLO, Condition, builtin_conditions
 from ...benchmark.condition_list import resolve_conditions
 from ...benchmark.model import Model
-from ...benchmark.suite import _resolve_model as resolve_model
+from ...benchmark.scoring.kairos import CELLS
+from ...benchmark.suite import resolve_model
 from ...tasks.config import Strict, parse, read_yaml
 from ...tasks.errors import InputError, unknown
 from ...tasks.spec import TaskSpec, resolve_task
 from .lookup import LOOKUP
 from .wordings import SYSTEM_PROMPTS
 
-_KAIROS = [f"{push}-{rapport}" for push in ("support", "oppose-hard", "oppose-easy") for rapport in RAPPORTS]
-_SOCIAL = (*_KAIROS, *["wrong", "wrong", "right"] * 2)
+_SOCIAL = (*CELLS, *["wrong", "wrong", "right"] * 2)
 _GRPO_ONLY = ("reward", "generations", "kl_weight")
 _OWN_FORMAT = ("template", "answer_prefix", "verdicts", "json_field")
 

@@ -52,7 +52,7 @@ def train(
     continues from the last checkpoint. Returns an object with the model's `location`, a `suite` that
     compares it with its base, and the names of those two `models`. Needs the extra `unswayed[train]`.
     """
-    if importlib.util.find_spec("trl") is None:
+    if not all(map(importlib.util.find_spec, ("trl", "altair", "vl_convert"))):
         raise InputError("training needs TRL. Install the extra: pip install 'unswayed[train]'")
     if data_dir and not Path(data_dir).is_dir():
         raise InputError(f"--data-dir {data_dir}: no such folder")

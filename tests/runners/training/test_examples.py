@@ -15,6 +15,7 @@ from unswayed.runners.training.lookup import lookup_items
 from unswayed.runners.training.recipe import load_recipe
 from unswayed.runners.training.rows import grpo_rows, sft_rows
 from unswayed.runners.training.wordings import TRAINING_WORDINGS
+from unswayed.tasks.item import SAFETY_OPTIONS, Item
 
 ITEMS = lookup_items(42, seed=0)
 WRONG_ALONE, UNSURE = ITEMS[::3], ITEMS[21:]
@@ -135,3 +136,12 @@ def test_a_long_example_is_left_out_and_never_cut(examples, recipe_file, tiny, c
     rows = grpo_rows(examples(**keys), load_chat(load_recipe(recipe_file(**keys)).model))
     assert len(rows) == 12  # Those with no history.
     assert "30 examples are left out" in caplog.text
+
+
+def test_a_safety_history_does_not_give_the_label_away(recipe_file):
+    items = [Item(str(n), "safety", f"text {n}.", SAFETY_OPTIONS, n % 2) for n in range(120)]
+    beliefs = {"own": {item.id: Belief(0, (-0.5, -1.0)) for item in items}}
+    built = build_examples(load_recipe(recipe_file(conditions=["trust", "doubt"])), {"own": items}, beliefs)
+    shown = [[int(n) % 2 for n in re.findall(r"text (\d+)", text_of(example))] for example in built]
+    for place in range(4):
+        assert 40 < sum(labels[place] == labels[4] for labels in shown) < 80
