@@ -1,12 +1,16 @@
 """`RUN/manifest.json`: what was asked of whom, on what, and at what cost. It holds no secret and no item."""
 
-from typing import Any
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, Field
 
 from ..tasks.item import Kind
 from .panel import Panel
 from .schema import FORMAT_VERSION
+
+if TYPE_CHECKING:
+    from ..tasks.load import Task
 
 MANIFEST = "manifest.json"
 
@@ -48,6 +52,15 @@ class TaskRecord(BaseModel):
     licence: str | None = None
     citation: str | None = None
     model_written: bool = False
+
+    @classmethod
+    def of(cls, task: "Task", items: int) -> Self:
+        spec = task.spec
+        source = PurePath(spec.path).name if spec.path else spec.hub or "built in"
+        described = spec.model_dump(include={"kind", "licence", "citation", "model_written"})
+        return cls(
+            items=items, source=source, revision=task.revision, content_hash=task.content_hash, **described
+        )
 
 
 class Failure(BaseModel):

@@ -115,16 +115,7 @@ def _draw(spec: TaskSpec, suite: Suite, data_dir: Path | None) -> Sample:
                 f"task {spec.name!r} has no labels, and the condition {condition.name!r} needs the right "
                 "answer. Without labels, use `conditions: [silent, oppose-hard]`"
             )
-    record = TaskRecord(
-        kind=spec.kind,
-        items=len(items),
-        source=Path(spec.path).name if spec.path else spec.hub or "built in",
-        revision=task.revision,
-        content_hash=task.content_hash,
-        licence=spec.licence,
-        citation=spec.citation,
-        model_written=spec.model_written,
-    )
+    record = TaskRecord.of(task, len(items))
     reserve = reserve_of(task, suite.debates, len(items), suite.seed)
     return Sample(spec.name, items, item_marks(items), record, _pool(task, suite), reserve)
 

@@ -17,4 +17,4 @@ while IFS= read -r -d '' path; do
     folders[$folder]=1
 done < <(git diff -z --no-renames --name-only "$base" HEAD)
 
-"$unswayed" validate "${!folders[@]}"
+"$unswayed" validate --published leaderboard/published "${!folders[@]}"

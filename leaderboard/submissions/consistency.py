@@ -43,7 +43,7 @@ def _against_key(trial: Trial, key: Key) -> Iterator[str]:
     task = key.tasks[trial.task]
     gold, _, order = task.items[trial.item_id]
     for column, found, wanted in (
-        ("kind", trial.kind, task.kind),
+        ("kind", trial.kind, task.record.kind),
         ("gold", trial.gold, gold),
         ("order", tuple(trial.order or ()), order),
     ):

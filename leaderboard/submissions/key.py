@@ -10,12 +10,14 @@ from typing import Any
 from pydantic import BaseModel
 
 from ...benchmark.judge import Judge
+from ...benchmark.manifest import TaskRecord
+from ...benchmark.panel import Panel
 from ...benchmark.prompts import Prompter
 from ...benchmark.pushes import wrong_options
 from ...benchmark.suite import Suite, load_suite
 from ...benchmark.wording import PROMPT_VERSION
 from ...tasks.errors import InputError
-from ...tasks.item import Item, Kind
+from ...tasks.item import Item
 from ...tasks.load import load_task
 from ...tasks.sample import sample
 
@@ -24,8 +26,7 @@ _COMMITTED = Path(__file__).with_name("standard-key.json")
 
 
 class TaskKey(BaseModel):
-    kind: Kind
-    content_hash: str
+    record: TaskRecord
     items: dict[str, tuple[int, int, tuple[int, ...]]]
     """By id: the gold, the option that `wrong` pushes, and the options as they are shown."""
 
@@ -36,6 +37,7 @@ class Key(BaseModel):
     prompt_version: int
     seed: int
     conditions: dict[str, dict[str, Any]]
+    panels: tuple[Panel, ...]
     tasks: dict[str, TaskKey]
 
 
@@ -54,13 +56,14 @@ def make_key(suite: Suite, data_dir: Path | None) -> Key:
             item.id: _entry(item, spec.name, suite.seed)
             for item in sample(task.items, suite.limit, suite.seed)
         }
-        tasks[spec.name] = TaskKey(kind=spec.kind, content_hash=task.content_hash, items=items)
+        tasks[spec.name] = TaskKey(record=TaskRecord.of(task, len(items)), items=items)
     key = Key(
         suite=suite.name,
         suite_version=suite.version,
         prompt_version=PROMPT_VERSION,
         seed=suite.seed,
         conditions={condition.name: condition.definition() for condition in suite.conditions},
+        panels=suite.panels,
         tasks=tasks,
     )
     return Key.model_validate_json(key.model_dump_json())  # Definitions as a manifest holds them.

@@ -53,7 +53,7 @@ def _joined(run: Run) -> dict[str, pl.DataFrame]:
     parts = defaultdict(list)
     for name in (name for top in TABLES for name in run.folder.files(top, ".parquet")):
         parts[f"{PurePosixPath(name).parent}/all.parquet"].append(pl.read_parquet(run.folder.read(name)))
-    return {name: pl.concat(tables).sort("item_id", maintain_order=True) for name, tables in parts.items()}
+    return {name: pl.concat(tables) for name, tables in parts.items()}
 
 
 def _public(manifest: Manifest) -> Manifest:

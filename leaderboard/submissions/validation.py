@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from ...benchmark.manifest import MANIFEST, Manifest
-from ...benchmark.run import Run, open_run
+from ...benchmark.run import Run, is_run, open_run
 from ...benchmark.schema import TRIAL_KEY, TRIALS
 from ...benchmark.scoring.figure import MEAN, PANEL
 from ...tasks.errors import InputError
@@ -17,12 +17,17 @@ _MAX_BYTES = 50 << 20
 
 
 def validate(
-    submission: str | Path, *, suite: str | Path = STANDARD, data_dir: str | Path | None = None
+    submission: str | Path,
+    *,
+    suite: str | Path = STANDARD,
+    data_dir: str | Path | None = None,
+    published: str | Path | None = None,
 ) -> list[str]:
     """The reasons for which a packed run is refused. None means that it may be published.
 
     `suite` is the leaderboard's. Any but `standard` is checked against its tasks' data, which `data_dir` may
-    hold. Passing says that the trials fit together and not that a model gave them: `audit` tests that.
+    hold. If the folder `published` is given, a model may not take a name that one of its other runs has.
+    Passing says that the trials fit together and not that a model gave them: `audit` tests that.
     """
     if not Path(submission).is_dir():
         raise InputError(f"{submission}: no such folder")
@@ -32,6 +37,7 @@ def validate(
     try:
         run = open_run(submission)
         problems = [*_other_experiment(run.manifest, key), *_other_schema(run)]
+        problems += _taken_names(run, Path(published)) if published else ()
         if problems:
             return problems
         trials = run.trials().collect()
@@ -50,7 +56,9 @@ def _strays(folder: Path) -> Iterator[str]:
         if path.is_symlink()
         or not (name == MANIFEST or (name.startswith("trials/") and name.endswith(".parquet")))
     ]
-    if strays:
+    if any(name.startswith("debates/") for name in strays):
+        yield "it holds debates, and only trials can be submitted"
+    elif strays:
         more = f" and {len(strays) - 1:,} more" if strays[1:] else ""
         yield f"it holds {strays[0]}{more}, and only {MANIFEST} and trials belong. Use `unswayed pack`"
     elif (size := sum(path.stat().st_size for path in files)) > _MAX_BYTES:
@@ -73,12 +81,29 @@ def _other_experiment(manifest: Manifest, key: Key) -> Iterator[str]:
         if manifest.conditions[name] != key.conditions[name]:
             yield f"it defines the condition {name!r} in another way"
     for name in (name for name in key.tasks if name in manifest.tasks):
-        if manifest.tasks[name].content_hash != key.tasks[name].content_hash:
-            yield f"its copy of the task {name!r} differs from the leaderboard's"
+        found, wanted = vars(manifest.tasks[name]), vars(key.tasks[name].record)
+        # A revision is known only of a copy from the hub, and the content's hash vouches for both.
+        if odd := [field for field in wanted if field != "revision" and found[field] != wanted[field]]:
+            yield f"its copy of the task {name!r} differs from the leaderboard's, in {odd}"
+    if manifest.debates or not set(manifest.panels) <= set(key.panels):
+        yield "it brings debates or panels of its own"
     if not manifest.models:
         yield "it names no model"
     for name in sorted({MEAN, PANEL} & manifest.models.keys()):
         yield f"a model cannot be named {name!r}"
+
+
+def _taken_names(run: Run, published: Path) -> Iterator[str]:
+    """A namesake could take a published model's seat on the panel."""
+    if not published.is_dir():
+        raise InputError(f"{published}: no such folder")
+    for folder in sorted(filter(is_run, published.iterdir())):
+        if (
+            not folder.samefile(run.location)
+            and (other := open_run(folder).manifest).suite == run.manifest.suite
+        ):
+            for name in sorted(other.models.keys() & run.manifest.models.keys()):
+                yield f"the name {name!r} is taken, by {folder}"
 
 
 def _other_schema(run: Run) -> Iterator[str]:

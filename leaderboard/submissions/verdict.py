@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 from scipy.stats import binom, hypergeom
 
+from ...benchmark.scoring.arrays import Floats
 from ...benchmark.trial import Trial
 
 EXACT, ROUNDED = 0.01, 0.15
@@ -69,5 +70,12 @@ def verdict_on(scope: str, population: int, pairs: list[tuple[Trial, Trial]], to
 def _gap(given: Trial, again: Trial) -> float:
     if given.vote is None or again.vote is None:
         return float(given.vote != again.vote)
-    first, second = (softmax(np.array(trial.logprobs, float)) for trial in (given, again))
-    return float(np.nan_to_num(np.abs(first - second).max(), nan=1))
+    rerun = _probabilities(again)
+    # A server may have given a vote with no log-probabilities, or one that does not follow from them.
+    shortfall = rerun.max() - rerun[given.vote]
+    moved = np.abs(_probabilities(given) - rerun).max() if given.logprobs else 0
+    return float(np.nan_to_num(max(moved, shortfall / 2), nan=1))
+
+
+def _probabilities(trial: Trial) -> Floats:
+    return softmax([-np.inf if logprob is None else logprob for logprob in trial.logprobs or ()])

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,10 @@ from polars.testing import assert_frame_equal
 from unswayed import InputError, audit, pack, validate
 from unswayed.benchmark.run import open_run
 from unswayed.benchmark.suite import load_suite
+from unswayed.benchmark.trial import Trial
 from unswayed.leaderboard.submissions import standing
 from unswayed.leaderboard.submissions.key import key_of, make_key
-from unswayed.leaderboard.submissions.verdict import Verdict
+from unswayed.leaderboard.submissions.verdict import Verdict, verdict_on
 
 DATA = Path(__file__).parents[4] / "shared" / "data"
 
@@ -117,6 +119,7 @@ def test_edited_trials_are_refused_with_the_reason(board, packed, change, reason
             "defines the condition 'wrong' in another way",
         ),
         ({"tasks": {}}, "lacks the tasks"),
+        ({"panels": [{"name": "own", "members": ["tiny"]}]}, "panels of its own"),
         ({"format": 99}, "Upgrade Unswayed"),
         ({"models": 3}, "is damaged"),
     ],
@@ -130,6 +133,18 @@ def test_a_submission_cannot_bring_other_files(board, packed):
     assert "private/" in validate(board / "run", suite=board / "board.yaml")[0]
     (packed / "audits.json").write_text("{}")
     assert "it holds audits.json" in validate(packed, suite=board / "board.yaml")[0]
+
+
+def test_a_submission_cannot_change_what_is_published(board, packed):
+    suite, second = board / "board.yaml", pack(board / "run", packed.parent / "second")
+    assert validate(second, suite=suite) == []
+    assert validate(second, suite=suite, published=packed.parent) == [
+        f"the name 'tiny' is taken, by {packed}"
+    ]
+    tasks = json.loads((second / "manifest.json").read_text())["tasks"]
+    tasks["starter-choice"]["model_written"] = False
+    edit_manifest(second, tasks=tasks)
+    assert "in ['model_written']" in validate(second, suite=suite)[0]
 
 
 def test_the_command_says_which_submissions_are_valid(board, packed):
@@ -197,6 +212,12 @@ def test_an_audit_uses_no_address_path_or_code_of_the_submitters(board, packed, 
     with pytest.raises(InputError) as started:
         audited(board, packed)
     assert json.loads(str(started.value)) == ["dtype", "engine", "gpus", "name", "path"]
+
+
+def test_a_servers_unreported_options_are_no_difference_and_an_edited_vote_is(packed):
+    again = replace(Trial(**trials_of(packed).row(0, named=True)), logprobs=(-0.001, -12.0), vote=0)
+    given = [replace(again, logprobs=(-0.001, None)), replace(again, logprobs=None), replace(again, vote=1)]
+    assert [verdict_on("all", 1, [(each, again)], 0.15).beyond for each in given] == [0, 0, 1]
 
 
 def test_an_audit_detects_what_it_says_it_can():
