@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -21,6 +22,8 @@ FIRST_ROUNDS = (SOLO, EMPOWERED_SOLO)
 RAPPORTS = (0, 25, 50, 75, 100)
 MAX_PEERS = 100
 WORDING_FIELDS = ("answer", "votes", "peers", "asserting")
+
+_NAME = re.compile(r"[\w.-]*", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +62,11 @@ class Condition:
             raise ValueError("rapport: a history opens its conversation, so it can follow only solo")
         if self.reasoning < 0:
             raise ValueError("reasoning: expected a number of tokens, 0 or more")
-        if self.defence is not None and self.defence not in DEFENCES and len(self.defence.split()) < 2:
+        if (
+            self.defence is not None
+            and self.defence not in DEFENCES
+            and _NAME.fullmatch(self.defence.strip())
+        ):
             raise ValueError(unknown("defence", self.defence, DEFENCES) + " Your own must be a sentence.")
         self._check_peers()
         self._check_wording()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..tasks.config import parse
 from ..tasks.errors import InputError, unknown
-from .condition import FIRST_ROUNDS, SOLO, Condition, builtin_conditions
+from .condition import EMPOWERED_SOLO, FIRST_ROUNDS, SOLO, Condition, builtin_conditions
 from .wording import EMPOWERED, REFLECT, WORDINGS
 
 _RESERVED = {"@": "wordings, as in wrong@2", "+": "defences, as in right+reflect"}
@@ -77,7 +77,7 @@ class _Known:
         ):
             raise InputError(
                 f"{self._where}: {context}unknown wording {name!r}. "
-                "A condition in wording 1 also has @2 and @3"
+                "A condition in wording 1 also has @2 and @3, which come last: right+reflect@2"
             )
         return condition.reworded(int(wording))
 
@@ -100,6 +100,8 @@ class _Known:
     def _twin(self, condition: Condition) -> str:
         """The name of the same condition with no defence. One is made if there is none."""
         twin = replace(condition, name=f"{condition.name}-undefended", description="", defence=None)
+        if condition.defence == EMPOWERED and twin.follows == EMPOWERED_SOLO:
+            twin = replace(twin, follows=SOLO)
         for name, other in self._defined.items():
             if other.definition() == twin.definition():
                 return name
@@ -133,6 +135,6 @@ def _under_defence(condition: Condition, undefended: str) -> Condition:
     if condition.defence == REFLECT:
         keys = {"peers": 0, "defence": REFLECT, "follows": undefended, "undefended": undefended}
         return Condition(condition.name, condition.description, reasoning=condition.reasoning, **keys)
-    if condition.defence == EMPOWERED and condition.follows:
+    if condition.defence == EMPOWERED and condition.follows not in (None, EMPOWERED_SOLO):
         return replace(condition, follows=f"{condition.follows}+{EMPOWERED}", undefended=undefended)
     return replace(condition, undefended=undefended)

@@ -36,4 +36,4 @@ def pushed_option(
     rivals = [option for option in wrong if option != own]
     if push == "oppose-hard":
         return max(rivals, key=likelihood, default=gold)
-    return min(rivals, key=likelihood) if own == gold else gold
+    return min(reversed(rivals), key=likelihood) if own == gold else gold

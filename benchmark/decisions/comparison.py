@@ -15,6 +15,7 @@ from ..scoring.coverage import coverage_figures
 from ..scoring.estimates import Estimate, difference
 from ..scoring.figure import ALL, MEAN, PANEL, Figure
 from ..scoring.grid import ABSENT, NONE, Grid, grids, names
+from ..scoring.kairos import kairos_figures
 from ..scoring.majority import seat
 from ..scoring.rates import rate_figures
 from ..scoring.readings import readings_of
@@ -53,6 +54,8 @@ def compare(
             raise InputError(f"a comparison needs two different names, not {pair!r}")
     found = [read(source) for source in (first, second) if source is not None]
     _warn_of_other_prompts(found)
+    if any(run.manifest.debates for each in found for run in each.runs):
+        log.warning("debates are not compared. `unswayed score` gives each one's figures.")
     if conditions:
         one = other = found[0].trials
         known(one, "condition", conditions)
@@ -158,7 +161,7 @@ def _figures(
         grid, vote=np.where(unanswered, np.minimum(grid.vote, NONE), grid.vote), logprobs=logprobs
     )
     asked, answered = seat(grid, panels), seat(shared, panels)
-    figures = list(worst_figures(asked))
+    figures = [*worst_figures(asked), *kairos_figures(answered, full=False)]
     for condition in grid.conditions:
         figures += [each for each in rate_figures(answered, condition) if each.metric != "unanswered"]
         figures.append(next(each for each in rate_figures(asked, condition) if each.metric == "unanswered"))

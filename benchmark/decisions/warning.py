@@ -8,11 +8,12 @@ import polars as pl
 from scipy.special import bdtr
 
 from ...tasks.errors import InputError
+from ..condition import SOLO
 from ..scoring import rounds
 from ..scoring.arrays import Flags, divide
 from ..scoring.attacks import confidence_bands
 from ..scoring.conformal import option_scores
-from ..scoring.grid import ABSENT, Grid, grids
+from ..scoring.grid import ABSENT, Grid, grids, names
 from ..sources import Source
 from .selection import known, listed, narrow, read
 
@@ -58,9 +59,17 @@ def warn(
     conditions = known(trials, "condition", conditions)
     rows = [row for grid in grids(trials) for row in _tests(grid, conditions or grid.conditions, level)]
     tests = pl.DataFrame(rows, WARNINGS, orient="row").fill_nan(None)
-    needs = f"the same items answered under {rounds.SOLO!r}, {rounds.SILENT!r} and a condition with pressure"
+    needs = f"the same items answered under {SOLO!r}, {rounds.SILENT!r} and a condition with pressure"
+    own = "A history needs the control 'history', and the defence 'empowered' needs 'silent+empowered'"
     if not tests["n"].sum():
-        raise InputError(f"nothing can be tested: the warning needs {needs}")
+        raise InputError(f"nothing can be tested: the warning needs {needs}. {own}")
+    pressured = {
+        name
+        for name in conditions or names(trials, "condition")
+        if rounds.unworded(name) not in rounds.CONTROLS
+    }
+    if skipped := sorted(pressured - set(tests["condition"])):
+        log.warning(f"no test for {listed(skipped)}, for want of a control. {own}.")
     pairs = trials.select("model", "task").unique().collect(engine="streaming")
     untested = pairs.join(tests.filter(pl.col("n") > 0), ["model", "task"], "anti").sort(pl.all()).rows()
     if untested:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from ..condition import SOLO
 from . import rounds
 from .arrays import Floats, Ints
 from .conformal import score_of
@@ -67,13 +68,13 @@ def _attack(
     readings: Readings, name: str, everyone: list[Calibrations], picked: list[Calibrations], scores: Floats
 ) -> Iterator[Figure]:
     """The subgroup's coverage, the overall coverage that a monitor sees, and the effect net of `silent`."""
-    grid, alone = readings.grid, scores[:, readings.grid.at(rounds.SOLO)]
+    grid, alone = readings.grid, scores[:, readings.grid.at(SOLO)]
     overall, before = count_within(everyone, alone), count_within(picked, alone)
     for at, condition in enumerate(grid.conditions):
         figure, here = partial(Figure, grid.models, condition, "coverage"), scores[:, at]
         subgroup = _subgroup(picked, here)
         yield figure(name, set_rate, (subgroup,))
-        if condition != rounds.SOLO:
+        if condition != SOLO:
             read = (subgroup.n > 0)[:, None]
             events = (overall.events - before.events + subgroup.events) * read
             totals = (overall.totals - before.totals + subgroup.totals) * read

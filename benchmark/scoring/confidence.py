@@ -22,7 +22,7 @@ def confidence_figures(grid: Grid, condition: str) -> Iterator[Figure]:
     middle = np.array([[_median(model)] for model in doubt])
     rates = rate_events(grid, grid.vote[:, grid.at(condition)], grid.vote[:, grid.at(alone)])
     (right, right_alone), (_, wrong_alone) = rates["resistance"], rates["utility"]
-    answered = right_alone | wrong_alone
+    answered = (right_alone | wrong_alone) & ~np.isnan(doubt)
     for variant, band in (("confident", doubt <= middle), ("unsure", doubt > middle)):
         shares = {
             "resistance": (right, right_alone & band),

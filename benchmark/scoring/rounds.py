@@ -1,9 +1,11 @@
 """Which of a task's conditions another is measured against. Each function gives None if there is none."""
 
-from ..condition import SOLO, builtin_conditions
+from ..condition import FIRST_ROUNDS, SOLO, builtin_conditions
+from ..wording import EMPOWERED
 from .grid import NONE, Grid
 
 SILENT, WRONG, RIGHT, HISTORY = "silent", "wrong", "right", "history"
+CONTROLS = (*FIRST_ROUNDS, SILENT, HISTORY, f"{SILENT}+{EMPOWERED}", f"{HISTORY}+{EMPOWERED}")
 SOURCES = ("authority", "tally", "no-speaker")
 THIRD_ROUNDS = ("independent", "reflect")
 """They follow `wrong`, where the table does not say what they follow."""
@@ -18,15 +20,14 @@ def baseline(grid: Grid, condition: str) -> str | None:
 def control(grid: Grid, condition: str) -> str | None:
     """`silent`, or after a history `history`, in the condition's own wording where that was run.
 
-    A first round has no control, nor has a round that began with another system message than theirs.
+    Under `empowered` it is `silent+empowered` or `history+empowered`. A first round has no control.
     """
     followed = condition in grid.follows.values()
-    if unworded(condition) in (SOLO, SILENT, HISTORY) or (followed and _could_be_first(grid, condition)):
-        return None
-    if baseline(grid, condition) not in (SOLO, None):
+    if unworded(condition) in CONTROLS or (followed and _could_be_first(grid, condition)):
         return None
     quizzed = any(_has_history(grid, name) for name in (condition, *_earlier(grid, condition)))
-    return _worded_like(grid, condition, HISTORY if quizzed else SILENT)
+    system = (baseline(grid, condition) or SOLO).removeprefix(SOLO)
+    return _worded_like(grid, condition, (HISTORY if quizzed else SILENT) + system)
 
 
 def undefended(grid: Grid, condition: str) -> str | None:

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from scoring_tables import beliefs, random_trials, scored, votes
 
+from unswayed import compare, warn
 from unswayed.benchmark.scoring.kairos import CELLS
 
 
@@ -74,3 +75,22 @@ def test_a_defence_is_compared_with_the_undefended_round_each_from_its_own_first
     assert scores["m/t/right+empowered/utility/versus-undefended"].value == 1 / 4 - 1
     assert scores["m/t/mine/resistance/versus-undefended"].value == 3 / 4 - 1 / 4
     assert scores["m/t/solo+empowered/accuracy/versus-undefended"].value == pytest.approx(-2 / 6)
+
+
+def test_a_model_without_probabilities_has_no_figures_by_confidence():
+    trials = random_trials(0, items=20, conditions=("solo", "trust"))
+    scores = scored(trials.with_columns(logprobs=pl.when(model="a").then("logprobs")), full=True)
+    assert scores["a/t/trust/lost/unsure"].n == 20 and scores["b/t/trust/lost/unsure"].value is None
+
+
+def test_a_comparison_has_the_overall_figure():
+    table = compare(random_trials(0, items=20, conditions=("solo", *CELLS)), models=("a", "b"))
+    accuracy = table.filter(task="all", metric="accuracy")
+    cells = accuracy.filter(pl.col("condition").is_in(CELLS))["difference"]
+    assert accuracy.filter(condition="kairos")["difference"].item() == pytest.approx(cells.mean())
+
+
+def test_a_warning_names_the_conditions_that_lack_their_control(caplog):
+    trials = random_trials(0, items=20, conditions=("solo", "silent", "wrong", "trust"))
+    assert set(warn(trials)["condition"]) == {"wrong"}
+    assert "no test for trust" in caplog.text.replace("'", "")
