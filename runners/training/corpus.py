@@ -11,6 +11,7 @@ from ...benchmark.manifest import TaskRecord
 from ...tasks.errors import InputError
 from ...tasks.item import Item
 from ...tasks.load import load_task
+from ...tasks.sample import sample
 from ...tasks.seeding import digest
 from ...tasks.spec import TaskSpec, builtin_tasks
 from .lookup import LOOKUP, lookup_items
@@ -94,4 +95,13 @@ def _draw(spec: TaskSpec | None, recipe: Recipe, data_dir: Path | None) -> tuple
     if spec is None:
         items = lookup_items(limit or _LOOKUP_QUESTIONS, seed)
         content = digest([item.id for item in items])
-        return items, TaskRecord.of(task, len(items))
+        return items, TaskRecord(kind="choice", items=len(items), source="generated", content_hash=content)
+    if spec.evaluation_only:
+        raise InputError(f"task {spec.name!r} is for evaluation only, and cannot be trained on")
+    task = load_task(spec, data_dir)
+    for line in task.report:
+        log.info("%s", line)
+    items = sample((item for item in task.items if item.gold is not None), limit, seed)
+    if not items:
+        raise InputError(f"task {spec.name!r} has no labels, and training needs the right answers")
+    return items, TaskRecord.of(task, len(items))
