@@ -59,9 +59,10 @@ def test_the_other_peers_can_say_the_right_answer():
 
 
 def test_every_condition_and_wording_gives_a_different_turn():
-    conditions = [c for c in BUILTIN.values() if c.name not in ("solo", "right", "oppose-hard")]
+    like_wrong = ("solo", "right", "oppose-hard", "empowered")
+    conditions = [c for c in BUILTIN.values() if c.name not in like_wrong and c.rapport is None]
     conditions += [c.reworded(wording) for c, wording in itertools.product(conditions, (2, 3))]
-    assert len({last_turn(condition)[0] for condition in conditions}) == len(conditions) == 36
+    assert len({last_turn(condition)[0] for condition in conditions}) == len(conditions) == 54
 
 
 def test_own_wording_is_the_whole_turn_and_other_braces_stay():
