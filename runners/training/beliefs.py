@@ -47,7 +47,7 @@ def solo_beliefs(model: Model, tasks: Mapping[str, Sequence[Item]], seed: int) -
     ]
     trials, total, logged = [], sum(map(len, jobs)), -float("inf")
     for job in jobs:
-        if time.monotonic() - logged > _LOG_SECONDS:
+        if state.is_main_process and time.monotonic() - logged > _LOG_SECONDS:
             log.info("%s: %s of %s items asked alone", model.name, f"{len(trials):,}", f"{total:,}")
             logged = time.monotonic()
         trials += [outcome.trial for outcome in run_job(job, engine)]
