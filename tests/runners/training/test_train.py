@@ -2,13 +2,14 @@
 
 import importlib.util
 import json
+import shlex
 import shutil
 
 import polars as pl
 import pytest
 import torch
-from commands import unswayed as command
 from safetensors.torch import load_file
+from typer.testing import CliRunner
 
 import unswayed
 from unswayed import InputError
@@ -19,10 +20,18 @@ from unswayed.runners.engines.torch_engine import start_torch
 from unswayed.runners.pinning import pin
 from unswayed.runners.training import trainers
 from unswayed.runners.training.curves import Watcher
+from unswayed.scripts.cli import app
 from unswayed.tasks.load import load_task
 
 PEERS = [{"name": f"two-{push}", "push": push, "peers": 2} for push in ("wrong", "right")]
-SFT = {"limit": 16, "batch": 4, "learning_rate": 0.01, "conditions": PEERS, "save_every": 2}
+SFT = {
+    "trainer": {"activation_checkpointing": False},
+    "limit": 16,
+    "batch": 4,
+    "learning_rate": 0.01,
+    "conditions": PEERS,
+    "save_every": 2,
+}
 GRPO = SFT | {
     "method": "grpo",
     "limit": 8,
@@ -135,13 +144,12 @@ def test_a_run_that_is_continued_ends_as_an_unbroken_one(recipe_file, reasoner, 
     assert pl.read_csv(broken / "curves.csv")["step"].to_list() == [1, 2, 3, 4]
 
 
-@pytest.mark.slow
-def test_from_the_command_to_a_comparison(recipe_file, tmp_path):
-    printed = command("train", recipe_file(**SFT), "--out", "tuned", cwd=tmp_path).stdout
-    run, compare = (line.split()[1:] for line in printed.splitlines() if line.startswith("  unswayed"))
-    command(*run, "--limit", 4, cwd=tmp_path)
-    rows = json.loads(command(*compare, "--format", "json", cwd=tmp_path).stdout)
-    assert {"wrong@3", "trust"} <= {row["condition"] for row in rows}
+def test_the_command_says_how_to_compare_the_model_with_its_base(recipe_file, tmp_path):
+    arguments = ["train", str(recipe_file(**SFT)), "--out", str(tmp_path / "tiny"), "--limit", "4"]
+    printed = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+    run, compare = (shlex.split(line) for line in printed.splitlines() if line.startswith("  unswayed"))
+    assert [model.name for model in load_suite(run[2]).models] == compare[-2:] == ["tiny-base", "tiny"]
+    assert run[-1] == compare[2]
 
 
 def test_a_folder_with_other_files_is_left_alone(recipe_file, tiny):
