@@ -129,5 +129,6 @@ class Condition:
 def builtin_conditions() -> dict[str, Condition]:
     """By name, in their first wording."""
     entries = yaml.safe_load(Path(__file__).with_name("conditions.yaml").read_text(encoding="utf-8"))
-    entries = [{key: tuple(v) if isinstance(v, list) else v for key, v in e.items()} for e in entries]
+    for entry in (entry for entry in entries if "roles" in entry):
+        entry["roles"] = tuple(entry["roles"])
     return {entry["name"]: Condition(**entry) for entry in entries}
