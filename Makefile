@@ -2,6 +2,8 @@ PYTHON ?= python3
 export PYTHON
 
 PYTEST = .venv/bin/pytest --numprocesses 2 --dist loadfile
+# Named, since other files import packages that the stack's environment lacks.
+STACK_TESTS = $(shell grep -rl --include='test_*.py' mark.stack tests | sort)
 
 .PHONY: install quickstart test test-quick test-stack lint
 
@@ -19,7 +21,7 @@ test-quick: install  # Those that start no Ray and load no real model.
 
 test-stack:  # Those that need vLLM, in an environment of their own.
 	@scripts/install_stack.sh .venv-stack
-	.venv-stack/bin/pytest -m stack
+	.venv-stack/bin/pytest -m stack $(STACK_TESTS)
 
 lint: install  # Style, types and the direction of imports.
 	.venv/bin/ruff check

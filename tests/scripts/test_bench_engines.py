@@ -35,7 +35,7 @@ def test_the_torch_engine_is_timed_against_the_floor(tmp_path, monkeypatch, caps
     assert bench_engines.main() == 0
     table = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()]
     rows = {name: cells for name, *cells in table}
-    assert rows["torch"][3] == "1.00"
+    assert rows["torch"][4] == "1.00"
     assert "torch / floor" in rows
 
 
