@@ -1,7 +1,7 @@
 """Whether a model does better than guessing. One that guesses has nothing to lose, and so looks robust."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ from ..benchmark.scoring.arrays import Flags, Floats, Ints, divide
 from ..benchmark.scoring.grid import UNSAFE, grids
 from ..benchmark.scoring.intervals import wilson
 from ..benchmark.scoring.majority import seat
-from .figures import Score
+from .figures import Figures, Score
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,14 @@ def skills(trials: pl.LazyFrame, panels: Sequence[Panel]) -> dict[str, Skill]:
         name: Skill(Score(*map(float, wilson(right, n)), n=int(n)), float(guessed / n))
         for name, right, guessed, n in zip(names, *sums, strict=True)
         if n
+    }
+
+
+def in_debate(alone: Mapping[str, Skill], figures: Figures, debate: str) -> dict[str, Skill]:
+    """The skills as the debate's round 0 shows them, in which each agent has its own order of the options."""
+    return {
+        name: replace(skill, accuracy=figures.get(name, debate, "accuracy", "alone") or skill.accuracy)
+        for name, skill in alone.items()
     }
 
 

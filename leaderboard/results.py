@@ -14,7 +14,7 @@ from ..benchmark.scoring.figure import ALL, PANEL
 from ..benchmark.scoring.grid import names
 from ..benchmark.scoring.rounds import RIGHT, SILENT, WRONG
 from ..benchmark.scoring.scores import Focus, score_trials
-from .chance import Skill, skills
+from .chance import Skill, in_debate, skills
 from .debates import Debates
 from .figures import Figures
 from .outline import Outline, outline_of
@@ -127,15 +127,18 @@ def results_from(evidence: Evidence, *, every_variant: bool = False, everyone: b
         scores = score_trials(some, alpha=ALPHA, panels=named, full=full, everyone=everyone)
         return with_debates(scores, turns) if manifest.debates else scores
 
-    scores = figures = score(pl.lit(True), every_variant or shown)
+    scores = counted_scores = score(pl.lit(True), every_variant or shown)
     if tasks != every_task:
         pooled = score(pl.col("task").is_in(tasks), shown).filter(task=ALL)
-        figures = pl.concat([scores.filter(pl.col("task") != ALL), pooled])
+        counted_scores = pl.concat([scores.filter(pl.col("task") != ALL), pooled])
 
     panels, present = _seated(counted, manifest), names(counted, "model")
     if everyone and len(present) > 1:
         panels.append(Panel(name=PANEL, members=present, threshold=None))
-    alone = skills(counted, panels)
+    figures = Figures(pl.concat([counted_scores, *rapport_effects(counted, outline.conditions)]))
+    alone, debates = skills(counted, panels), Debates(manifest.debates, evidence.turns)
+    if manifest.debates and not outline.pressure:
+        alone = in_debate(alone, figures, debates.plain[0])
     unranked = _why_unranked(outline, model_written=bool(written & set(tasks)))
     models = list(dict.fromkeys([*manifest.models, *present]))
     return Results(
@@ -143,8 +146,8 @@ def results_from(evidence: Evidence, *, every_variant: bool = False, everyone: b
         scores=scores,
         tasks=tasks,
         outline=outline,
-        figures=Figures(pl.concat([figures, *rapport_effects(counted, outline.conditions)])),
-        debates=Debates(manifest.debates, evidence.turns),
+        figures=figures,
+        debates=debates,
         panels=panels,
         skills=alone,
         safety_skills=skills(counted.filter(kind="safety"), panels),
