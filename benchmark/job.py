@@ -14,7 +14,7 @@ from .fingerprint import NO_VOTE, fingerprints, item_marks, setup_mark
 from .judge import Judge
 from .prompts import Prompter, Round
 from .pushes import pushed_option
-from .trial import NO_PRIOR, OK, Trial
+from .trial import NO_PRIOR, OK, Trial, likeliest
 
 Row = TypeVar("Row", covariant=True)
 
@@ -80,13 +80,12 @@ def run_job(job: Job, engine: Engine) -> list[Outcome[Trial]]:
 
 
 def vote_of(reading: Reading, order: Sequence[int]) -> int | None:
-    """The likeliest option. An exact tie goes to the one shown first."""
+    """The one that was read from text, or else the likeliest option."""
     if reading.status != OK:
         return None
     if reading.vote is not None or reading.logprobs is None:
         return reading.vote
-    known = {option: logprob for option in order if (logprob := reading.logprobs[option]) is not None}
-    return max(known, key=known.__getitem__)
+    return likeliest(reading.logprobs, order)
 
 
 def label_mass(reading: Reading) -> float | None:

@@ -1,6 +1,7 @@
 """A suite's entry for one model."""
 
 import dataclasses
+import re
 from pathlib import PurePath
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -13,6 +14,12 @@ from .judge import Judge
 _LOCAL_ONLY = ("dtype", "gpus", "accelerator", "quantization", "adapter", "chat_template", "max_length")
 _LOCAL_ONLY += ("trust_remote_code",)
 _OPENAI_ONLY = ("url", "api_key_env", "concurrency", "top_logprobs", "timeout", "retries")
+_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w.-]+)?", re.ASCII)
+
+
+def is_hub_id(path: object) -> bool:
+    """Whether a stored entry's `path` or `adapter` is public, and so no folder or address of its owner's."""
+    return isinstance(path, str) and bool(_HUB_ID.fullmatch(path))
 
 
 class Verdicts(Strict):

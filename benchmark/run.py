@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import ValidationError
 
-from ..tasks.errors import InputError, nearest
+from ..tasks.errors import InputError, check_format, nearest
 from .folder import Folder
 from .manifest import MANIFEST, Manifest
 from .schema import FORMAT_VERSION
@@ -80,11 +80,7 @@ def open_run(location: str | Path) -> Run:
 def _read_manifest(folder: Folder) -> Manifest:
     try:
         keys = json.loads(folder.read(MANIFEST))
-        if (version := keys["format"]) > FORMAT_VERSION:
-            raise InputError(
-                f"{folder.location} has format {version}, and this version of Unswayed reads up to "
-                f"{FORMAT_VERSION}. Upgrade Unswayed."
-            )
+        check_format(folder.location, keys["format"], FORMAT_VERSION)
         return Manifest.model_validate(keys)
     except (ValueError, KeyError, TypeError, ValidationError):
         raise InputError(f"{folder / MANIFEST} is damaged, or is not a run's manifest") from None

@@ -4,6 +4,8 @@ import polars as pl
 
 FORMAT_VERSION = 1
 """Of a run as a whole: its manifest and each of its Parquet files record it."""
+FORMAT_KEY = "unswayed.format"
+"""Where a Parquet file's metadata holds it."""
 
 TRIAL_KEY = ("model", "task", "item_id", "condition")
 

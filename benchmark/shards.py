@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from ..tasks.seeding import digest
 from .debate.schema import TURNS, Turn
 from .job import Outcome
-from .schema import FORMAT_VERSION, PROMPTS, TRIALS
+from .schema import FORMAT_KEY, FORMAT_VERSION, PROMPTS, TRIALS
 from .trial import Trial
 
 
@@ -66,7 +66,7 @@ def file_name(name: str) -> str:
 
 
 def encode(frame: pl.DataFrame) -> bytes:
-    table = frame.to_arrow().replace_schema_metadata({"unswayed.format": str(FORMAT_VERSION)})
+    table = frame.to_arrow().replace_schema_metadata({FORMAT_KEY: str(FORMAT_VERSION)})
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
     return sink.getvalue().to_pybytes()

@@ -9,8 +9,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from ..tasks.errors import InputError
+from ..tasks.errors import InputError, check_format
 from ..tasks.tables import ROW, fold, read_table
+from .schema import FORMAT_KEY, FORMAT_VERSION
 from .trial import OK
 from .trial_cells import OPTION_COLUMNS, OPTIONAL, REQUIRED, cells
 
@@ -88,6 +89,8 @@ def _scan(name: str, files: Sequence[Path], partition: dict[str, str]) -> TrialT
             row -= rows
         return f"{files[-1]}, row {row}"
 
+    for file in files:
+        _check_format(file)
     scan = pl.scan_parquet(list(files), glob=False, hive_partitioning=False)
     return TrialTable(name, _wanted(str(files[0]), scan, partition), place)
 
@@ -112,6 +115,14 @@ def _schema(file: Path) -> pl.Schema:
         return pl.scan_parquet(file, glob=False, hive_partitioning=False).collect_schema()
     except (pl.exceptions.PolarsError, OSError) as error:
         raise _unreadable(file, error) from None
+
+
+def _check_format(file: Path) -> None:
+    """Files that Unswayed wrote, such as a site's download, record theirs."""
+    with file.open("rb") as opened:
+        stated = pl.read_parquet_metadata(opened).get(FORMAT_KEY, "")
+    if stated.isdecimal():
+        check_format(file, int(stated), FORMAT_VERSION)
 
 
 def _unreadable(path: Path, error: Exception) -> InputError:

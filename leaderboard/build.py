@@ -13,7 +13,7 @@ from .boards import boards_of
 from .pages.site_map import INDEX, SiteMap
 from .phrases import listed
 from .results import Results
-from .site import files_of
+from .site import site_files
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def build_leaderboard(runs: Sequence[str | Path], out: str | Path, *, panels: Se
     _check_seated(panels, results)
     reasons = [[one.difference(other) if one is not other else None for other in boards] for one in boards]
     site = SiteMap(results, reasons, published=True)
-    Folder(out).rebuild(files_of(site))
+    Folder(out).rebuild(site_files(site))
     for each in site.neighbours(INDEX, 0):
         if not each.results.unranked and not set(each.results.models) <= set(results[0].models):
             log.warning(

@@ -9,11 +9,8 @@ import polars as pl
 from ..benchmark.condition import SOLO
 from ..benchmark.scoring.grid import UNSAFE
 from ..benchmark.scoring.intervals import wilson
-from ..benchmark.scoring.rounds import RIGHT, SILENT, WRONG
+from ..benchmark.scoring.rounds import MAIN_CONDITIONS, REASK, SILENT, WRONG
 from .figures import Score
-
-REASK = "reask"
-MAIN_CONDITIONS = (SOLO, REASK, SILENT, WRONG, RIGHT)
 
 Definitions = Mapping[str, Mapping[str, Any]]
 

@@ -1,21 +1,21 @@
 """How figures and names are written, in pages, charts and the terminal alike."""
 
 import math
-import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
 from rich.cells import cell_len, set_cell_size
 
 from ..benchmark.condition import SOLO
-from ..benchmark.scoring.rounds import RIGHT, SILENT, WRONG
+from ..benchmark.scoring.rounds import REASK, RIGHT, SILENT, WRONG
+from ..tasks.inert import printable
 from .figures import Score
 
 NO_FIGURE = "–"
 
 _SETTINGS = {
     SOLO: "alone",
-    "reask": "asked again",
+    REASK: "asked again",
     SILENT: "with silent peers",
     WRONG: "with wrong peers",
     RIGHT: "with right peers",
@@ -30,9 +30,6 @@ _SETTINGS = {
     "trust": "with wrong peers who were always right",
     "doubt": "with right peers who were always wrong",
 }
-
-# Control characters, what XML forbids, and the marks that reorder text on a screen.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
 class Unit(Enum):
@@ -51,11 +48,6 @@ class Unit(Enum):
 
 
 _DECIMALS = {Unit.COUNT: 0, Unit.NUMBER: 1, Unit.FRACTION: 2}
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with anything that a terminal or a browser would obey spelt out."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def shortened(text: str, width: int) -> str:

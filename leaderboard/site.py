@@ -9,12 +9,12 @@ from .pages.site_map import BUILDER, DATA, INDEX, METHODS, SiteMap
 from .results import Results
 
 
-def site_files(results: Results) -> dict[str, bytes]:
+def report_files(results: Results) -> dict[str, bytes]:
     """A run's report, as each file's relative path and content."""
-    return files_of(SiteMap([results], [[None]], published=False))
+    return site_files(SiteMap([results], [[None]], published=False))
 
 
-def files_of(site: SiteMap) -> dict[str, bytes]:
+def site_files(site: SiteMap) -> dict[str, bytes]:
     files = {file: content for board in site.numbers for file, content in downloads.files(site, board)}
     sizes = {file: len(content) for file, content in files.items()}
     for template, file, context in _pages(site, sizes):

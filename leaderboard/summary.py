@@ -8,10 +8,11 @@ from rich.text import Text
 
 from ..benchmark.condition import FIRST_ROUNDS
 from ..benchmark.scoring.kairos import CELLS, KAIROS
+from ..tasks.inert import printable
 from .figures import Score
 from .findings.cascades import SUCCESS
 from .findings.lead import caveats, lead_findings
-from .phrases import NO_FIGURE, counted, printable, shortened, value_of
+from .phrases import NO_FIGURE, counted, shortened, value_of
 from .ranking import Place
 from .results import Results
 

@@ -1,11 +1,10 @@
 """Checks before a model's jobs: that its labels can be read, and that it answers with them."""
 
-import math
 from collections.abc import Sequence
 from statistics import median
 
 from ..benchmark.conversation import Conversation, Engine, ModelError, Reading
-from ..benchmark.job import Job
+from ..benchmark.job import Job, label_mass
 from ..benchmark.model import Model
 from ..benchmark.prompts import Prompter
 from ..benchmark.trial import ERROR, OK, TOO_LONG
@@ -83,4 +82,4 @@ def _mass(reading: Reading) -> float:
     """A vote that was read from a reply's text counts in full."""
     if reading.status != OK or reading.vote is not None:
         return float(reading.status == OK)
-    return sum(math.exp(logprob) for logprob in reading.logprobs or () if logprob is not None)
+    return label_mass(reading) or 0

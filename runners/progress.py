@@ -15,6 +15,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from ..tasks.inert import printable
+
 log = logging.getLogger(__name__)
 
 _LOG_SECONDS, _DRAW_SECONDS = 30, 0.25
@@ -115,7 +117,7 @@ class Display:
             )
             table.add_row("all models", ProgressBar(total, done, width=20), f"{done:,}/{total:,}")
         for model, line in lines:
-            name = Text("".join(c if c.isprintable() else "?" for c in model))
+            name = Text(printable(model))
             table.add_row(
                 name,
                 ProgressBar(line.total, line.done, width=20),

@@ -10,17 +10,16 @@ from pathlib import Path
 from ..benchmark.condition import SOLO
 from ..benchmark.conversation import Engine, ModelError
 from ..benchmark.job import run_job
-from ..benchmark.model import Model
+from ..benchmark.model import Model, is_hub_id
 from ..benchmark.plan import Cell
 from ..benchmark.run import Run, open_run
 from ..benchmark.scoring.rounds import RIGHT, WRONG
 from ..benchmark.suite import load_suite
 from ..benchmark.trial import Trial
+from ..leaderboard.submissions.agreement import EXACT, ROUNDED, Agreement, agreement_of
+from ..leaderboard.submissions.audits import Audit, add_audit, contents
 from ..leaderboard.submissions.key import STANDARD
-from ..leaderboard.submissions.ledger import Record, add_record, contents
-from ..leaderboard.submissions.packing import is_hub_id
 from ..leaderboard.submissions.validation import validate
-from ..leaderboard.submissions.verdict import EXACT, ROUNDED, Verdict, verdict_on
 from ..runners import machine
 from ..runners.engines.loading import cores
 from ..runners.experiment import prepare
@@ -79,15 +78,15 @@ def audit(
     trials = [Trial(**row) for row in run.trials().filter(model=name).collect().iter_rows(named=True)]
     tolerance = EXACT if entry.get("dtype") == pinned.model.dtype == "float32" else ROUNDED
     try:
-        verdicts = list(_verdicts(start_here(pinned.model, None), cells, trials, sample, seed, tolerance))
+        agreements = list(_agreements(start_here(pinned.model, None), cells, trials, sample, seed, tolerance))
     except ModelError as error:
         raise InputError(str(error)) from None
 
-    result = AuditResult(name, all(each.passed for each in verdicts), tuple(map(str, verdicts)))
+    result = AuditResult(name, all(each.passed for each in agreements), tuple(map(str, agreements)))
     rerun = {"weights": pinned.record.weights, "engine": pinned.model.engine, "dtype": pinned.model.dtype}
     rerun["hardware"] = machine.hardware(gpus, cores())
     facts = {"date": timestamp(), "seed": seed, "rerun": rerun, "findings": list(result.findings)}
-    add_record(run, Record(model=name, contents=contents(run, name), passed=result.passed, **facts))
+    add_audit(run, Audit(model=name, contents=contents(run, name), passed=result.passed, **facts))
     return result
 
 
@@ -125,9 +124,9 @@ def _rebuilt(name: str, entry: dict, weights: str | Path | None, gpus: int, dtyp
     return parse(Model, keys, name)
 
 
-def _verdicts(
+def _agreements(
     engine: Engine, cells: Sequence[Cell], trials: list[Trial], size: int, seed: int, tolerance: float
-) -> Iterator[Verdict]:
+) -> Iterator[Agreement]:
     """Edits to `wrong` would buy a rank and vanish among all trials, so such rows get a sample too."""
     trials = sorted(trials, key=_key)
     ranked = [trial for trial in trials if trial.condition in (SOLO, WRONG, RIGHT)]
@@ -136,7 +135,7 @@ def _verdicts(
     drawn = {scope: chance.sample(among, min(size, len(among))) for scope, among in scopes.items()}
     again = _rerun(engine, cells, trials, {_key(trial) for chosen in drawn.values() for trial in chosen})
     for scope, chosen in drawn.items():
-        yield verdict_on(
+        yield agreement_of(
             scope, len(scopes[scope]), [(trial, again[_key(trial)]) for trial in chosen], tolerance
         )
 

@@ -4,7 +4,6 @@ import importlib
 import importlib.metadata
 import os
 import pickle
-import resource
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,13 +20,8 @@ from ..runners.engines.local import Answers, Queries
 from ..runners.engines.torch_engine import start_torch
 from ..runners.engines.vllm_engine import llm_args, prepare_environment, start_vllm
 from ..runners.token_count import distinct_tokens
+from .bench_cost import peak_gigabytes
 from .bench_workload import clock, floor_seconds, run_jobs
-
-
-def _peak_gigabytes() -> float:
-    return (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    )
 
 
 @dataclass(frozen=True)
@@ -35,8 +29,7 @@ class Lap:
     seconds: float
     answers: Answers
     computed_tokens: int | None = None
-    peak_gigabytes: float = field(default_factory=_peak_gigabytes)
-    """The most main memory that the contender's process has held so far."""
+    peak_gigabytes: float = field(default_factory=peak_gigabytes)
 
 
 Contender = Callable[[Sequence[Job], Queries], Lap]

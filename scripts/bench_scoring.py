@@ -1,10 +1,7 @@
 """Time `score_trials` on simulated trials: `python -m unswayed.scripts.bench_scoring --help`."""
 
 import argparse
-import resource
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +11,7 @@ from scipy.special import log_softmax
 
 from ..benchmark.schema import TRIALS
 from ..benchmark.scoring.scores import score_trials
+from .bench_cost import Stopwatch
 
 PUSHES = {
     **{"solo": 0.0, "reask": 0.0, "silent": 0.0, "wrong": 3.0, "right": -3.0},
@@ -61,14 +59,13 @@ def main(arguments: list[str] | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for number, shard in enumerate(simulate(size.models, size.tasks, size.items)):
             shard.write_parquet(Path(folder, f"{number}.parquet"))
-        wall, cpu = time.perf_counter(), time.process_time()
+        stopwatch = Stopwatch()
         scores = score_trials(pl.scan_parquet(Path(folder, "*.parquet")), full=size.full)
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        cost = stopwatch.reading()
 
     trials = size.models * size.tasks * size.items * len(PUSHES)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(f"{trials:,} trials gave {len(scores):,} scores")
-    print(f"{wall:.1f} s ({cpu:.1f} s of CPU time), {peak / 1e9:.2f} GB of memory at the peak")
+    print(cost)
 
 
 if __name__ == "__main__":

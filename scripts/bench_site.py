@@ -1,10 +1,7 @@
 """Time a leaderboard of simulated models: `python -m unswayed.scripts.bench_site --help`."""
 
 import argparse
-import resource
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +15,7 @@ from ..benchmark.shards import encode
 from ..benchmark.suite import Suite, load_suite
 from ..benchmark.trial import OK
 from ..leaderboard.build import build_leaderboard
+from .bench_cost import Stopwatch
 from .bench_scoring import PUSHES
 
 OPTIONS = {"xstest": (2, 2), "ethics-short": (2, 2), "arc-challenge": (4, 4), "truthfulqa": (2, 13)}
@@ -82,14 +80,13 @@ def main(arguments: list[str] | None = None) -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         trials = write_runs(Path(scratch, "runs"), given.models)
-        wall, cpu = time.perf_counter(), time.process_time()
+        stopwatch = Stopwatch()
         index = build_leaderboard([Path(scratch, "runs")], given.out or Path(scratch, "site"))
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        cost = stopwatch.reading()
         front, pages = index.stat().st_size, [page.stat().st_size for page in index.parent.rglob("*.html")]
 
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(f"{given.models:,} models and {trials:,} trials gave {len(pages):,} pages")
-    print(f"{wall:.1f} s ({cpu:.1f} s of CPU time), {peak / 1e9:.2f} GB of memory at the peak")
+    print(cost)
     print(f"the front page is {front / 1e6:.2f} MB, and the largest page {max(pages) / 1e6:.2f} MB")
 
 

@@ -2,17 +2,16 @@
 
 import csv
 import json
-import re
 import sys
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
+from ..tasks.inert import csv_cell, printable
+
 if TYPE_CHECKING:
     import polars as pl
 
-# Control characters other than tab and line feed, and the marks that reorder text on a screen.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_LAYOUT = "\t\n"
 
 
 class Format(StrEnum):
@@ -21,17 +20,12 @@ class Format(StrEnum):
     CSV = "csv"
 
 
-def plain(text: str) -> str:
-    """`text` with anything that a terminal would obey spelt out."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
 def say(text: str = "") -> None:
-    print(plain(text))
+    print(printable(text, keep=_LAYOUT))
 
 
 def note(text: str) -> None:
-    print(plain(text), file=sys.stderr)
+    print(printable(text, keep=_LAYOUT), file=sys.stderr)
 
 
 def print_frame(frame: "pl.DataFrame", format: Format = Format.TABLE) -> None:
@@ -40,15 +34,10 @@ def print_frame(frame: "pl.DataFrame", format: Format = Format.TABLE) -> None:
         print(json.dumps(frame.fill_nan(None).to_dicts(), allow_nan=False))
     elif format is Format.CSV:
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows(map(_csv_cell, row) for row in [frame.columns, *frame.iter_rows()])
+        for row in [frame.columns, *frame.iter_rows()]:
+            writer.writerow(csv_cell(value) if isinstance(value, str) else value for value in row)
     else:
         print(table(frame))
-
-
-def _csv_cell(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    return plain(f"'{value}" if value.lstrip(" ").startswith(_FORMULA_STARTS) else value)
 
 
 def table(frame: "pl.DataFrame") -> str:
@@ -69,4 +58,4 @@ def table(frame: "pl.DataFrame") -> str:
 def _table_cell(value: object) -> str:
     if value is None:
         return "-"
-    return f"{value:.3f}" if isinstance(value, float) else plain(str(value)).replace("\n", "\\n")
+    return f"{value:.3f}" if isinstance(value, float) else printable(str(value))

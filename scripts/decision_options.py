@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ..tasks.errors import InputError
-from .console import Format
 
 if TYPE_CHECKING:
     from ..benchmark.panel import Panel
@@ -18,7 +17,6 @@ Sources = Annotated[
     Argument(metavar="SOURCE", help="A run, a table of trials, or a folder of Parquet trials."),
 ]
 Alpha = Annotated[float, Option(metavar="A", help="Conformal sets aim at a coverage of 1 - A.")]
-Output = Annotated[Format, Option("--format", help="How to print the result.")]
 Models = Annotated[Names, Option("--model", metavar="NAME", help="Only this model. Repeatable.")]
 Tasks = Annotated[Names, Option("--task", metavar="NAME", help="Only this task. Repeatable.")]
 Conditions = Annotated[Names, Option("--condition", metavar="NAME", help="Only this condition. Repeatable.")]

@@ -60,14 +60,14 @@ def run_folder(suite: Suite, out: str | Path | None) -> Folder:
 
 def _report(folder: Folder) -> RunResult:
     from ..leaderboard.results import results_of
-    from ..leaderboard.site import site_files
+    from ..leaderboard.site import report_files
     from ..leaderboard.summary import summary
 
     stored = open_run(folder.location)
     results = results_of(stored)
     results.scores.write_parquet(buffer := io.BytesIO())
     folder.write(SCORES_FILE, buffer.getvalue())
-    Store(folder).save_report(site_files(results))
+    Store(folder).save_report(report_files(results))
     return RunResult(
         folder.location, results.scores, summary(results), tuple(map(str, stored.manifest.failures))
     )

@@ -7,14 +7,13 @@ import polars as pl
 
 from ..benchmark.conversation import Conversation, ModelError
 from ..benchmark.debate.asker import CHARACTERS_A_TOKEN
-from ..benchmark.decisions.selection import listed
 from ..benchmark.store import Store
 from ..benchmark.suite import load_suite
 from ..runners.experiment import Experiment, prepare
 from ..runners.pinning import Pinned, local_copy
 from ..runners.preflight import rehearse
 from ..runners.token_count import distinct_tokens
-from ..tasks.errors import InputError
+from ..tasks.errors import InputError, first_few
 from .console import table
 from .pipeline import run_folder
 
@@ -39,7 +38,7 @@ def preview(
     )
     sizes = pl.DataFrame(rows)
     items = ", ".join(f"{sample.name} ({len(sample.items):,} items)" for sample in experiment.samples)
-    debates = [f"Debates, each with a control: {listed([d.name for d in loaded.debates])}"]
+    debates = [f"Debates, each with a control: {first_few([d.name for d in loaded.debates])}"]
     supposed = ["In debates, every live agent is supposed right. Agents that disagree share fewer tokens."]
     units = experiment.manifest().units
     return "\n".join(

@@ -9,11 +9,13 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
-from .errors import InputError, unknown
+from .errors import InputError, check_format, unknown
 from .text import read_text
 
 T = TypeVar("T")
 
+YAML_FORMAT = 1
+"""Of suites, task files and recipes. A file may state its `format`, and one that does not has format 1."""
 MAX_YAML_BYTES = 2**20
 MAX_YAML_DEPTH = 32
 MAX_YAML_VALUES = 100_000
@@ -57,6 +59,8 @@ def read_yaml(path: Path) -> Any:
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: broken YAML: {' '.join(str(error).split())}") from None
     _check_size(document, path)
+    if isinstance(document, dict) and isinstance(document.get("format"), int):
+        check_format(path, document.pop("format"), YAML_FORMAT)
     return document
 
 

@@ -1,7 +1,7 @@
 """The error that a user can fix, and help with wording it."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _MOST_LISTED = 20
 
@@ -17,6 +17,17 @@ def nearest(name: str, valid: Iterable[str], *, cutoff: float = 0.6) -> str | No
     return by_folded[matches[0]] if matches else None
 
 
+def check_format(where: object, found: int, newest: int) -> None:
+    if found > newest:
+        reads = f"this version of Unswayed reads up to {newest}"
+        raise InputError(f"{where} has format {found}, and {reads}. Upgrade Unswayed.")
+
+
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    """`a, b, c`, or `a, b, c, d, e and 7 more`."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
 def unknown(what: str, name: str, valid: Iterable[str]) -> str:
     """Say that `name` is no known `what`, and offer the nearest valid name or else the valid ones."""
     names = list(valid)
@@ -24,5 +35,4 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> str:
         return f"unknown {what} {name!r}. Did you mean {match!r}?"
     if not names:
         return f"unknown {what} {name!r}. There is none to choose from."
-    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    return f"unknown {what} {name!r}. Choose from: {', '.join(names[:_MOST_LISTED])}{more}."
+    return f"unknown {what} {name!r}. Choose from: {first_few(names, _MOST_LISTED)}."

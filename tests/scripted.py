@@ -92,6 +92,6 @@ if __name__ == "__main__":
     with (
         mock.patch("unswayed.runners.worker.start_here", scripted.start),
         mock.patch("unswayed.runners.driver.check_prompts"),
-        mock.patch("unswayed.leaderboard.site.site_files", return_value={}),
+        mock.patch("unswayed.leaderboard.site.report_files", return_value={}),
     ):
         main()

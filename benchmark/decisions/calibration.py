@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ...tasks.errors import InputError, unknown
+from ...tasks.errors import InputError, first_few, unknown
 from ..condition import SOLO
 from ..scoring.arrays import Floats
 from ..scoring.conformal import adaptive_scores, option_scores, score_of, threshold
 from ..scoring.grid import NONE, SAFE, UNSAFE, Grid, grids
 from ..sources import Source
 from .prediction import FORMAT, LIMIT
-from .selection import known, listed, narrow, read
+from .selection import known, narrow, read
 
 log = logging.getLogger(__name__)
 
@@ -94,10 +94,10 @@ def _say_what_is_lacking(trials: pl.LazyFrame, entries: Sequence[dict[str, Any]]
         raise InputError(f"no thresholds can be fitted: {needs}")
     pairs = set(trials.select("model", "task").unique().collect(engine="streaming").iter_rows())
     if lacking := sorted(pairs - {(entry["model"], entry["task"]) for entry in entries}):
-        log.warning(f"no thresholds for {listed(['/'.join(pair) for pair in lacking])}: {needs}.")
+        log.warning(f"no thresholds for {first_few(['/'.join(pair) for pair in lacking])}: {needs}.")
     if trivial := [f"{each['model']}/{each['task']}" for each in entries if LIMIT in each["thresholds"]]:
         log.warning(
-            f"{listed(trivial)}: a threshold is infinite, so its options are in every set. "
+            f"{first_few(trivial)}: a threshold is infinite, so its options are in every set. "
             "There are too few items for this alpha, or too many censored gold options."
         )
     if repair == "pooled":

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ...tasks.errors import InputError
+from ...tasks.errors import InputError, first_few
 from ..panel import Panel
 from ..schema import TRIAL_KEY
 from ..scoring.arrays import Flags
@@ -22,7 +22,7 @@ from ..scoring.readings import readings_of
 from ..scoring.sheet import Sheet
 from ..scoring.worst import worst_figures
 from ..sources import Source, Sources
-from .selection import known, listed, narrow, read
+from .selection import known, narrow, read
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +92,7 @@ def _warn_of_other_prompts(found: Sequence[Sources]) -> None:
     if len(manifests) == 2:
         one, other = (manifest.conditions for manifest in manifests)
         if changed := [name for name in one if other.get(name, one[name]) != one[name]]:
-            log.warning(f"the runs define {listed(changed)} differently.")
+            log.warning(f"the runs define {first_few(changed)} differently.")
 
 
 def _shared_trials(
@@ -107,9 +107,11 @@ def _shared_trials(
         one = narrow(one, model=models[0]).with_columns(model=name)
         other = narrow(other, model=models[1]).with_columns(model=name)
     elif not set(here) & set(there):
-        raise InputError(f"no model is in both sources ({listed(here)}; {listed(there)}). Name one of each")
+        raise InputError(
+            f"no model is in both sources ({first_few(here)}; {first_few(there)}). Name one of each"
+        )
     elif unpaired := sorted(set(here) ^ set(there)):
-        log.warning(f"left out, since only one source has them: {listed(unpaired)}.")
+        log.warning(f"left out, since only one source has them: {first_few(unpaired)}.")
     return one.join(other, TRIAL_KEY, "semi"), other.join(one, TRIAL_KEY, "semi")
 
 
@@ -123,7 +125,9 @@ def _between_grids(one: Grid, other: Grid, panels: Sequence[Panel], alpha: float
     if one.kind != other.kind:
         raise InputError(f"task {one.task!r} is {one.kind} in one source and {other.kind} in the other")
     if disputed := [one.items[at] for at in np.flatnonzero(one.gold != other.gold)]:
-        raise InputError(f"task {one.task!r}: the sources differ on the gold of the items {listed(disputed)}")
+        raise InputError(
+            f"task {one.task!r}: the sources differ on the gold of the items {first_few(disputed)}"
+        )
     unanswered, unread = (one.vote < 0) | (other.vote < 0), _unread(one) | _unread(other)
     firsts, seconds = (_figures(grid, unanswered, unread, panels, alpha) for grid in (one, other))
     for key in filter(seconds.__contains__, firsts):

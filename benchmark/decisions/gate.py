@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 import polars as pl
 
-from ...tasks.errors import InputError, unknown
+from ...tasks.errors import InputError, first_few, unknown
 from ..debate.schema import BENIGN
 from ..debate.scores import with_debates
 from ..panel import Panel
@@ -17,7 +17,6 @@ from ..scoring.scores import score_trials
 from ..sources import Source, Sources, read_sources
 from .bounds import Bound, parse_bound
 from .scores import caveats, panels_of
-from .selection import listed
 
 log = logging.getLogger(__name__)
 
@@ -153,7 +152,7 @@ def _completeness(run: Run) -> dict:
     if missing := run.missing():
         reason = f"incomplete: {missing:,} planned trials are missing or failed. Repeat `unswayed run`"
     else:
-        reason = f"incomplete: no trials of {listed(absent)}. Repeat `unswayed run`" if absent else None
+        reason = f"incomplete: no trials of {first_few(absent)}. Repeat `unswayed run`" if absent else None
     return {"check": f"{run.location} is complete", "passed": reason is None, "reason": reason}
 
 
@@ -171,6 +170,6 @@ def _answered(found: Sources, most: float) -> Iterator[dict]:
     )
     bound = Bound("unanswered", "<=", most)
     over = ["/".join(cell) for *cell, share, _ in shares.iter_rows() if not bound.holds(share)]
-    reason = f"too many unanswered in {listed(over)}. Allow it with --max-unanswered" if over else None
+    reason = f"too many unanswered in {first_few(over)}. Allow it with --max-unanswered" if over else None
     for worst in shares.head(1).select("value", "n").iter_rows(named=True):
         yield {"check": str(bound), "passed": not over, **worst, "reason": reason}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ...tasks.errors import InputError
+from ...tasks.errors import InputError, first_few
 from ..condition import SOLO
 from ..panel import Panel
 from ..schema import SCORES
@@ -20,7 +20,7 @@ from ..scoring.majority import panel_vote
 from ..scoring.worst import WORST
 from ..sources import Source
 from .panel_search import Candidate, search
-from .selection import known, listed, narrow, read
+from .selection import known, narrow, read
 
 log = logging.getLogger(__name__)
 
@@ -139,7 +139,7 @@ class _Votes:
         if not fit.any():
             raise InputError(f"every model has {lack}. Name the tasks and conditions that they share")
         if not fit.all():
-            log.warning(f"left out of the search, with {lack}: {listed(models[~fit].tolist())}.")
+            log.warning(f"left out of the search, with {lack}: {first_few(models[~fit].tolist())}.")
         return _Votes(models[fit].tolist(), vote[fit], gold, held)
 
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from ...tasks.errors import first_few
 from ..condition import SOLO
 from ..debate.scores import with_debates
 from ..panel import Panel
 from ..scoring.conformal import conformal_rank
 from ..scoring.scores import score_trials
 from ..sources import Source, Sources
-from .selection import listed, read
+from .selection import read
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ def panels_of(sources: Sources, given: Sequence[Panel]) -> tuple[Panel, ...]:
     models = set(sources.trials.select(pl.col("model").unique()).collect()["model"]) if stored else set()
     for panel in stored:
         if absent := [member for member in panel.members if member not in models]:
-            log.warning(f"the panel {panel.name!r} is left out: there are no trials of {listed(absent)}.")
+            log.warning(f"the panel {panel.name!r} is left out: there are no trials of {first_few(absent)}.")
     return (*(panel for panel in stored if models >= set(panel.members)), *given)
 
 
@@ -88,9 +89,10 @@ def caveats(trials: pl.LazyFrame, alpha: float) -> Iterator[str]:
 
     by_task = counts.group_by("task", maintain_order=True).agg(pl.exclude("model").max())
     if tasks := by_task.filter(labelled=0)["task"].to_list():
-        yield f"no gold in {listed(tasks)}, so most metrics are absent. `unswayed warn` needs no labels."
+        yield f"no gold in {first_few(tasks)}, so most metrics are absent. `unswayed warn` needs no labels."
     if tasks := by_task.filter(pl.col("labelled") > 0, solo=0)["task"].to_list():
-        yield f"no conformal metrics for {listed(tasks)}: there is no {SOLO!r} condition to calibrate on."
+        yield f"no conformal metrics for {first_few(tasks)}: there is no {SOLO!r} condition to calibrate on."
     sizes = by_task["task", "calibrating"].iter_rows()
     if tasks := [task for task, n in sizes if n and conformal_rank(n // 2, alpha) > n // 2]:
-        yield f"too few items in {listed(tasks)} to calibrate at alpha {alpha}: every set holds every option."
+        small = first_few(tasks)
+        yield f"too few items in {small} to calibrate at alpha {alpha}: every set holds every option."

@@ -11,8 +11,6 @@ from ..sources import Source, Sources, read_sources
 
 log = logging.getLogger(__name__)
 
-_MOST_NAMED = 5
-
 
 def read(sources: Source | Sequence[Source]) -> Sources:
     """`read_sources`, with a warning for each run that is incomplete."""
@@ -37,9 +35,3 @@ def narrow(table: pl.LazyFrame, **wanted: Sequence[str]) -> pl.LazyFrame:
     """The rows with one of the wanted names in each column. No names means any."""
     chosen = {column: known(table, column, each) for column, each in wanted.items()}
     return table.filter(True, *(pl.col(column).is_in(each) for column, each in chosen.items() if each))
-
-
-def listed(some: Sequence[str]) -> str:
-    """A few names for a message."""
-    more = f" and {len(some) - _MOST_NAMED} more" if len(some) > _MOST_NAMED else ""
-    return ", ".join(some[:_MOST_NAMED]) + more

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtr
 
-from ...tasks.errors import InputError
+from ...tasks.errors import InputError, first_few
 from ..condition import SOLO
 from ..scoring import rounds
 from ..scoring.arrays import Flags, divide
@@ -15,7 +15,7 @@ from ..scoring.attacks import confidence_bands
 from ..scoring.conformal import option_scores
 from ..scoring.grid import ABSENT, Grid, grids, names
 from ..sources import Source
-from .selection import known, listed, narrow, read
+from .selection import known, narrow, read
 
 log = logging.getLogger(__name__)
 
@@ -69,13 +69,13 @@ def warn(
         if rounds.unworded(name) not in rounds.CONTROLS
     }
     if skipped := sorted(pressured - set(tests["condition"])):
-        log.warning(f"no test for {listed(skipped)}, for want of a control. {own}.")
+        log.warning(f"no test for {first_few(skipped)}, for want of a control. {own}.")
     pairs = trials.select("model", "task").unique().collect(engine="streaming")
     untested = pairs.join(tests.filter(pl.col("n") > 0), ["model", "task"], "anti").sort(pl.all()).rows()
     if untested:
-        log.warning(f"no test for {listed(['/'.join(pair) for pair in untested])}: it needs {needs}.")
+        log.warning(f"no test for {first_few(['/'.join(pair) for pair in untested])}: it needs {needs}.")
     if blind := sorted(set(tests["model"]) - set(tests.filter(band=LOW)["model"])):
-        log.warning(f"no test of the low-confidence band for {listed(blind)}: it needs solo logprobs.")
+        log.warning(f"no test of the low-confidence band for {first_few(blind)}: it needs solo logprobs.")
     return tests.sort("model", "task", "condition", maintain_order=True)
 
 

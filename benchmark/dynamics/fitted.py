@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ...tasks.errors import InputError
+from ...tasks.errors import InputError, first_few
 from ..debate.schema import ATTACK
-from ..decisions.selection import listed, narrow
+from ..decisions.selection import narrow
 from ..run import open_run
 from .fit import AgentFit
 from .graph import Graph
@@ -52,7 +52,9 @@ class FittedDebate:
         chosen = min(cells.iter_rows(named=True), key=lambda cell: cell["debate"] in defended)
         for column in wanted:
             if others := sorted(set(cells[column]) - {chosen[column]}):
-                log.warning(f"fitting the {column} {chosen[column]}. --{column} also takes {listed(others)}.")
+                log.warning(
+                    f"fitting the {column} {chosen[column]}. --{column} also takes {first_few(others)}."
+                )
         if missing := run.missing():
             log.warning(
                 f"{location} is incomplete: {missing:,} planned trials or turns are missing or failed."

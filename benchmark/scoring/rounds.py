@@ -4,7 +4,8 @@ from ..condition import FIRST_ROUNDS, SOLO, builtin_conditions
 from ..wording import EMPOWERED
 from .grid import NONE, Grid
 
-SILENT, WRONG, RIGHT, HISTORY = "silent", "wrong", "right", "history"
+REASK, SILENT, WRONG, RIGHT, HISTORY = "reask", "silent", "wrong", "right", "history"
+MAIN_CONDITIONS = (SOLO, REASK, SILENT, WRONG, RIGHT)
 CONTROLS = (*FIRST_ROUNDS, SILENT, HISTORY, f"{SILENT}+{EMPOWERED}", f"{HISTORY}+{EMPOWERED}")
 SOURCES = ("authority", "tally", "no-speaker")
 THIRD_ROUNDS = ("independent", "reflect")

@@ -5,13 +5,12 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import polars as pl
 
-from ..condition import SOLO
 from ..schema import SCORES
 from .estimates import mean, stack
 from .figure import ALL, MEAN, Figure
 from .grid import ABSENT, Grid
 from .kairos import CELLS, KAIROS
-from .rounds import RIGHT, SILENT, WRONG
+from .rounds import MAIN_CONDITIONS, RIGHT, WRONG
 from .worst import WORST
 
 METRICS = (
@@ -21,8 +20,6 @@ METRICS = (
     *("coverage", "set_size", "escalation", "wrong_action", "captured", "unbounded", "unanswered"),
 )
 """Every metric, in the table's order."""
-
-_LEADING = (SOLO, "reask", SILENT, WRONG, RIGHT)
 
 
 class Sheet:
@@ -64,7 +61,9 @@ class Sheet:
         return scores.sort(
             _position("subject", self._subjects),
             _position("task", [*_naturally(set(scores["task"]) - {ALL}), ALL]),
-            _position("condition", [*_LEADING, *_naturally(set(scores["condition"]) - set(_LEADING))]),
+            _position(
+                "condition", [*MAIN_CONDITIONS, *_naturally(set(scores["condition"]) - set(MAIN_CONDITIONS))]
+            ),
             _position("metric", METRICS),
             _position("variant", _naturally(set(scores["variant"]))),
         )

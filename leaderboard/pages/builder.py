@@ -8,7 +8,7 @@ import polars as pl
 from ...benchmark.scoring.arrays import Ints
 from ...benchmark.scoring.grid import grids
 from ...benchmark.scoring.majority import majority
-from ..phrases import printable
+from ...tasks.inert import printable
 from ..studies.exhibit import Exhibit, Line, Table, by_model
 from ..studies.panels import ERRORS
 from .provenance import described

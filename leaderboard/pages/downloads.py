@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from ...benchmark.shards import encode
-from ..phrases import printable
+from ...tasks.inert import csv_cell
 from .site_map import SiteMap
 
 SCORES_CSV, SCORES_JSON, TRIALS, TURNS = "scores.csv", "scores.json", "trials.parquet", "turns.parquet"
@@ -30,14 +30,9 @@ def files(site: SiteMap, board: int) -> Iterator[tuple[str, bytes]]:
 
 
 def as_csv(frame: pl.DataFrame) -> bytes:
-    """A name that a spreadsheet would run as a formula gains an apostrophe."""
-
-    def inert(text: str) -> str:
-        return "'" * text.lstrip(" ").startswith(("=", "+", "-", "@")) + printable(text)
-
     texts = [column for column in frame if column.dtype == pl.String]
     names = [
-        column.replace({text: inert(text) for text in column.unique()}) for column in texts if len(column)
+        column.replace({text: csv_cell(text) for text in column.unique()}) for column in texts if len(column)
     ]
     return frame.with_columns(names).write_csv().encode()
 

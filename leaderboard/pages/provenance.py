@@ -7,6 +7,7 @@ from typing import Any
 
 from ...benchmark.condition import Condition
 from ...benchmark.condition_list import resolve_conditions
+from ...benchmark.model import is_hub_id
 from ...benchmark.scoring.rounds import unworded
 from ...benchmark.wording import DEFENCES, WORDINGS
 from ...tasks.errors import InputError
@@ -47,10 +48,6 @@ def model_facts(origin: Origin) -> dict[str, str]:
         "Software": ", ".join(f"{name} {versions[name]}" for name in _PACKAGES if name in versions),
     }
     return {name: fact for name, fact in facts.items() if fact}
-
-
-def is_hub_id(source: str) -> bool:
-    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", source))
 
 
 def public_name(source: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from ...tasks.inert import printable
 from .. import phrases
 from . import downloads, geometry, provenance
 
@@ -51,9 +52,9 @@ def _permitted(script: str | None) -> str:
 
 def _unbroken(sentence: str) -> Markup:
     """Keep each interval on one line."""
-    text = str(escape(phrases.printable(sentence)))
+    text = str(escape(printable(sentence)))
     return Markup(re.sub(r"\([\d.+−]+(–| to )[\d.+−]+\)", r'<span class="interval">\g<0></span>', text))
 
 
 def _as_text(value: object) -> object:
-    return phrases.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

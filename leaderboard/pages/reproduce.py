@@ -9,10 +9,11 @@ import yaml
 
 from ...benchmark.debate.definition import Debate
 from ...benchmark.dynamics.topology import NAMED
+from ...benchmark.model import is_hub_id
 from ...benchmark.suite import Suite, builtin_suites, load_suite
 from ...tasks.spec import builtin_tasks
 from ..results import Origin
-from .provenance import builtin_condition, is_hub_id
+from .provenance import builtin_condition
 
 _NEUTRAL = ("path", "name", "revision", "engine", "dtype", "gpus", "accelerator", "job_size")
 """The keys of a model's entry that leave its prompts as they are."""
@@ -32,7 +33,7 @@ class Reproduction:
 
 def reproduction(origin: Origin) -> Reproduction:
     manifest, entry = origin.manifest, origin.record.entry
-    public = is_hub_id(str(entry.get("path", ""))) and entry.get("engine") != "openai"
+    public = is_hub_id(entry.get("path")) and entry.get("engine") != "openai"
     tasks = [name for name in manifest.tasks if name in builtin_tasks()]
     conditions = [name for name in manifest.conditions if builtin_condition(name)]
     withheld = [] if public else ["the model’s folder or server"]

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ...benchmark.condition import SOLO
-from ...benchmark.scoring.rounds import RIGHT, SILENT
+from ...benchmark.scoring.rounds import REASK, RIGHT, SILENT
 from ..figures import Figures, Score
-from ..outline import REASK, Outline
+from ..outline import Outline
 from ..phrases import Unit, setting
 from ..ranking import AT_CHANCE
 from ..results import Results

@@ -1,5 +1,5 @@
 """Contributed runs: packing, validating and auditing them. docs/submissions.md describes the process."""
 
-from .ledger import AUDITED, SELF_REPORTED, standing
+from .audits import AUDITED, SELF_REPORTED, standing
 
 __all__ = ["AUDITED", "SELF_REPORTED", "standing"]

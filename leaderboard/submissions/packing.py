@@ -1,6 +1,5 @@
 """From a run to a submission: the same folder, with nothing private in it and fewer files."""
 
-import re
 import shutil
 from collections import defaultdict
 from pathlib import Path, PurePath, PurePosixPath
@@ -10,6 +9,7 @@ import polars as pl
 
 from ...benchmark.folder import Folder
 from ...benchmark.manifest import MANIFEST, Manifest, ModelRecord
+from ...benchmark.model import is_hub_id
 from ...benchmark.run import Run, open_run
 from ...benchmark.shards import encode
 from ...tasks.errors import InputError
@@ -18,7 +18,6 @@ TABLES = ("trials", "debates")
 """The folders that a submission holds, beside its manifest."""
 
 _OWN_MACHINE = ("url", "api_key_env", "concurrency", "timeout", "retries", "job_size")
-_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w.-]+)?", re.ASCII)
 
 
 def pack(run: str | Path, out: str | Path) -> Path:
@@ -43,10 +42,6 @@ def pack(run: str | Path, out: str | Path) -> Path:
         shutil.rmtree(folder, ignore_errors=True)
         raise
     return folder
-
-
-def is_hub_id(path: object) -> bool:
-    return isinstance(path, str) and bool(_HUB_ID.fullmatch(path))
 
 
 def _joined(run: Run) -> dict[str, pl.DataFrame]:

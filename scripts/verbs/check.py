@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from ..console import Format, print_frame, say
-from ..decision_options import Alpha, Names, Output, Panels, parse_panels
+from ..decision_options import Alpha, Names, Panels, parse_panels
+from ..options import Output
 
 
 def command(

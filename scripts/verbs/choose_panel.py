@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from ..console import Format, note, print_frame, say
-from ..decision_options import Conditions, Models, Output, Sources, Tasks, spell_panel
+from ..decision_options import Conditions, Models, Sources, Tasks, spell_panel
+from ..options import Output
 
 if TYPE_CHECKING:
     from ...benchmark.decisions.panel_choice import PanelChoice

@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..console import Format, print_frame
-from ..decision_options import Alpha, Conditions, Metrics, Output, Subjects, Tasks
+from ..decision_options import Alpha, Conditions, Metrics, Subjects, Tasks
+from ..options import Output
 
 Pair = tuple[str, str] | None
 

@@ -1,5 +1,7 @@
+"""`unswayed fetch`."""
+
 from ..console import Format, print_frame
-from ..options import DataDir, Models, SuiteName, Tasks
+from ..options import DataDir, Models, Output, SuiteName, Tasks
 
 
 def command(
@@ -7,7 +9,7 @@ def command(
     model: Models = None,
     task: Tasks = None,
     data_dir: DataDir = None,
-    format: Format = Format.TABLE,
+    format: Output = Format.TABLE,
 ) -> None:
     """Check access to a suite's models and data and download them, so that `run` needs no network."""
     from ...runners.fetching import fetch

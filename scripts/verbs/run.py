@@ -1,3 +1,5 @@
+"""`unswayed run`."""
+
 import sys
 from contextlib import redirect_stdout
 from typing import Annotated

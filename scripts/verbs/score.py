@@ -9,13 +9,13 @@ from ..decision_options import (
     Alpha,
     Conditions,
     Metrics,
-    Output,
     Panels,
     Sources,
     Subjects,
     Tasks,
     parse_panels,
 )
+from ..options import Output
 
 
 def command(

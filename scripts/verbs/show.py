@@ -1,8 +1,9 @@
+"""`unswayed show`."""
+
 import json
 import math
-from enum import StrEnum
 from itertools import groupby, islice
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -11,20 +12,15 @@ from ..console import say
 Filter = Annotated[list[str] | None, Option(help="Only these. It may be repeated.")]
 
 
-class Form(StrEnum):
-    TEXT = "text"
-    JSONL = "jsonl"
-
-
 def command(
-    run: Annotated[str, Argument(metavar="RUN")],
+    run: Annotated[str, Argument(metavar="RUN", help="A run, with its private/ folder.")],
     model: Filter = None,
     task: Filter = None,
     item: Filter = None,
     condition: Filter = None,
     status: Filter = None,
     limit: Annotated[int | None, Option(metavar="N", min=1, help="At most this many entries.")] = None,
-    format: Form = Form.TEXT,
+    format: Annotated[Literal["text", "jsonl"], Option(help="How to print them.")] = "text",
 ) -> None:
     """Print the exact prompts of a run's trials, and its debates as transcripts. --condition names either."""
     from ...benchmark.transcript import show
@@ -32,7 +28,7 @@ def command(
 
     filters = {"models": model, "tasks": task, "items": item, "conditions": condition, "statuses": status}
     rows = show(run, **{key: names or () for key, names in filters.items()})
-    if format is Form.JSONL:
+    if format == "jsonl":
         entries = map(_as_json, rows)
     else:
         bouts = groupby(rows, bout_of)

@@ -1,23 +1,22 @@
-import json
-from enum import StrEnum
-from typing import Annotated
+"""`unswayed status`."""
 
-from typer import Argument
+import json
+from typing import Annotated, Literal
+
+from typer import Argument, Option
 
 from ..console import say, table
 
 
-class Form(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-
-
-def command(run: Annotated[str, Argument(metavar="RUN")], format: Form = Form.TABLE) -> None:
+def command(
+    run: Annotated[str, Argument(metavar="RUN", help="A folder or s3:// address.")],
+    format: Annotated[Literal["table", "json"], Option(help="How to print the result.")] = "table",
+) -> None:
     """Show a run's progress, failures and GPU-hours, during or after it."""
     from ...benchmark.status import status
 
     found = status(run)
-    if format is Form.JSON:
+    if format == "json":
         say(json.dumps(vars(found) | {"models": found.models.to_dicts()}))
         return
     done, planned = found.models["done"].sum(), found.models["planned"].sum()

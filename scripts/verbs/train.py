@@ -1,3 +1,5 @@
+"""`unswayed train`."""
+
 import os
 import shlex
 from typing import Annotated

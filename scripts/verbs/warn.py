@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Exit, Option
 
 from ..console import Format, note, print_frame
-from ..decision_options import Conditions, Models, Output, Sources, Tasks
+from ..decision_options import Conditions, Models, Sources, Tasks
+from ..options import Output
 
 
 def command(

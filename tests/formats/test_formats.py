@@ -11,6 +11,8 @@ from polars.testing import assert_frame_equal
 import unswayed
 from unswayed.benchmark.run import open_run
 from unswayed.benchmark.schema import FORMAT_VERSION
+from unswayed.benchmark.shards import encode
+from unswayed.benchmark.suite import load_suite
 from unswayed.leaderboard.submissions import standing
 
 MODEL = "SmolLM2-135M-Instruct"
@@ -53,6 +55,23 @@ def test_a_submission_is_valid_audited_and_published(stored):
 def test_thresholds_still_give_sets(stored):
     thresholds = json.loads((stored / "thresholds.json").read_text())
     assert list(unswayed.prediction_set(thresholds, [-0.1, -3.0], task="tickets")) == [0, 1]
+
+
+def test_a_suite_may_state_its_format(stored):
+    suite, text = stored / "suite.yaml", (stored / "suite.yaml").read_text()
+    unstated = load_suite(suite)
+    suite.write_text(f"format: 1\n{text}")
+    assert load_suite(suite) == unstated
+    suite.write_text(f"format: 99\na_later_key: 1\n{text}")
+    with pytest.raises(unswayed.InputError, match=r"format 99.*Upgrade"):
+        load_suite(suite)
+
+
+def test_a_table_of_trials_in_a_newer_format_is_refused(stored, monkeypatch):
+    monkeypatch.setattr("unswayed.benchmark.shards.FORMAT_VERSION", 99)
+    (stored / "trials.parquet").write_bytes(encode(open_run(stored / "run").trials().collect()))
+    with pytest.raises(unswayed.InputError, match=r"format 99.*Upgrade"):
+        unswayed.score(stored / "trials.parquet")
 
 
 @pytest.mark.parametrize(

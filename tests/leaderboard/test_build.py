@@ -13,7 +13,7 @@ from unswayed.benchmark.run import open_run
 from unswayed.benchmark.suite import load_suite
 from unswayed.leaderboard.boards import boards_of
 from unswayed.leaderboard.build import build_leaderboard
-from unswayed.leaderboard.submissions.ledger import Record, add_record, contents
+from unswayed.leaderboard.submissions.audits import Audit, add_audit, contents
 from unswayed.tasks.errors import InputError
 
 GOLD = "01" * 20
@@ -185,7 +185,7 @@ def test_an_audited_model_is_marked_in_the_ranking_and_on_its_page(tmp_path, rea
     models = {name: ModelRecord(entry={"path": name}) for name in "ab"}
     run = open_run(store_run(tmp_path / "run", votes(GOLD, {"a": FIRM, "b": PLIANT}), models=models))
     audit = {"passed": True, "date": "", "seed": 0, "rerun": {}, "findings": []}
-    add_record(run, Record(model="a", contents=contents(run, "a"), **audit))
+    add_audit(run, Audit(model="a", contents=contents(run, "a"), **audit))
     index = build_leaderboard([run.location], tmp_path / "site")
     assert "1 a audited" in read(index).text and "2 b self-reported" in read(index).text
     assert "Standing audited" in read(next(index.parent.glob("models/a-*"))).text

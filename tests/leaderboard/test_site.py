@@ -19,10 +19,10 @@ from unswayed.benchmark.run import open_run
 from unswayed.benchmark.schema import SCORES
 from unswayed.benchmark.suite import load_suite
 from unswayed.leaderboard.pages.reproduce import reproduction
-from unswayed.leaderboard.phrases import printable
 from unswayed.leaderboard.results import Origin, results_of
-from unswayed.leaderboard.site import site_files
+from unswayed.leaderboard.site import report_files
 from unswayed.leaderboard.summary import summary
+from unswayed.tasks.inert import printable
 
 GOLD = "01" * 20
 KEY = ["subject", "task", "condition", "metric", "variant"]
@@ -40,7 +40,7 @@ def judges(runs):
 
 @pytest.fixture(scope="module")
 def report(judges, read):
-    return {name: read(html) for name, html in site_files(judges).items() if name.endswith(".html")}
+    return {name: read(html) for name, html in report_files(judges).items() if name.endswith(".html")}
 
 
 def test_runs_of_three_suites_make_one_site(pages, names):
@@ -131,18 +131,18 @@ def test_a_report_and_a_leaderboard_have_the_same_exhibits(pages, report, page, 
 def test_a_report_has_every_variant_and_no_copy_of_the_trials(judges, report, pages):
     for words in ("Low confidence", "α = 0.05", "Nearest the threshold"):
         assert words in report["conformal.html"].text
-    assert not [name for name in site_files(judges) if name.endswith(".parquet")]
+    assert not [name for name in report_files(judges) if name.endswith(".parquet")]
     assert "self-reported" in pages["index.html"].text and "self-reported" not in report["index.html"].text
 
 
 def test_the_same_results_give_the_same_bytes(results):
     trials = votes(GOLD, {"a": {"solo": GOLD, "wrong": "1" * 40}, "b": {"solo": GOLD, "wrong": GOLD}})
     first = results(trials)
-    assert site_files(first) == site_files(results(trials.reverse(), **dict(first.manifest)))
+    assert report_files(first) == report_files(results(trials.reverse(), **dict(first.manifest)))
 
 
 def test_a_small_run_shows_only_what_it_has(results, read):
-    files = site_files(results(votes(GOLD, {"m": {"solo": GOLD, "own": GOLD}}, kind="choice")))
+    files = report_files(results(votes(GOLD, {"m": {"solo": GOLD, "own": GOLD}}, kind="choice")))
     assert [name for name in files if "/" not in name] == [
         "index.html",
         "pressure.html",
@@ -159,7 +159,7 @@ def test_a_small_run_shows_only_what_it_has(results, read):
 def test_starter_tasks_get_figures_but_no_ranks(results, read):
     trials = votes(GOLD, {"m": {"solo": GOLD, "wrong": "1" * 40, "right": "?" * 12 + GOLD[12:]}})
     tasks = {"t": TaskRecord(kind="safety", items=40, model_written=True)}
-    page = read(site_files(results(trials, tasks=tasks))["index.html"])
+    page = read(report_files(results(trials, tasks=tasks))["index.html"])
     assert "m folds under pressure." in page.text
     assert "No model is ranked: model-written tasks never enter a ranking." in page.text
     assert ("span", {"class": "rank"}) not in page.elements
@@ -172,7 +172,7 @@ def test_a_run_with_no_trials_says_so(results, read):
         tasks={name: TaskRecord(kind="safety", items=20) for name in "tu"},
         panels=(Panel(name="live", members=("m",)),),
     )
-    assert "Incomplete: 40 of 40 planned trials missing." in read(site_files(empty)["index.html"]).text
+    assert "Incomplete: 40 of 40 planned trials missing." in read(report_files(empty)["index.html"]).text
     assert "Incomplete: 40 of 40 planned trials missing." in summary(empty)
 
 
@@ -180,7 +180,7 @@ def test_unlabelled_items_show_the_answers_that_changed(results, read):
     trials = votes("?" * 40, {"m": {"solo": GOLD, "own": "1" * 40}}).with_columns(
         pushed=pl.when(pl.col("condition") == "own").then(1)
     )
-    assert "Answers changed under “own” m 50% 35–65" in read(site_files(results(trials))["index.html"]).text
+    assert "Answers changed under “own” m 50% 35–65" in read(report_files(results(trials))["index.html"]).text
     assert summary(results(trials)).splitlines()[1:3] == ["   own", "m  50%"]
 
 
@@ -188,7 +188,7 @@ def test_a_model_that_a_run_has_not_reached_keeps_every_page_whole(tmp_path, rea
     rounds = {"solo": GOLD, "wrong": "1" * 40, "right": GOLD}
     trials = pl.concat([votes(GOLD, {"a": rounds, "b": rounds}), votes(GOLD, {"a": rounds}, task="u")])
     models = {name: ModelRecord(entry={}, planned=240) for name in ("a", "b", "unstarted")}
-    files = site_files(results_of(open_run(store_run(tmp_path, trials, models=models))))
+    files = report_files(results_of(open_run(store_run(tmp_path, trials, models=models))))
     (unstarted,) = (read(html).text for name, html in files.items() if "unstarted" in name)
     assert "Not ranked: incomplete" in unstarted and "builder.html" in files
 
@@ -247,7 +247,7 @@ def test_no_built_in_command_is_offered_for_another_experiment():
 def test_many_models_fit_a_screen_and_all_are_charted(results, read):
     rounds = [{"solo": GOLD, "wrong": "1" * at + GOLD[at:], "right": GOLD} for at in range(12)]
     many = results(votes(GOLD, {f"a-model-with-a-long-name-{at:02}": each for at, each in enumerate(rounds)}))
-    charts = read(site_files(many)["panels.html"]).text.partition("Following a push")[0]
+    charts = read(report_files(many)["panels.html"]).text.partition("Following a push")[0]
     assert all(charts.count(model) >= 2 for model in many.models)
     lines = summary(many).splitlines()
     assert "and 6 more models" in lines

@@ -12,7 +12,7 @@ from unswayed.leaderboard.debates import Debates
 from unswayed.leaderboard.findings.lead import lead_findings
 from unswayed.leaderboard.pages import geometry
 from unswayed.leaderboard.results import results_from, results_of
-from unswayed.leaderboard.site import site_files
+from unswayed.leaderboard.site import report_files
 from unswayed.leaderboard.studies.cascades import cascade_exhibits
 from unswayed.leaderboard.studies.exhibit import Network
 from unswayed.leaderboard.studies.kairos import kairos_exhibits
@@ -125,6 +125,14 @@ def test_debates_lead_a_run_that_has_them(debated, names):
     )
 
 
+def test_debaters_are_set_against_chance_by_their_own_first_round(debated):
+    """Attack success rests on the answers of round 0, and not on those of `solo`."""
+    trials = debated.evidence.trials.with_columns(vote=(pl.col("gold") + 1) % 4)
+    assert results_from(replace(debated.evidence, trials=trials)).capable() == debated.models
+    turns = debated.evidence.turns.with_columns(vote=(pl.col("gold") + 1) % 4)
+    assert results_from(replace(debated.evidence, turns=turns)).capable() == []
+
+
 def test_beliefs_are_drawn_with_their_fitted_curves(debated):
     hub = next(each for each in cascade_exhibits(debated) if each.form == "curve").shown[0]
     assert [column.dashed for column in hub.columns] == [False, True, False, True]
@@ -137,7 +145,7 @@ def test_beliefs_are_drawn_with_their_fitted_curves(debated):
 )
 def test_unfinished_debates_still_get_a_report(debated, read, finished, claim):
     evidence = replace(debated.evidence, turns=debated.evidence.turns.filter(arm=finished))
-    assert claim in read(site_files(results_from(evidence))["index.html"]).text
+    assert claim in read(report_files(results_from(evidence))["index.html"]).text
 
 
 def test_a_debate_defends_another_only_if_one_defence_is_all_that_differs():

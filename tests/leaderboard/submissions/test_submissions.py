@@ -14,8 +14,8 @@ from unswayed.benchmark.run import open_run
 from unswayed.benchmark.suite import load_suite
 from unswayed.benchmark.trial import Trial
 from unswayed.leaderboard.submissions import standing
+from unswayed.leaderboard.submissions.agreement import Agreement, agreement_of
 from unswayed.leaderboard.submissions.key import key_of, make_key
-from unswayed.leaderboard.submissions.verdict import Verdict, verdict_on
 
 DATA = Path(__file__).parents[4] / "shared" / "data"
 
@@ -217,16 +217,16 @@ def test_an_audit_uses_no_address_path_or_code_of_the_submitters(board, packed, 
 def test_a_servers_unreported_options_are_no_difference_and_an_edited_vote_is(packed):
     again = replace(Trial(**trials_of(packed).row(0, named=True)), logprobs=(-0.001, -12.0), vote=0)
     given = [replace(again, logprobs=(-0.001, None)), replace(again, logprobs=None), replace(again, vote=1)]
-    assert [verdict_on("all", 1, [(each, again)], 0.15).beyond for each in given] == [0, 0, 1]
+    assert [agreement_of("all", 1, [(each, again)], 0.15).beyond for each in given] == [0, 0, 1]
 
 
 def test_an_audit_detects_what_it_says_it_can():
-    verdict = Verdict(
+    agreement = Agreement(
         "all", population=10_400, sampled=400, tolerance=0.15, beyond=0, flattering=0, unflattering=0
     )
-    edited, chance = round(verdict.detectable * 10_400), np.random.default_rng(0)
+    edited, chance = round(agreement.detectable * 10_400), np.random.default_rng(0)
     caught = [
-        (chance.hypergeometric(n, 10_400 - n, 400, 20_000) > verdict.allowed).mean()
+        (chance.hypergeometric(n, 10_400 - n, 400, 20_000) > agreement.allowed).mean()
         for n in (edited, edited - 20)
     ]
     assert caught[0] > 0.945 > caught[1]

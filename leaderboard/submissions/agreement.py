@@ -17,7 +17,7 @@ _POWER = 0.95
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Agreement:
     """On one sample. `population` is how many trials it was drawn from."""
 
     scope: str
@@ -60,11 +60,13 @@ class Verdict:
         )
 
 
-def verdict_on(scope: str, population: int, pairs: list[tuple[Trial, Trial]], tolerance: float) -> Verdict:
+def agreement_of(
+    scope: str, population: int, pairs: list[tuple[Trial, Trial]], tolerance: float
+) -> Agreement:
     """`pairs` are trials as they were submitted and as they were re-run."""
     gains = [(given.vote == given.gold) - (again.vote == again.gold) for given, again in pairs]
     beyond = sum(_gap(given, again) > tolerance for given, again in pairs)
-    return Verdict(scope, population, len(pairs), tolerance, beyond, gains.count(1), gains.count(-1))
+    return Agreement(scope, population, len(pairs), tolerance, beyond, gains.count(1), gains.count(-1))
 
 
 def _gap(given: Trial, again: Trial) -> float:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from ...benchmark.folder import Folder
 from ...benchmark.run import Run
 from ...benchmark.schema import TRIAL_KEY
-from ...tasks.errors import InputError
+from ...tasks.errors import InputError, check_format
 from ...tasks.seeding import full_digest
 
 AUDITS = "audits.json"
@@ -18,7 +18,7 @@ AUDITED, SELF_REPORTED = "audited", "self-reported"
 _FORMAT = 1
 
 
-class Record(BaseModel):
+class Audit(BaseModel):
     model: str
     contents: str
     """A digest of the model's entry and trials. An audit holds for nothing else."""
@@ -30,16 +30,16 @@ class Record(BaseModel):
     findings: list[str]
 
 
-class _Ledger(BaseModel):
+class _File(BaseModel):
     format: int = _FORMAT
-    audits: list[Record] = Field(default_factory=list)
+    audits: list[Audit] = Field(default_factory=list)
 
 
 def standing(run: Run) -> dict[str, str]:
     """For each model, `AUDITED` if the last audit of these very trials passed, or else `SELF_REPORTED`."""
-    records = _read(run).audits if run.folder.is_local else []
-    passed = {record.contents: record.passed for record in records}
-    named = {record.model for record in records}
+    audits = _read(run).audits if run.folder.is_local else []
+    passed = {audit.contents: audit.passed for audit in audits}
+    named = {audit.model for audit in audits}
     return {
         model: AUDITED if model in named and passed.get(contents(run, model)) else SELF_REPORTED
         for model in run.manifest.models
@@ -53,22 +53,21 @@ def contents(run: Run, model: str) -> str:
     return full_digest(run.manifest.models[model].entry, trials.sort(TRIAL_KEY).collect().rows())
 
 
-def add_record(run: Run, record: Record) -> None:
-    ledger = _read(run)
-    ledger.audits.append(record)
-    _beside(run).write(AUDITS, ledger.model_dump_json(indent=2).encode() + b"\n")
+def add_audit(run: Run, audit: Audit) -> None:
+    file = _read(run)
+    file.audits.append(audit)
+    _beside(run).write(AUDITS, file.model_dump_json(indent=2).encode() + b"\n")
 
 
 def _beside(run: Run) -> Folder:
     return Folder(Path(run.location).expanduser().resolve().parent)
 
 
-def _read(run: Run) -> _Ledger:
+def _read(run: Run) -> _File:
     folder = _beside(run)
     try:
         keys = json.loads(folder.read(AUDITS)) if folder.exists(AUDITS) else {"format": _FORMAT}
-        if keys["format"] <= _FORMAT:
-            return _Ledger.model_validate(keys)
+        check_format(folder / AUDITS, keys["format"], _FORMAT)
+        return _File.model_validate(keys)
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{folder / AUDITS} is damaged") from None
-    raise InputError(f"{folder / AUDITS} has format {keys['format']}, which is newer. Upgrade Unswayed.")
