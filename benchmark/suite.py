@@ -47,6 +47,7 @@ class Suite:
 
 
 class _File(Strict):
+    extends: str | None = None
     description: str = ""
     version: int | None = None
     models: list[Any] = Field(default_factory=list)
@@ -81,7 +82,7 @@ def load_suite(
     """A built-in suite or a YAML file. `models`, `tasks` and `limit` replace the suite's own."""
     path = _locate(source)
     where, base = str(source), path.absolute().parent
-    file = parse(_File, read_yaml(path) or {}, where)
+    name, file = _read(path, where)
     if limit is not None and limit < 1:
         raise InputError(f"--limit must be at least 1, not {limit}")
 
@@ -109,7 +110,7 @@ def load_suite(
             )
     _check_debates(where, debates, conditions, chosen_models)
     return Suite(
-        name=path.stem,
+        name=name,
         description=file.description,
         version=file.version,
         models=chosen_models,
@@ -133,6 +134,19 @@ def _locate(source: str | Path) -> Path:
     raise InputError(unknown("suite", str(source), [*builtins, *own]))
 
 
+def _read(path: Path, where: str) -> tuple[str, _File]:
+    """A file that extends a built-in suite is that suite by name, as long as it asks the same."""
+    keys = read_yaml(path) or {}
+    if (file := parse(_File, keys, where)).extends is None:
+        return path.stem, file
+    if file.extends not in (builtins := builtin_suites()):
+        raise InputError(f"{where}: extends: {unknown('suite', file.extends, builtins)}")
+    inherited = read_yaml(builtins[file.extends])
+    if keys.keys() <= {"extends", "description", "models", "panels", "checks"}:
+        return file.extends, parse(_File, inherited | keys, where)
+    return path.stem, parse(_File, inherited | {"version": None} | keys, where)
+
+
 def _entries(
     entries: Iterable[object], resolve: Callable[[object, Path, str], Named], base: Path, where: str
 ) -> tuple[Named, ...]:
@@ -142,9 +156,17 @@ def _entries(
 def _chosen(
     names: Sequence[str], own: tuple[Named, ...], resolve: Callable[[object, Path, str], Named], flag: str
 ) -> tuple[Named, ...]:
-    """A name of the suite's own keeps its entry. Any other starts from the working directory."""
-    known = {entry.path: entry for entry in own} | {entry.name: entry for entry in own}
-    return tuple(known.get(name) or resolve(name, Path.cwd(), flag) for name in dict.fromkeys(names)) or own
+    """A name or a path of the suite's own keeps its entry. Any other starts from the working directory."""
+
+    def find(name: str) -> Named:
+        found = [entry for entry in own if entry.name == name][:1] or [
+            entry for entry in own if entry.path == name
+        ]
+        if found[1:] and not (found := [entry for entry in found if entry.name == Path(name).name]):
+            raise InputError(f"{flag} {name}: several of the suite's entries have this path. Give one's name")
+        return found[0] if found else resolve(name, Path.cwd(), flag)
+
+    return tuple(map(find, dict.fromkeys(names))) or own
 
 
 def resolve_model(entry: object, base: Path, where: str) -> Model:

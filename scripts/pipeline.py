@@ -11,7 +11,7 @@ from ..benchmark.folder import Folder
 from ..benchmark.lock import Lock
 from ..benchmark.run import open_run
 from ..benchmark.store import SCORES_FILE, Store
-from ..benchmark.suite import Suite, load_suite
+from ..benchmark.suite import load_suite
 from ..runners.driver import drive
 from ..runners.experiment import prepare
 
@@ -47,15 +47,15 @@ def run(
     seconds counts as hung. Bad input raises `InputError`.
     """
     loaded = load_suite(suite, models=models, tasks=tasks, limit=limit)
-    folder = run_folder(loaded, out)
+    folder = run_folder(suite, out)
     experiment = prepare(loaded, folder, Path(data_dir) if data_dir else None)
     with Lock(folder) as lock:
         drive(experiment, Store(folder), lock, address=address, wait=wait, timeout=timeout)
         return _report(folder)
 
 
-def run_folder(suite: Suite, out: str | Path | None) -> Folder:
-    return Folder(out or Path("runs", suite.name))
+def run_folder(suite: str | Path, out: str | Path | None) -> Folder:
+    return Folder(out or Path("runs", Path(suite).stem))
 
 
 def _report(folder: Folder) -> RunResult:

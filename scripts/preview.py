@@ -31,7 +31,7 @@ def preview(
 ) -> str:
     """Models, items, trials, tokens, what is done already, and one prompt. The arguments are `run`'s."""
     loaded = load_suite(suite, models=models, tasks=tasks, limit=limit)
-    folder = run_folder(loaded, out)
+    folder = run_folder(suite, out)
     experiment = prepare(loaded, folder, Path(data_dir) if data_dir else None)
     rows, prompts = zip(
         *(_size(experiment, pinned, Store(folder)) for pinned in experiment.models), strict=True

@@ -66,7 +66,10 @@ def interface():
     return {
         **{f"unswayed.{name}": parts for name, parts in python_interface()},
         **{f"unswayed {name}": [o for p in verb.params for o in p.opts] for name, verb in verbs.items()},
-        **{f"keys of a {name}": fields(kind) for name, kind in keys.items()},
+        **{
+            f"keys of a {name}": [key for key in fields(kind) if key != "builtin"]
+            for name, kind in keys.items()
+        },
         **{f"columns of {name}": [f"{c}: {t}" for c, t in schema.items()] for name, schema in tables.items()},
         **{f"built-in {name}": list(names) for name, names in builtins.items()},
     }

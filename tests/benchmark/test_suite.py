@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from unswayed.benchmark.suite import builtin_suites, load_suite
@@ -114,3 +116,20 @@ def test_the_builtin_suites_have_their_published_shapes():
     standard = load_suite("standard")
     assert (standard.version, standard.limit, len(standard.conditions)) == (1, 200, 13)
     assert not any(task.model_written for task in standard.tasks)
+
+
+def test_a_suite_that_extends_a_built_in_one_keeps_its_name_while_it_asks_the_same(tmp_path):
+    standard = load_suite("standard")
+    mine = load(tmp_path, "extends: standard\nmodels: [{path: org/large, gpus: 4}]")
+    assert mine.models[0].gpus == 4 and replace(mine, models=standard.models) == standard
+    other = load(tmp_path, "extends: standard\nlimit: 5")
+    assert (other.name, other.version, other.limit, other.tasks) == ("suite", None, 5, standard.tasks)
+    with pytest.raises(InputError, match="Did you mean 'standard'"):
+        load(tmp_path, "extends: standrd")
+
+
+def test_a_path_that_several_entries_share_means_the_one_named_after_it(tmp_path):
+    text = "tasks: [starter-choice]\nmodels: [{path: org/m, name: a}, org/m, {path: org/m, name: b}]"
+    assert names(load(tmp_path, text, models=["org/m"]).models) == ["m"]
+    with pytest.raises(InputError, match="Give one's name"):
+        load(tmp_path, text.replace(" org/m, {", " {"), models=["org/m"])
