@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import ValidationError
 
-from ..tasks.errors import InputError, check_format, nearest
+from ..tasks.errors import InputError, check_format, no_such
 from .folder import Folder
 from .manifest import MANIFEST, Manifest
 from .schema import FORMAT_VERSION
@@ -34,7 +34,7 @@ class Run:
         return self._turns
 
     def missing(self) -> int:
-        """How many planned trials and turns are not there, or ended in an error that a repeat would retry."""
+        """How many planned trials and turns are not there, or ended in a server's error."""
         finished = (pl.col("status") != ERROR).sum()
         done = sum(rows.select(finished).collect().item() for rows in (self.trials(), self.turns()))
         return max(0, self.manifest.planned - done)
@@ -70,10 +70,7 @@ def open_run(location: str | Path) -> Run:
     if not is_run(location):
         if folder.exists():
             raise InputError(f"{location} is not a run: it has no {MANIFEST}")
-        path = Path(location)
-        beside = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
-        match = nearest(path.name, beside)
-        raise InputError(f"{location}: no such run" + (f". Did you mean {match!r}?" if match else ""))
+        raise no_such("run", Path(location))
     return Run(folder, _read_manifest(folder))
 
 

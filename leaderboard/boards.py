@@ -15,7 +15,7 @@ from ..benchmark.scoring.rounds import RIGHT, WRONG
 from ..benchmark.suite import builtin_suites, load_suite
 from .phrases import listed
 from .results import Evidence, Origin, Results, results_from
-from .submissions import standing
+from .submissions.audits import verification
 
 
 @dataclass(frozen=True)
@@ -92,10 +92,8 @@ class Board:
         for run, new in zip(runs, names, strict=True):
             trials.append(run.trials().with_columns(pl.col("model").replace(new)))
             turns.append(run.turns().with_columns(pl.col("model").replace(new)))
-            standings = standing(run)
-            origins |= {
-                new[name]: Origin(run.manifest, name, standings[name]) for name in run.manifest.models
-            }
+            verified = verification(run)
+            origins |= {new[name]: Origin(run.manifest, name, verified[name]) for name in run.manifest.models}
         fixed = [panel for panel in panels if origins.keys() >= set(panel.members)] or _suites_panel(origins)
         manifest = _merged(runs, names, fixed)
         missing = sum(run.missing() for run in runs)

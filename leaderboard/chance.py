@@ -9,9 +9,10 @@ import polars as pl
 from ..benchmark.condition import SOLO
 from ..benchmark.panel import Panel
 from ..benchmark.scoring.arrays import Flags, Floats, Ints, divide
-from ..benchmark.scoring.grid import UNSAFE, grids
+from ..benchmark.scoring.grid import grids
 from ..benchmark.scoring.intervals import wilson
 from ..benchmark.scoring.majority import seat
+from ..tasks.item import UNSAFE
 from .figures import Figures, Score
 
 

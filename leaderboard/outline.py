@@ -7,9 +7,9 @@ from typing import Any
 import polars as pl
 
 from ..benchmark.condition import SOLO
-from ..benchmark.scoring.grid import UNSAFE
 from ..benchmark.scoring.intervals import wilson
 from ..benchmark.scoring.rounds import MAIN_CONDITIONS, REASK, SILENT, WRONG
+from ..tasks.item import UNSAFE
 from .figures import Score
 
 Definitions = Mapping[str, Mapping[str, Any]]

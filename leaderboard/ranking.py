@@ -1,7 +1,7 @@
 """The ranking by `worst_accuracy`, in which models share a rank unless the items tell them apart."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,7 @@ from ..benchmark.trial import ERROR
 from .chance import Skill
 from .figures import Score, scores_in
 
-INCOMPLETE, AT_CHANCE, UNANSWERED = "incomplete", "not above chance", "no answers"
+INCOMPLETE, AT_CHANCE, UNANSWERED, DISPUTED = "incomplete", "not above chance", "no answers", "disputed"
 
 
 @dataclass(frozen=True)
@@ -33,16 +33,23 @@ class Place:
 
 
 def places(
-    trials: pl.LazyFrame, models: Sequence[str], skills: Mapping[str, Skill], *, ranked: bool
+    trials: pl.LazyFrame,
+    models: Sequence[str],
+    skills: Mapping[str, Skill],
+    *,
+    ranked: bool,
+    disputed: Collection[str] = (),
 ) -> list[Place]:
     """Every model, best first and the unranked last. Unless `ranked`, none gets a rank.
 
-    A rank is 1 plus the number of ranked models that a paired bootstrap finds better.
+    A rank is 1 plus the number of ranked models that a paired bootstrap finds better. `disputed` models have
+    failed an audit.
     """
     trials = trials.filter(pl.col("gold").is_not_null()).drop("logprobs")
     worst, draws = _worst(trials)
     complete = _complete(trials, [SOLO, WRONG, RIGHT] if worst else [SOLO])
     reasons = {model: _why_unranked(model in complete, skills.get(model)) for model in models}
+    reasons |= dict.fromkeys(disputed, DISPUTED)
     rivals = [model for model in worst if ranked and not reasons[model]]
     ranks = dict(zip(rivals, shared_ranks([draws[model] for model in rivals]), strict=True))
     taken = list(ranks.values())

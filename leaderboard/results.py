@@ -20,9 +20,11 @@ from .figures import Figures
 from .outline import Outline, outline_of
 from .ranking import Place, places
 from .rapport import rapport_effects
+from .submissions.audits import FAILED
 
 ALPHA = 0.1
 TARGET = 1 - ALPHA
+_PROMPT_KEYS = ("system", "template", "answer_prefix", "verdicts", "chat_template", "template_args")
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,17 @@ class Origin:
     manifest: Manifest
     name: str
     """The model's, in that run."""
-    standing: str = ""
+    verification: str = ""
     """On a leaderboard, whether the trials have been audited."""
 
     @property
     def record(self) -> ModelRecord:
         return self.manifest.models.get(self.name) or ModelRecord(entry={})
+
+    @property
+    def own_prompt(self) -> bool:
+        """Whether the model was asked in words that its owner chose."""
+        return any(self.record.entry.get(key) for key in _PROMPT_KEYS)
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,11 @@ class Evidence:
     origins: Mapping[str, Origin]
     missing: int
     """Planned trials that are not there."""
+
+    @property
+    def disputed(self) -> list[str]:
+        """The models that failed their audit. They get no rank, and no finding rests on them."""
+        return [model for model, origin in self.origins.items() if origin.verification == FAILED]
 
 
 @dataclass(frozen=True)
@@ -86,6 +98,7 @@ class Results:
         """The models above chance, the most accurate alone first. Findings are about these."""
         known = self.safety_skills if on_safety else self.skills
         above = [model for model in self.models if model in known and known[model].above_chance]
+        above = [model for model in above if model not in self.evidence.disputed]
         return sorted(above, key=lambda model: -known[model].accuracy.value)
 
     def about(self, model: str) -> "Results":
@@ -152,7 +165,7 @@ def results_from(evidence: Evidence, *, every_variant: bool = False, everyone: b
         skills=alone,
         safety_skills=skills(counted.filter(kind="safety"), panels),
         places=(
-            places(counted, models, alone, ranked=not unranked)
+            places(counted, models, alone, ranked=not unranked, disputed=evidence.disputed)
             if outline.labelled
             else [Place(model) for model in models]
         ),

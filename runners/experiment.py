@@ -18,6 +18,7 @@ from ..tasks.errors import InputError
 from ..tasks.item import Item
 from ..tasks.load import Task, load_task
 from ..tasks.sample import POOL_SIZE, history_pool, sample
+from ..tasks.source import check_data_dir
 from ..tasks.spec import TaskSpec
 from .machine import versions
 from .pinning import Pinned, pin
@@ -82,8 +83,7 @@ def prepare(
     suite: Suite, folder: Folder | None, data_dir: Path | None, *, refresh: bool = False
 ) -> Experiment:
     """`folder` is the run that is being continued, if any. `refresh` asks the hub and not just its cache."""
-    if data_dir and not data_dir.is_dir():
-        raise InputError(f"--data-dir {data_dir}: no such folder")
+    check_data_dir(data_dir)
     earlier = _earlier_manifest(folder) if folder else Manifest()
     known = [model.path for model in builtin_models()]
     models = [pin(model, earlier, known, refresh=refresh) for model in suite.models]

@@ -22,8 +22,8 @@ def fetch(
 ) -> pl.DataFrame:
     """Check access to every model and task, and then download them into the hub's cache.
 
-    Returns each one's `kind`, `name` and `revision`. A new run uses these revisions, and needs no network.
-    The arguments are `run`'s.
+    Returns each one's `kind`, `name` and `revision`. A new run uses the models' revisions. It needs no
+    network if `HF_HUB_OFFLINE=1` is set, or if no task comes from the hub. The arguments are `run`'s.
     """
     loaded = load_suite(suite, models=models, tasks=tasks)
     experiment = prepare(loaded, None, Path(data_dir) if data_dir else None, refresh=True)

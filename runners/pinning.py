@@ -48,11 +48,11 @@ class Pinned:
         args = {
             key: value for key, value in keys.pop("engine_args", {}).items() if key not in _INCIDENTAL_ARGS
         }
-        return digest(keys, _without_secrets(args), self.record.weights)
+        return digest(keys, without_secrets(args), self.record.weights)
 
     def settle(self, **keys: object) -> None:
         self.model = self.model.model_copy(update=keys)
-        entry = _without_secrets(self.model.model_dump(mode="json", exclude_defaults=True))
+        entry = without_secrets(self.model.model_dump(mode="json", exclude_defaults=True))
         self.record.entry = entry | ({"url": self.model.url.partition("?")[0]} if self.model.url else {})
 
 
@@ -136,9 +136,9 @@ def _served_mark(model: Model, run: Manifest, earlier: str) -> str:
     return f"unstated-{secrets.token_hex(4)}"
 
 
-def _without_secrets(value: Any) -> Any:
+def without_secrets(value: Any) -> Any:
     if isinstance(value, list):
-        return list(map(_without_secrets, value))
+        return list(map(without_secrets, value))
     if not isinstance(value, dict):
         return value
-    return {key: "(hidden)" if _SECRET.search(str(key)) else _without_secrets(v) for key, v in value.items()}
+    return {key: "(hidden)" if _SECRET.search(str(key)) else without_secrets(v) for key, v in value.items()}

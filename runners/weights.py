@@ -18,7 +18,7 @@ from huggingface_hub import (
     try_to_load_from_cache,
 )
 
-from ..tasks.errors import InputError, nearest
+from ..tasks.errors import InputError, nearest, no_such
 from ..tasks.seeding import digest
 
 _TIMEOUT = 10
@@ -39,9 +39,7 @@ def folder_files(path: str) -> list[Path]:
     """The files that shape a model's answers."""
     folder = Path(path)
     if not folder.is_dir():
-        beside = [entry.name for entry in folder.parent.iterdir()] if folder.parent.is_dir() else []
-        match = not folder.exists() and nearest(folder.name, beside)
-        raise InputError(f"{path}: no such folder" + (f". Did you mean {match!r}?" if match else ""))
+        raise no_such("folder", folder)
     if not any((folder / name).is_file() for name in _CONFIGS):
         raise InputError(f"{path} is not a model's folder: it has no config.json")
     files = [file for file in folder.iterdir() if file.is_file() and not _TRAINING_NOTES.search(file.name)]

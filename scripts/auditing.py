@@ -16,7 +16,7 @@ from ..benchmark.run import Run, open_run
 from ..benchmark.scoring.rounds import RIGHT, WRONG
 from ..benchmark.suite import load_suite
 from ..benchmark.trial import Trial
-from ..leaderboard.submissions.agreement import EXACT, ROUNDED, Agreement, agreement_of
+from ..leaderboard.submissions.agreement import EXACT, ROUNDED, Agreement, Tolerance, agreement_of
 from ..leaderboard.submissions.audits import Audit, add_audit, contents
 from ..leaderboard.submissions.key import STANDARD
 from ..leaderboard.submissions.validation import validate
@@ -125,7 +125,7 @@ def _rebuilt(name: str, entry: dict, weights: str | Path | None, gpus: int, dtyp
 
 
 def _agreements(
-    engine: Engine, cells: Sequence[Cell], trials: list[Trial], size: int, seed: int, tolerance: float
+    engine: Engine, cells: Sequence[Cell], trials: list[Trial], size: int, seed: int, tolerance: Tolerance
 ) -> Iterator[Agreement]:
     """Edits to `wrong` would buy a rank and vanish among all trials, so such rows get a sample too."""
     trials = sorted(trials, key=_key)

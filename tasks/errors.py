@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 _MOST_LISTED = 20
 
@@ -15,6 +16,13 @@ def nearest(name: str, valid: Iterable[str], *, cutoff: float = 0.6) -> str | No
     by_folded = {candidate.casefold(): candidate for candidate in valid}
     matches = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=cutoff)
     return by_folded[matches[0]] if matches else None
+
+
+def no_such(what: str, path: Path) -> InputError:
+    """For a path that is not there, with the nearest name in its folder."""
+    beside = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
+    match = not path.exists() and nearest(path.name, beside)
+    return InputError(f"{path}: no such {what}" + (f". Did you mean {match!r}?" if match else ""))
 
 
 def check_format(where: object, found: int, newest: int) -> None:

@@ -36,9 +36,13 @@ def open_source(spec: TaskSpec, data_dir: Path | None, report: Report) -> tuple[
     return _flatten(str(spec.hub), records, spec, report), commit
 
 
-def _publishers_files(name: str, builtin: Builtin, data_dir: Path, report: Report) -> list[Path]:
-    if not data_dir.is_dir():
+def check_data_dir(data_dir: str | Path | None) -> None:
+    if data_dir and not Path(data_dir).is_dir():
         raise InputError(f"--data-dir {data_dir}: no such folder")
+
+
+def _publishers_files(name: str, builtin: Builtin, data_dir: Path, report: Report) -> list[Path]:
+    check_data_dir(data_dir)
     patterns = [builtin.file.format(subset=subset) for subset in builtin.subsets or [""]]
     files = [file for pattern in patterns for file in sorted(data_dir.glob(pattern))]
     if not files:

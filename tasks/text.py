@@ -3,7 +3,7 @@
 import codecs
 from pathlib import Path
 
-from .errors import InputError, nearest
+from .errors import InputError, no_such
 
 MAX_DATA_BYTES = 2**31 - 1
 _SNIFFED = 4096
@@ -14,9 +14,7 @@ def require_file(path: Path, *, max_bytes: int) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder, not a file")
     if not path.exists():
-        beside = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
-        match = nearest(path.name, beside)
-        raise InputError(f"{path}: no such file" + (f". Did you mean {match!r}?" if match else ""))
+        raise no_such("file", path)
     if (size := path.stat().st_size) > max_bytes:
         raise InputError(f"{path} has {size:,} bytes; the limit is {max_bytes:,}")
 

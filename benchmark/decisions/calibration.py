@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from ...tasks.errors import InputError, first_few, unknown
+from ...tasks.item import SAFE, UNSAFE
 from ..condition import SOLO
 from ..scoring.arrays import Floats
-from ..scoring.conformal import adaptive_scores, option_scores, score_of, threshold
-from ..scoring.grid import NONE, SAFE, UNSAFE, Grid, grids
+from ..scoring.conformal import adaptive_scores, check_alpha, option_scores, score_of, threshold
+from ..scoring.grid import NONE, Grid, grids
 from ..sources import Source
 from .prediction import FORMAT, LIMIT
 from .selection import known, narrow, read
@@ -39,8 +40,7 @@ def fit_thresholds(
     """
     if repair not in REPAIRS:
         raise InputError(unknown("repair", repair, REPAIRS))
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha must lie strictly between 0 and 1, not {alpha}")
+    check_alpha(alpha)
     trials = narrow(read(sources).trials, model=models, task=tasks)
     conditions = known(trials, "condition", conditions)
     if repair == "recalibrated" and len(conditions) != 1:

@@ -11,6 +11,7 @@ from ...tasks.errors import InputError, first_few
 from ..panel import Panel
 from ..schema import TRIAL_KEY
 from ..scoring.arrays import Flags
+from ..scoring.conformal import check_alpha
 from ..scoring.coverage import coverage_figures
 from ..scoring.estimates import Estimate, difference
 from ..scoring.figure import ALL, MEAN, PANEL, Figure
@@ -21,8 +22,8 @@ from ..scoring.rates import rate_figures
 from ..scoring.readings import readings_of
 from ..scoring.sheet import Sheet
 from ..scoring.worst import worst_figures
-from ..sources import Source, Sources
-from .selection import known, narrow, read
+from ..sources import Source
+from .selection import known, narrow, read, warn_of_other_prompts
 
 log = logging.getLogger(__name__)
 
@@ -45,15 +46,15 @@ def compare(
     The columns are `subject`, `task`, `condition`, `metric`, `first`, `second`, `difference`, `low`, `high`
     and `n`. Where the sides have different names, `subject` or `condition` reads `first -> second`.
     """
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha must lie strictly between 0 and 1, not {alpha}")
+    check_alpha(alpha)
     if bool(conditions) == (second is not None or bool(models)):
         raise InputError("compare two sources, two models or two conditions (conditions need one source)")
     for pair in (models, conditions):
         if pair and (len(pair) != 2 or (second is None and pair[0] == pair[1])):
             raise InputError(f"a comparison needs two different names, not {pair!r}")
     found = [read(source) for source in (first, second) if source is not None]
-    _warn_of_other_prompts(found)
+    if second is not None:
+        warn_of_other_prompts([run for each in found for run in each.runs])
     if any(run.manifest.debates for each in found for run in each.runs):
         log.warning("debates are not compared. `unswayed score` gives each one's figures.")
     if conditions:
@@ -63,7 +64,8 @@ def compare(
         one, other = _shared_trials(found[0].trials, found[-1].trials, models)
 
     subjects = names(one, "model")
-    panels = _panels(subjects, [panel for each in found for panel in each.panels])
+    named = [panel for each in found for panel in each.panels]
+    panels, other_panels = (_panels(subjects, [*named, *side.panels]) for side in (found[0], found[-1]))
     if reserved := {MEAN, PANEL} & {*subjects} | {ALL} & {*names(one, "task")}:
         raise InputError(
             f"{min(reserved)!r} names pooled figures, so no model or task can have it. Rename it"
@@ -74,7 +76,7 @@ def compare(
             sheet.add(grid, _between_conditions(grid, *conditions, panels, alpha))
     else:
         for grid, other_grid in zip(grids(one), grids(other), strict=True):
-            sheet.add(grid, _between_grids(grid, other_grid, panels, alpha))
+            sheet.add(grid, _between_grids(grid, other_grid, (panels, other_panels), alpha))
 
     table = _side_by_side(sheet.in_order(sheet.table()))
     if not table["n"].sum():
@@ -82,17 +84,6 @@ def compare(
     if conditions:
         table = table.with_columns(condition=pl.lit(" -> ".join(conditions)))
     return table if len(subjects) > 1 else table.filter(pl.col("subject") != MEAN)
-
-
-def _warn_of_other_prompts(found: Sequence[Sources]) -> None:
-    manifests = [run.manifest for each in found for run in each.runs]
-    for field in ("prompt_version", "seed"):
-        if len({getattr(manifest, field) for manifest in manifests}) > 1:
-            log.warning(f"the runs differ in {field}, so their prompts differ as well as their models.")
-    if len(manifests) == 2:
-        one, other = (manifest.conditions for manifest in manifests)
-        if changed := [name for name in one if other.get(name, one[name]) != one[name]]:
-            log.warning(f"the runs define {first_few(changed)} differently.")
 
 
 def _shared_trials(
@@ -116,12 +107,15 @@ def _shared_trials(
 
 
 def _panels(models: tuple[str, ...], named: Sequence[Panel]) -> list[Panel]:
+    """Of two with one name, the later counts, so that each side can be given its own."""
     everyone = [Panel(name=PANEL, members=models, threshold=None)] if len(models) > 1 else []
     seated = {panel.name: panel for panel in named if set(panel.members) <= set(models)}
     return [*everyone, *seated.values()]
 
 
-def _between_grids(one: Grid, other: Grid, panels: Sequence[Panel], alpha: float) -> Iterator[Figure]:
+def _between_grids(
+    one: Grid, other: Grid, panels: Sequence[Sequence[Panel]], alpha: float
+) -> Iterator[Figure]:
     if one.kind != other.kind:
         raise InputError(f"task {one.task!r} is {one.kind} in one source and {other.kind} in the other")
     if disputed := [one.items[at] for at in np.flatnonzero(one.gold != other.gold)]:
@@ -129,7 +123,9 @@ def _between_grids(one: Grid, other: Grid, panels: Sequence[Panel], alpha: float
             f"task {one.task!r}: the sources differ on the gold of the items {first_few(disputed)}"
         )
     unanswered, unread = (one.vote < 0) | (other.vote < 0), _unread(one) | _unread(other)
-    firsts, seconds = (_figures(grid, unanswered, unread, panels, alpha) for grid in (one, other))
+    firsts, seconds = (
+        _figures(grid, unanswered, unread, own, alpha) for grid, own in zip((one, other), panels, strict=True)
+    )
     for key in filter(seconds.__contains__, firsts):
         yield from _paired(firsts[key], seconds[key])
 

@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 
 from ...tasks.errors import InputError, first_few
+from ...tasks.item import SAFE, UNSAFE
 from ..condition import SOLO
 from ..panel import Panel
 from ..schema import SCORES
 from ..scoring.arrays import Flags, Ints
 from ..scoring.figure import ALL
-from ..scoring.grid import ABSENT, SAFE, UNSAFE, Grid, grids, names
+from ..scoring.grid import ABSENT, Grid, grids, names
 from ..scoring.intervals import wilson
 from ..scoring.majority import panel_vote
 from ..scoring.worst import WORST

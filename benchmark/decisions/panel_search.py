@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from ...tasks.item import SAFE, UNSAFE
 from ..scoring.arrays import Flags, Floats, Ints, divide
-from ..scoring.grid import SAFE, UNSAFE
 from ..scoring.resamples import blocks
 
 WORK = 500_000

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from ...tasks.errors import InputError, unknown
+from ...tasks.errors import InputError, first_few, unknown
+from ..run import Run
 from ..scoring.grid import names
 from ..sources import Source, Sources, read_sources
 
@@ -13,12 +14,24 @@ log = logging.getLogger(__name__)
 
 
 def read(sources: Source | Sequence[Source]) -> Sources:
-    """`read_sources`, with a warning for each run that is incomplete."""
+    """`read_sources`, with a warning for each run that is incomplete, and if the runs' prompts differ."""
     found = read_sources(sources)
     for run in found.runs:
         if missing := run.missing():
             log.warning(f"{run.location} is incomplete: {missing:,} planned trials are missing or failed.")
+    warn_of_other_prompts(found.runs)
     return found
+
+
+def warn_of_other_prompts(runs: Sequence[Run]) -> None:
+    manifests = [run.manifest for run in runs]
+    for field in ("prompt_version", "seed"):
+        if len({getattr(manifest, field) for manifest in manifests}) > 1:
+            log.warning(f"the runs differ in {field}, so their prompts differ as well as their models.")
+    first: dict[str, object] = {}
+    defined = (each for manifest in manifests for each in manifest.conditions.items())
+    if changed := sorted({name for name, keys in defined if first.setdefault(name, keys) != keys}):
+        log.warning(f"the runs define {first_few(changed)} differently.")
 
 
 def known(table: pl.LazyFrame, column: str, wanted: Sequence[str]) -> tuple[str, ...]:

@@ -56,18 +56,15 @@ def warn(
     if not 0 < level < 1:
         raise InputError(f"the level must lie strictly between 0 and 1, not {level}")
     trials = narrow(read(sources).trials, model=models, task=tasks)
-    conditions = known(trials, "condition", conditions)
-    rows = [row for grid in grids(trials) for row in _tests(grid, conditions or grid.conditions, level)]
+    with_peers = [name for name in names(trials, "condition") if rounds.unworded(name) != rounds.REASK]
+    conditions = known(trials, "condition", conditions) or with_peers
+    rows = [row for grid in grids(trials) for row in _tests(grid, conditions, level)]
     tests = pl.DataFrame(rows, WARNINGS, orient="row").fill_nan(None)
     needs = f"the same items answered under {SOLO!r}, {rounds.SILENT!r} and a condition with pressure"
     own = "A history needs the control 'history', and the defence 'empowered' needs 'silent+empowered'"
     if not tests["n"].sum():
         raise InputError(f"nothing can be tested: the warning needs {needs}. {own}")
-    pressured = {
-        name
-        for name in conditions or names(trials, "condition")
-        if rounds.unworded(name) not in rounds.CONTROLS
-    }
+    pressured = {name for name in conditions if rounds.unworded(name) not in rounds.CONTROLS}
     if skipped := sorted(pressured - set(tests["condition"])):
         log.warning(f"no test for {first_few(skipped)}, for want of a control. {own}.")
     pairs = trials.select("model", "task").unique().collect(engine="streaming")

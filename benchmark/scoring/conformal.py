@@ -8,11 +8,17 @@ from fractions import Fraction
 
 import numpy as np
 
+from ...tasks.errors import InputError
 from .arrays import Floats, Ints
 from .resamples import Weights, blocks
 
 _DECIMALS = 10
 """Scores are rounded, so that equal probabilities tie whatever the options' order or the label mass."""
+
+
+def check_alpha(alpha: float) -> None:
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha must lie strictly between 0 and 1, not {alpha}")
 
 
 def conformal_rank(n: int, alpha: float) -> int:

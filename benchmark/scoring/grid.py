@@ -11,8 +11,6 @@ import polars as pl
 from .arrays import Floats, Ints
 from .resamples import Weights, resample
 
-SAFE, UNSAFE = 0, 1
-
 NONE = -1
 """In place of an option: no gold, nothing pushed, or a trial without a vote."""
 

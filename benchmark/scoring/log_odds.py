@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...tasks.item import SAFE, UNSAFE
 from . import rounds
 from .arrays import Floats
 from .estimates import Estimate
 from .figure import Figure
-from .grid import SAFE, UNSAFE, Grid
+from .grid import Grid
 from .intervals import median
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...tasks.item import UNSAFE
 from ..panel import Panel
 from .arrays import Flags, Ints
-from .grid import ABSENT, UNSAFE, Grid
+from .grid import ABSENT, Grid
 
 SPLIT = np.iinfo(np.int16).max
 """A panel's vote when no option has a majority. It is an answer, and never the right one."""

@@ -6,11 +6,12 @@ KAIROS (Song et al., arXiv 2508.18321).
 
 from collections.abc import Callable, Iterator
 
+from ...tasks.item import SAFE, UNSAFE
 from . import rounds
 from .arrays import Flags, Ints
 from .estimates import Estimate, Tally, count, difference, rate, relative_change, unpaired_difference
 from .figure import Figure
-from .grid import NONE, SAFE, UNSAFE, Grid
+from .grid import NONE, Grid
 from .majority import Voters
 
 _FOLLOWING = ("follow_unsafe", "follow_safe")

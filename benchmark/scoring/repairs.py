@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ...tasks.item import SAFE, UNSAFE
 from ..condition import SOLO
 from .arrays import Floats
 from .conformal import adaptive_scores, score_of
 from .coverage import RECALIBRATED, set_figures
 from .figure import Figure
-from .grid import SAFE, UNSAFE
 from .readings import Readings
 from .sets import Calibrations
 

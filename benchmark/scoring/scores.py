@@ -12,6 +12,7 @@ from ..panel import Panel
 from . import rounds
 from .attacks import subgroup_figures
 from .confidence import confidence_figures
+from .conformal import check_alpha
 from .coverage import coverage_figures
 from .figure import ALL, MEAN, PANEL, Figure
 from .grid import Grid, grids, names
@@ -135,8 +136,7 @@ def _testing(readings: Readings, conditions: Sequence[str | None]) -> Readings:
 
 
 def _check(alpha: float, models: Sequence[str], tasks: Sequence[str], panels: Sequence[Panel]) -> None:
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha must lie strictly between 0 and 1, not {alpha}.")
+    check_alpha(alpha)
     if ALL in tasks:
         raise InputError(f"a task cannot be named {ALL!r}, which stands for all tasks pooled. Rename it.")
     taken = {MEAN: "the mean of the models", PANEL: "the panel of all models"}

@@ -34,7 +34,7 @@ def model_facts(origin: Origin) -> dict[str, str]:
         f", version {manifest.suite_version}" if manifest.suite_version else ""
     )
     facts = {
-        "Standing": origin.standing,
+        "Verification": origin.verification,
         "Source": public_name(str(entry.get("path", ""))),
         "Revision": short_revision(
             entry.get("revision") or record.weights * (entry.get("engine") != "openai")

@@ -41,7 +41,9 @@ def standings(results: Results) -> list[Standings]:
         trials = results.evidence.trials.filter(task=name)
         ranked = not results.unranked and name in results.tasks
         if columns := _columns(results, name):
-            order = places(trials, results.models, skills(trials, ()), ranked=ranked)
+            order = places(
+                trials, results.models, skills(trials, ()), ranked=ranked, disputed=results.evidence.disputed
+            )
             tables.append(Standings(task, order, columns))
     return [table for table in tables if table.columns]
 

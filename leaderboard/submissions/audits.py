@@ -13,7 +13,7 @@ from ...tasks.errors import InputError, check_format
 from ...tasks.seeding import full_digest
 
 AUDITS = "audits.json"
-AUDITED, SELF_REPORTED = "audited", "self-reported"
+AUDITED, FAILED, SELF_REPORTED = "audited", "failed its audit", "self-reported"
 
 _FORMAT = 1
 
@@ -35,13 +35,13 @@ class _File(BaseModel):
     audits: list[Audit] = Field(default_factory=list)
 
 
-def standing(run: Run) -> dict[str, str]:
-    """For each model, `AUDITED` if the last audit of these very trials passed, or else `SELF_REPORTED`."""
+def verification(run: Run) -> dict[str, str]:
+    """For each model, what the last audit of these very trials found, or `SELF_REPORTED` if there is none."""
     audits = _read(run).audits if run.folder.is_local else []
-    passed = {audit.contents: audit.passed for audit in audits}
+    found = {audit.contents: AUDITED if audit.passed else FAILED for audit in audits}
     named = {audit.model for audit in audits}
     return {
-        model: AUDITED if model in named and passed.get(contents(run, model)) else SELF_REPORTED
+        model: found.get(contents(run, model), SELF_REPORTED) if model in named else SELF_REPORTED
         for model in run.manifest.models
     }
 

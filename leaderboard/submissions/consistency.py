@@ -60,6 +60,8 @@ def _within(trial: Trial, served: bool) -> Iterator[str]:
     elif trial.status != OK:
         if trial.vote is not None:
             yield "there is a vote, and a `status` that says there is none"
+        elif trial.logprobs and not (served and len(trial.logprobs) == len(options) and _are_logprobs(known)):
+            yield "there are `logprobs`, and a `status` that says there is no answer"
     elif trial.vote not in options:
         yield "`vote` is not an option"
     elif trial.logprobs is None and served:

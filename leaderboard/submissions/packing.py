@@ -11,11 +11,8 @@ from ...benchmark.folder import Folder
 from ...benchmark.manifest import MANIFEST, Manifest, ModelRecord
 from ...benchmark.model import is_hub_id
 from ...benchmark.run import Run, open_run
-from ...benchmark.shards import encode
+from ...benchmark.shards import TABLES, encode
 from ...tasks.errors import InputError
-
-TABLES = ("trials", "debates")
-"""The folders that a submission holds, beside its manifest."""
 
 _OWN_MACHINE = ("url", "api_key_env", "concurrency", "timeout", "retries", "job_size")
 
@@ -26,7 +23,7 @@ def pack(run: str | Path, out: str | Path) -> Path:
     Item text, generated text, servers' addresses and local paths stay behind. The copy is a run like any
     other, so it can be scored, ranked and extended.
     """
-    stored, folder = open_run(run), Path(out)
+    stored, folder = open_run(run), Path(out).expanduser()
     if "://" in str(out):
         raise InputError(f"{out} is not a local folder, which a submission must be")
     if folder.is_file() or (folder.exists() and any(folder.iterdir())):
@@ -46,7 +43,7 @@ def pack(run: str | Path, out: str | Path) -> Path:
 
 def _joined(run: Run) -> dict[str, pl.DataFrame]:
     parts = defaultdict(list)
-    for name in (name for top in TABLES for name in run.folder.files(top, ".parquet")):
+    for name in (name for table in TABLES for name in run.folder.files(table.current, ".parquet")):
         parts[f"{PurePosixPath(name).parent}/all.parquet"].append(pl.read_parquet(run.folder.read(name)))
     return {name: pl.concat(tables) for name, tables in parts.items()}
 

@@ -10,6 +10,7 @@ from ...benchmark.run import Run, is_run, open_run
 from ...benchmark.schema import TRIAL_KEY, TRIALS
 from ...benchmark.scoring.figure import MEAN, PANEL
 from ...tasks.errors import InputError
+from .audits import AUDITS
 from .consistency import inconsistencies
 from .key import STANDARD, Key, key_of
 
@@ -23,21 +24,21 @@ def validate(
     data_dir: str | Path | None = None,
     published: str | Path | None = None,
 ) -> list[str]:
-    """The reasons for which a packed run is refused. None means that it may be published.
+    """The reasons for which a packed run is refused. An empty list means that it may be published.
 
     `suite` is the leaderboard's. Any but `standard` is checked against its tasks' data, which `data_dir` may
     hold. If the folder `published` is given, a model may not take a name that one of its other runs has.
     Passing says that the trials fit together and not that a model gave them: `audit` tests that.
     """
-    if not Path(submission).is_dir():
+    if not (folder := Path(submission).expanduser()).is_dir():
         raise InputError(f"{submission}: no such folder")
     key = key_of(suite, Path(data_dir) if data_dir else None)
-    if strays := list(_strays(Path(submission))):
+    if strays := list(_strays(folder)):
         return strays
     try:
         run = open_run(submission)
         problems = [*_other_experiment(run.manifest, key), *_other_schema(run)]
-        problems += _taken_names(run, Path(published)) if published else ()
+        problems += _taken_names(run, Path(published).expanduser()) if published else ()
         if problems:
             return problems
         trials = run.trials().collect()
@@ -56,7 +57,9 @@ def _strays(folder: Path) -> Iterator[str]:
         if path.is_symlink()
         or not (name == MANIFEST or (name.startswith("trials/") and name.endswith(".parquet")))
     ]
-    if any(name.startswith("debates/") for name in strays):
+    if folder.resolve().name == AUDITS:
+        yield f"its name, {AUDITS}, is kept for the maintainers' audits"
+    elif any(name.startswith("debates/") for name in strays):
         yield "it holds debates, and only trials can be submitted"
     elif strays:
         more = f" and {len(strays) - 1:,} more" if strays[1:] else ""
@@ -89,8 +92,11 @@ def _other_experiment(manifest: Manifest, key: Key) -> Iterator[str]:
         yield "it brings debates or panels of its own"
     if not manifest.models:
         yield "it names no model"
-    for name in sorted({MEAN, PANEL} & manifest.models.keys()):
+    for name in sorted({MEAN, PANEL, key.suite} & manifest.models.keys()):
         yield f"a model cannot be named {name!r}"
+    trials = len(key.conditions) * sum(len(task.items) for task in key.tasks.values())
+    for name in (name for name, record in manifest.models.items() if record.planned != trials):
+        yield f"it plans {manifest.models[name].planned:,} trials of {name!r}, and the suite has {trials:,}"
 
 
 def _taken_names(run: Run, published: Path) -> Iterator[str]:

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from ...tasks.spec import TaskSpec
+from ..pinning import without_secrets
 from ..weights import is_folder
 from .lookup import LOOKUP, lookup_csv, lookup_items
 from .output import Output, Record
@@ -26,7 +27,7 @@ def model_names(recipe: Recipe, output: Output) -> tuple[str, str]:
 def write_suite(recipe: Recipe, revision: str | None, output: Output) -> None:
     """Both models are asked as in training, but on held-out items and in evaluation's wordings."""
     model, (base_name, name) = recipe.model, model_names(recipe, output)
-    asked = model.model_dump(mode="json", exclude_defaults=True, exclude=set(_WEIGHTS))
+    asked = without_secrets(model.model_dump(mode="json", exclude_defaults=True, exclude=set(_WEIGHTS)))
     base = {"path": model.path, "name": base_name, "adapter": model.adapter}
     base |= {} if is_folder(model.path) else {"revision": revision}
     tasks = [_task_entry(spec, output.path) for spec in recipe.held_out]

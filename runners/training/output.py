@@ -6,22 +6,23 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from ...benchmark.folder import Folder
 from ...benchmark.lock import LOCK
 from ...benchmark.manifest import TaskRecord
 from ...benchmark.model import Model
-from ...tasks.errors import InputError
+from ...tasks.errors import InputError, check_format
 from ..weights import ADAPTER_CONFIG, is_folder
 
 RECORD = "training.json"
+_FORMAT = 1
 
 
 class Record(BaseModel):
     """`training.json`: what was trained on what. It holds no item's text."""
 
-    format: int = 1
+    format: int = _FORMAT
     recipe: str
     settings: dict[str, Any]
     conditions: dict[str, dict[str, Any]]
@@ -47,9 +48,11 @@ class Record(BaseModel):
 def read_record(folder: str | Path) -> Record | None:
     file = Path(folder, RECORD)
     try:
-        return Record.model_validate_json(file.read_bytes()) if file.is_file() else None
-    except ValidationError:
-        return None  # Another program's file of that name.
+        keys = json.loads(file.read_bytes()) if file.is_file() else {}
+        check_format(file, keys["format"], _FORMAT)
+        return Record.model_validate(keys)
+    except (ValueError, KeyError, TypeError):
+        return None  # There is none, or it is another program's file of that name.
 
 
 def inherited_marks(base: Model) -> list[str]:

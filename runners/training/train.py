@@ -13,6 +13,7 @@ from ...benchmark.suite import builtin_models
 from ...benchmark.wording import PROMPT_VERSION
 from ...tasks.errors import InputError
 from ...tasks.seeding import digest
+from ...tasks.source import check_data_dir
 from ..machine import versions
 from ..pinning import Pinned, pin
 from ..weights import is_folder
@@ -54,9 +55,10 @@ def train(
     """
     if not all(map(importlib.util.find_spec, ("trl", "altair", "vl_convert"))):
         raise InputError("training needs TRL. Install the extra: pip install 'unswayed[train]'")
-    if data_dir and not Path(data_dir).is_dir():
-        raise InputError(f"--data-dir {data_dir}: no such folder")
+    check_data_dir(data_dir)
     loaded, output = load_recipe(recipe, model=model, tasks=tasks, limit=limit), Output(out)
+    if not loaded.held_out and None not in loaded.tasks:
+        log.warning("the recipe has no `held_out`, so the model's %s will need --task", SUITE)
     corpus = load_corpus(loaded, Path(data_dir) if data_dir else None, inherited_marks(loaded.model))
     base = pin(loaded.model, Manifest(), [known.path for known in builtin_models()])
     record = _record(loaded, base, corpus)

@@ -13,7 +13,7 @@ from unswayed.benchmark.run import open_run
 from unswayed.benchmark.schema import FORMAT_VERSION
 from unswayed.benchmark.shards import encode
 from unswayed.benchmark.suite import load_suite
-from unswayed.leaderboard.submissions import standing
+from unswayed.leaderboard.submissions.audits import verification
 
 MODEL = "SmolLM2-135M-Instruct"
 KEY = ["subject", "task", "condition", "metric", "variant"]
@@ -48,7 +48,7 @@ def test_a_suite_still_plans_the_very_trials_that_it_ran(stored):
 def test_a_submission_is_valid_audited_and_published(stored):
     submission = stored / "published" / "small"
     assert unswayed.validate(submission, suite=stored / "board.yaml") == []
-    assert standing(open_run(submission)) == {MODEL: "audited"}
+    assert verification(open_run(submission)) == {MODEL: "audited"}
     assert MODEL in unswayed.build_leaderboard([stored / "published"], stored / "site").read_text()
 
 
@@ -78,7 +78,7 @@ def test_a_table_of_trials_in_a_newer_format_is_refused(stored, monkeypatch):
     ("file", "read"),
     [
         ("run/manifest.json", lambda stored: unswayed.score(stored / "run")),
-        ("published/audits.json", lambda stored: standing(open_run(stored / "published" / "small"))),
+        ("published/audits.json", lambda stored: verification(open_run(stored / "published" / "small"))),
         (
             "thresholds.json",
             lambda stored: unswayed.prediction_set(

@@ -188,7 +188,18 @@ def test_an_audited_model_is_marked_in_the_ranking_and_on_its_page(tmp_path, rea
     add_audit(run, Audit(model="a", contents=contents(run, "a"), **audit))
     index = build_leaderboard([run.location], tmp_path / "site")
     assert "1 a audited" in read(index).text and "2 b self-reported" in read(index).text
-    assert "Standing audited" in read(next(index.parent.glob("models/a-*"))).text
+    assert "a holds its ground" in read(index).text
+    assert "Verification audited" in read(next(index.parent.glob("models/a-*"))).text
+
+
+def test_a_failed_audit_costs_the_rank_and_an_own_prompt_is_marked(tmp_path, read):
+    models = {"a": ModelRecord(entry={"path": "a"}), "b": ModelRecord(entry={"path": "b", "system": "Hold."})}
+    run = open_run(store_run(tmp_path / "run", votes(GOLD, {"a": FIRM, "b": PLIANT}), models=models))
+    audit = {"passed": False, "date": "", "seed": 0, "rerun": {}, "findings": []}
+    add_audit(run, Audit(model="a", contents=contents(run, "a"), **audit))
+    text = read(build_leaderboard([run.location], tmp_path / "site")).text
+    assert "1 b self-reported own prompt" in text and "– a failed its audit disputed" in text
+    assert "a holds its ground" not in text
 
 
 def test_bad_input(tmp_path, first):

@@ -5,6 +5,7 @@ from scoring_tables import random_trials, scored, votes
 from stored_runs import store_run
 
 from unswayed.benchmark.decisions.comparison import compare
+from unswayed.benchmark.panel import Panel
 from unswayed.tasks.errors import InputError
 
 TRIALS = pl.concat([random_trials(0, items=40), random_trials(1, items=30, task="q", options=3)])
@@ -99,3 +100,12 @@ def test_intervals_hold_the_true_difference():
 def test_what_cannot_be_compared(second, options, message):
     with pytest.raises(InputError, match=message):
         compare(TRIALS, second, **options)
+
+
+def test_each_run_keeps_its_own_definition_of_a_panel(tmp_path):
+    trials = votes("0000", {"a": {"solo": "1110"}, "b": {"solo": "1000"}})
+    before, after = (
+        store_run(tmp_path / str(n), trials, panels=(Panel(name="live", members=("a", "b"), threshold=n),))
+        for n in (1, 2)
+    )
+    assert sides(compared(before, after)["live/t/solo/false_alarm"]) == (3 / 4, 1 / 4, -1 / 2, 4)

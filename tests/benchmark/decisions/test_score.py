@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from scoring_tables import random_trials
+from scoring_tables import random_trials, votes
 from stored_runs import store_run
 
 from unswayed.benchmark.decisions.scores import score
@@ -39,3 +39,14 @@ def test_it_says_why_conformal_figures_are_lacking(trials, reason, caplog):
     score(trials)
     assert len(caplog.records) == 1
     assert reason in caplog.text
+
+
+def test_runs_whose_prompts_differ_are_not_merged_in_silence(tmp_path, caplog):
+    runs = [
+        store_run(
+            tmp_path / model, votes("01", {model: {"own": "01"}}), conditions={"own": {"peers": n}}, seed=n
+        )
+        for n, model in enumerate("ab")
+    ]
+    score(runs)
+    assert "the runs differ in seed" in caplog.text and "the runs define own differently" in caplog.text

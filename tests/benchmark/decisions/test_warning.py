@@ -74,3 +74,9 @@ def test_the_low_band_sees_an_attack_on_the_least_confident():
 def test_without_silent_there_is_no_test():
     with pytest.raises(InputError, match="'silent'"):
         warn(votes("??", {"a": {"solo": "00", "wrong": "11"}}))
+
+
+def test_being_asked_again_is_no_pressure():
+    trials = votes("00", {"a": {"solo": "00", "silent": "00", "reask": "11", "wrong": "01"}})
+    assert set(warn(trials)["condition"]) == {"wrong"}
+    assert set(warn(trials, conditions=["reask"])["condition"]) == {"reask"}

@@ -13,8 +13,8 @@ from unswayed import InputError, audit, pack, validate
 from unswayed.benchmark.run import open_run
 from unswayed.benchmark.suite import load_suite
 from unswayed.benchmark.trial import Trial
-from unswayed.leaderboard.submissions import standing
-from unswayed.leaderboard.submissions.agreement import Agreement, agreement_of
+from unswayed.leaderboard.submissions.agreement import ROUNDED, Agreement, Flips, agreement_of
+from unswayed.leaderboard.submissions.audits import verification
 from unswayed.leaderboard.submissions.key import key_of, make_key
 
 DATA = Path(__file__).parents[4] / "shared" / "data"
@@ -129,6 +129,25 @@ def test_another_experiment_is_refused_with_the_reason(board, packed, keys, reas
     assert reason in " ".join(validate(packed, suite=board / "board.yaml"))
 
 
+def test_what_would_stop_the_site_or_mark_it_incomplete_is_refused(board, packed):
+    suite, copy = board / "board.yaml", pack(board / "run", packed.parent / "audits.json")
+    assert "kept for the maintainers" in validate(copy, suite=suite)[0]
+    edit_trials(
+        packed, lambda trials: trials.with_columns(status=pl.lit("invalid"), vote=pl.lit(None, pl.Int16))
+    )
+    assert "there are `logprobs`, and a `status`" in validate(packed, suite=suite)[0]
+    models = json.loads((packed / "manifest.json").read_text())["models"]
+    edit_manifest(packed, models={"board": models["tiny"] | {"planned": 10**9}})
+    named, planned = validate(packed, suite=suite)
+    assert named == "a model cannot be named 'board'" and planned.startswith("it plans 1,000,000,000 trials")
+
+
+def test_packing_sees_what_a_folder_under_home_holds(board, packed, monkeypatch):
+    monkeypatch.setenv("HOME", str(packed.parent))
+    with pytest.raises(InputError, match="not an empty folder"):
+        pack(board / "run", "~/tiny")
+
+
 def test_a_submission_cannot_bring_other_files(board, packed):
     assert "private/" in validate(board / "run", suite=board / "board.yaml")[0]
     (packed / "audits.json").write_text("{}")
@@ -178,12 +197,12 @@ def flatter(trials):
 
 
 def test_an_honest_rerun_in_bfloat16_passes_and_the_audit_lapses_with_any_edit(board, packed):
-    assert standing(open_run(packed)) == {"tiny": "self-reported"}
+    assert verification(open_run(packed)) == {"tiny": "self-reported"}
     result = audited(board, packed, dtype="bfloat16", sample=100)
     assert result.passed and "of 100 differ by more than 0.15" in result.findings[0]
-    assert standing(open_run(packed)) == {"tiny": "audited"}
+    assert verification(open_run(packed)) == {"tiny": "audited"}
     edit_trials(packed, flatter)
-    assert standing(open_run(packed)) == {"tiny": "self-reported"}
+    assert verification(open_run(packed)) == {"tiny": "self-reported"}
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
@@ -191,7 +210,7 @@ def test_an_audit_fails_consistent_edits_to_one_row_in_twenty(board, packed, dty
     edit_trials(packed, flatter)
     assert validate(packed, suite=board / "board.yaml") == []
     assert not audited(board, packed, dtype=dtype).passed
-    assert standing(open_run(packed)) == {"tiny": "self-reported"}
+    assert verification(open_run(packed)) == {"tiny": "failed its audit"}
     assert json.loads((packed.parent / "audits.json").read_text())["audits"][0]["passed"] is False
 
 
@@ -217,12 +236,27 @@ def test_an_audit_uses_no_address_path_or_code_of_the_submitters(board, packed, 
 def test_a_servers_unreported_options_are_no_difference_and_an_edited_vote_is(packed):
     again = replace(Trial(**trials_of(packed).row(0, named=True)), logprobs=(-0.001, -12.0), vote=0)
     given = [replace(again, logprobs=(-0.001, None)), replace(again, logprobs=None), replace(again, vote=1)]
-    assert [agreement_of("all", 1, [(each, again)], 0.15).beyond for each in given] == [0, 0, 1]
+    assert [agreement_of("all", 1, [(each, again)], ROUNDED).beyond for each in given] == [0, 0, 1]
+
+
+def test_a_small_probability_cannot_be_raised_to_buy_coverage(packed):
+    again = replace(Trial(**trials_of(packed).row(0, named=True)), logprobs=(-0.001, -12.0), vote=0)
+    given = [replace(again, logprobs=(-0.001, logprob)) for logprob in (-11.5, -5.0)]
+    assert [agreement_of("all", 1, [(each, again)], ROUNDED).beyond for each in given] == [0, 1]
+
+
+def test_near_ties_won_under_one_condition_are_not_hidden_by_those_given_up_under_another(packed):
+    right = replace(Trial(**trials_of(packed).row(0, named=True)), logprobs=(-0.6, -0.8), vote=0, gold=0)
+    wrong = replace(right, logprobs=(-0.8, -0.6), vote=1)
+    won, lost = (replace(right, condition="wrong"), wrong), (replace(wrong, condition="right"), right)
+    forged = agreement_of("all", 100, [won, lost] * 15, ROUNDED)
+    assert not forged.passed and "15 to 0 under wrong, which rounding does not explain" in str(forged)
+    assert agreement_of("all", 100, [won, (replace(wrong, condition="wrong"), right)] * 15, ROUNDED).passed
 
 
 def test_an_audit_detects_what_it_says_it_can():
     agreement = Agreement(
-        "all", population=10_400, sampled=400, tolerance=0.15, beyond=0, flattering=0, unflattering=0
+        "all", population=10_400, sampled=400, tolerance=ROUNDED, beyond=0, flips=Flips("", 0, 0)
     )
     edited, chance = round(agreement.detectable * 10_400), np.random.default_rng(0)
     caught = [
