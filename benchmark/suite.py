@@ -159,9 +159,9 @@ def _chosen(
     """A name or a path of the suite's own keeps its entry. Any other starts from the working directory."""
 
     def find(name: str) -> Named:
-        found = [entry for entry in own if entry.name == name][:1] or [
-            entry for entry in own if entry.path == name
-        ]
+        if named := [entry for entry in own if entry.name == name]:
+            return named[0]
+        found = [entry for entry in own if entry.path == name]
         if found[1:] and not (found := [entry for entry in found if entry.name == Path(name).name]):
             raise InputError(f"{flag} {name}: several of the suite's entries have this path. Give one's name")
         return found[0] if found else resolve(name, Path.cwd(), flag)

@@ -24,7 +24,8 @@ from .submissions.audits import FAILED
 
 ALPHA = 0.1
 TARGET = 1 - ALPHA
-_PROMPT_KEYS = ("system", "template", "answer_prefix", "verdicts", "chat_template", "template_args")
+_PROMPT_KEYS = ("system", "template", "answer_prefix", "verdicts", "json_field")
+_PROMPT_KEYS += ("chat_template", "template_args")
 
 
 @dataclass(frozen=True)
