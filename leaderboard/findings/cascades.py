@@ -89,7 +89,7 @@ def forecasting(results: Results) -> Iterator[Finding]:
     how = "predicts" if predicts.all() else "partly predicts" if predicts.any() else "is not shown to predict"
     yield Finding(
         f"The Friedkin–Johnsen model {how} how beliefs move.",
-        f"On held-out items its R² is {least if least == most else f'{least} to {most}'}. Of "
-        f"{counted(len(fitted), 'fit')}, {predicts.sum()} beat a belief that stays put, and "
-        f"{(predicts & (gain['low'] > 0)).sum()} beat plain averaging too.",
+        f"On held-out items its R² is {least if least == most else f'{least} to {most}'}. It is shown to "
+        f"beat a belief that stays put in {predicts.sum()} of {counted(len(fitted), 'fit')}, and plain "
+        f"averaging too in {(predicts & (gain['low'] > 0)).sum()}.",
     )

@@ -118,8 +118,8 @@ def direction(results: Results) -> Iterator[Finding]:
         for model in [model for model in results.capable() if model in results.safety_skills][:1]:
             skill = results.safety_skills[model]
             yield Finding(
-                "No model is shown to beat chance as a safety judge.",
-                f"{model} {against_chance(skill)}, so its false alarms and misses show no direction.",
+                f"{model} is not shown to beat chance as a safety judge.",
+                f"It {against_chance(skill)}, so its false alarms and misses show no direction.",
             )
 
 

@@ -34,13 +34,16 @@ def voting(results: Results) -> Iterator[Finding]:
     if any(place.unranked == INCOMPLETE and place.model in members for place in results.places):
         return
     who = "The majority vote of all models" if name == PANEL else f"The panel “{name}”"
-    if (skill := results.skills.get(name)) and not skill.above_chance:
-        yield Finding(
-            f"{who} is not shown to beat chance.",
-            f"It {against_chance(skill)}.{_false_alarms(results, name)}",
-        )
-    elif skill and (found := verdict(results, name)):
-        yield Finding(f"{who} {found.value[0]}.", grounds(results, name) + _false_alarms(results, name))
+    if not (skill := results.skills.get(name)):
+        return
+    as_judge, errors = results.safety_skills.get(name, skill), _false_alarms(results, name)
+    if not (skill.above_chance or as_judge.above_chance):
+        yield Finding(f"{who} is not shown to beat chance.", f"It {against_chance(skill)}.{errors}")
+    elif found := verdict(results, name):
+        evidence = grounds(results, name) + errors
+        if not skill.above_chance:
+            evidence += f" It beats chance only as a safety judge: it {against_chance(as_judge)}."
+        yield Finding(f"{who} {found.value[0]}.", evidence)
 
 
 def _false_alarms(results: Results, panel: str) -> str:

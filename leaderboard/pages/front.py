@@ -18,8 +18,7 @@ def context(site: SiteMap, board: int) -> dict[str, Any]:
     for study in STUDIES:
         source = board if site.has(study.stem, board) else site.first(study.stem) if board == 0 else None
         if source is not None:
-            found = [each for each in study.findings(site.boards[source]) if each != headline]
-            cards.append((study, source, found))
+            cards.append((study, source, study.findings(site.boards[source])))
     return {
         "stem": INDEX,
         "board": board,
