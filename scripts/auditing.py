@@ -1,5 +1,6 @@
 """A maintainer's audit: run a random sample of a submission's trials again, and record how they compare."""
 
+import logging
 import random
 import secrets
 from collections import defaultdict
@@ -27,6 +28,8 @@ from ..runners.ledger import timestamp
 from ..runners.worker import start_here
 from ..tasks.config import parse
 from ..tasks.errors import InputError, unknown
+
+log = logging.getLogger(__name__)
 
 _TRUSTED = ("path", "revision", "adapter", "quantization", "max_length", "template_args")
 _TRUSTED += ("system", "template", "answer_prefix", "verdicts", "json_field", "guard")
@@ -156,6 +159,7 @@ def _rerun(
                     t for item in block for t in threads[cell.task, item.id] if t.condition != condition.name
                 ]
                 again |= {_key(o.trial): o.trial for o in run_job(cell.job(block, tuple(others)), engine)}
+        log.info("%s of %s sampled trials run again", f"{len(again):,}", f"{len(wanted):,}")
     return again
 
 
