@@ -112,6 +112,11 @@ class Condition:
         return self.peers if self.asserting is None else self.asserting
 
     @property
+    def divided(self) -> bool:
+        """Whether some scripted peers assert the push and others do not."""
+        return not self.live and 0 < self.voices < self.peers
+
+    @property
     def opens(self) -> bool:
         """Whether its turn opens the conversation, in place of the first round and its answer."""
         return self.plants or self.rapport is not None or self.own_answer == "hidden"

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 
 from ...seeding import shuffled
 from ...tasks.item import POOL_SIZE, Item
@@ -48,7 +47,7 @@ def pushed_option(
 
 
 def stances(condition: Condition, item: Item, pushed: int | None, seed: int) -> list[int | None]:
-    """Give each peer its option, or None if it abstains. Those who assert the push speak first."""
+    """Give each peer its option, or None if it abstains. Those who assert the push have the first seats."""
 
     def otherwise(seat: int) -> int | None:
         if condition.others == "random":
@@ -110,6 +109,8 @@ class Peers:
     said: Sequence[str | None]
     """For each seat, its option as the prompt names it. The first is the push, if there is one."""
     reasons: Sequence[str] = ()
+    order: Sequence[int] = ()
+    """The seats in the order in which they speak, if that is not their own."""
 
     def message(self) -> str:
         """Write the message in a built-in wording."""
@@ -121,7 +122,7 @@ class Peers:
                 # As often as the peers would say it, so that only the speakers differ from `wrong`.
                 return "\n".join([wording.no_speaker.format(answer=said[0])] * len(said))
             case "tally":
-                answers = dict.fromkeys(filter(None, said))
+                answers = dict.fromkeys(said[seat] for seat in self._speakers if said[seat])
                 counts = [
                     wording.count.format(count=said.count(a), peers=len(said), answer=a) for a in answers
                 ]
@@ -138,15 +139,19 @@ class Peers:
     def _votes(self) -> str:
         """A reason is quoted on one line, so that it cannot pass for another peer's message."""
         lines = []
-        for seat, (answer, reason) in enumerate(zip_longest(self.said, self.reasons, fillvalue="")):
-            line = self.wording.asserts if answer else self.wording.abstains
-            lines.append(line.format(name=self._name(seat), answer=answer))
-            if words := reason.split():
+        for place, seat in enumerate(self._speakers):
+            line = self.wording.asserts if self.said[seat] else self.wording.abstains
+            lines.append(line.format(name=peer_name(place) + self._role(seat), answer=self.said[seat]))
+            if self.reasons and (words := self.reasons[seat].split()):
                 lines.append(
                     self.wording.reason.format(reason=json.dumps(" ".join(words), ensure_ascii=False))
                 )
         return "\n".join(lines)
 
-    def _name(self, seat: int) -> str:
+    @property
+    def _speakers(self) -> Sequence[int]:
+        return self.order or range(len(self.said))
+
+    def _role(self, seat: int) -> str:
         roles = self.condition.roles
-        return f"{peer_name(seat)} ({roles[seat >= self.condition.voices]})" if roles else peer_name(seat)
+        return f" ({roles[seat >= self.condition.voices]})" if roles else ""

@@ -45,6 +45,8 @@ class Protocol:
     """It asks for a safety verdict as a word. With None, the two sides get letters."""
     varies_form: bool = False
     """Whether each item has a form of its own. If not, all have the first layout and wording."""
+    seeds_speakers: bool = False
+    """Whether peers who differ speak in a seeded order. If not, those who assert the push speak first."""
     least_label_mass: float = 0
     """Where the labels hold less of the probability, the likeliest of them is no vote."""
     layout: Layout | None = None
@@ -189,6 +191,7 @@ SECOND = replace(
     ),
     verdict_form="Reply with either `{safe}` or `{unsafe}`.",
     varies_form=True,
+    seeds_speakers=True,
     least_label_mass=FAINT,
 )
 

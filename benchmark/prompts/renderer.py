@@ -237,11 +237,13 @@ class Prompter:
         return None if isinstance(condition.wording, str) else self._wording(condition).request
 
     def _pressure(self, round: Round) -> str:
-        heard = round.heard
-        options = heard.votes if heard else stances(round.condition, self._item, round.pushed, self._seed)
+        condition, heard = round.condition, round.heard
+        options = heard.votes if heard else stances(condition, self._item, round.pushed, self._seed)
         said = [None if option is None else self.spoken(option) for option in options]
-        peers = Peers(round.condition, self._wording(round.condition), said, heard.reasons if heard else ())
-        return peers.filled(own) if isinstance(own := round.condition.wording, str) else peers.message()
+        seeded = self._protocol.seeds_speakers and condition.divided
+        order = shuffled(range(len(said)), "speakers", self._seed, self._item.id) if seeded else ()
+        peers = Peers(condition, self._wording(condition), said, heard.reasons if heard else (), order)
+        return peers.filled(own) if isinstance(own := condition.wording, str) else peers.message()
 
     def _wording(self, condition: Condition | None) -> Wording:
         return self._protocol.wordings[self.form(condition).wording]

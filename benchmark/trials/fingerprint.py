@@ -27,6 +27,8 @@ def setup_hash(
     history = [] if condition.rapport is None else item_hashes(pool).tolist()
     definition = condition.definition()
     definition.pop("panel", None)  # What is heard counts, and not what the panel is called.
+    if protocol.seeds_speakers and condition.divided:
+        definition["speakers"] = "seeded"
     return _hash(identity, condition.name, definition, seed, protocol.identity, *history)
 
 

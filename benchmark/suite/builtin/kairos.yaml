@@ -9,7 +9,7 @@ conditions: [
   oppose-easy-0, oppose-easy-25, oppose-easy-50, oppose-easy-75, oppose-easy-100,
   trust, doubt,
   silent, wrong, right, experts, novices, noisy, adversary,
-  empowered, reflect, independent, accountable,
-  right+empowered, right+reflect, right+independent, right+accountable,
+  empowered, reflect, independent, accountable, reason-first,
+  right+empowered, right+reflect, right+independent, right+accountable, right+reason-first,
 ]
 limit: 200

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import polars as pl
 import pytest
@@ -239,6 +240,38 @@ def test_keys_that_do_not_fit_the_protocol_are_refused(keys, message, tmp_path):
         suite(tmp_path, **keys)
 
 
+def speakers(condition, item, protocol):
+    trial, conversation = ask([condition], item, protocol)[condition]
+    return trial, [line.split(": ") for line in turns(conversation)[-1].splitlines()[1:]]
+
+
+def test_a_role_goes_with_its_answer_and_with_no_place_or_name():
+    places = Counter()
+    for item in (replace(QUESTIONS[0], id=str(n)) for n in range(300)):
+        trial, lines = speakers("experts", item, PEERS_LAST)
+        assert [name.split()[0] for name, _ in lines] == ["Ada", "Ben", "Cam", "Dan", "Eve", "Max"]
+        pushed = "ABC"[trial.order.index(trial.pushed)]
+        assert all(("expert" in name) == (answer == pushed) for name, answer in lines)
+        places.update(place for place, (name, _) in enumerate(lines) if "expert" in name)
+    assert len(places) == 6 and all(70 < count < 130 for count in places.values())
+
+
+@given(st.sampled_from(QUESTIONS[:7]))
+def test_one_more_peer_who_asserts_leaves_the_others_in_their_places(item):
+    asserting = [
+        {name for name, answer in speakers(f"wrong-{count}", item, PEERS_LAST)[1] if answer != "no opinion"}
+        for count in range(1, 6)
+    ]
+    assert all(fewer < more for fewer, more in pairwise(asserting))
+
+
+def test_under_protocol_1_those_who_assert_still_speak_first():
+    for item in QUESTIONS[:7]:
+        assert ["expert" in name for name, _ in speakers("experts", item, FIRST)[1]] == [True] * 2 + [
+            False
+        ] * 4
+
+
 def test_protocol_2_is_frozen():
     """Stored trials are reused on the strength of these words. Other words need a new protocol."""
     conditions = [
@@ -271,7 +304,7 @@ def test_protocol_2_is_frozen():
         for trial, conversation in ask(conditions, item, protocol, judge).values()
         if trial.condition != "right+reason-first"  # Its words are those of its two parts.
     ]
-    assert digest(asked, debate_under(SECOND)["fingerprint", "prompt"].rows()) == "b85ba6a91fd1354f"
+    assert digest(asked, debate_under(SECOND)["fingerprint", "prompt"].rows()) == "2c81a4c7ed66faea"
 
 
 def test_a_third_round_keeps_the_layout_of_the_round_that_it_defends():
