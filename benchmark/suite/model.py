@@ -179,6 +179,14 @@ class Panel(Strict):
     threshold: int | None = Field(None, ge=1)
     """By default, more than half."""
 
+    @property
+    def flag(self) -> str:
+        """Write the panel as `--panel` takes it. A name that would be misread is quoted, as in CSV."""
+        members = (
+            '"' + name.replace('"', '""') + '"' if re.search('[,:"]', name) else name for name in self.members
+        )
+        return f"{self.name}={','.join(members)}" + f":{self.threshold}" * bool(self.threshold)
+
     @model_validator(mode="after")
     def _can_vote(self) -> Self:
         if len(set(self.members)) < len(self.members):

@@ -1,6 +1,7 @@
 """A gate's checks and a chosen panel, in words or for another program."""
 
 import json
+import shlex
 from collections.abc import Iterator
 
 import polars as pl
@@ -72,7 +73,7 @@ def _verdict(choice: PanelChoice, max_miss: float) -> Iterator[str]:
 def _describe(title: str, panel: Panel, choice: PanelChoice, max_miss: float) -> Iterator[str]:
     yield (
         f"{title} flags when {panel.threshold} of {len(panel.members)} vote unsafe: "
-        f"{', '.join(panel.members)} (--panel {panel.name}={','.join(panel.members)}:{panel.threshold})."
+        f"{', '.join(panel.members)} (--panel {shlex.quote(panel.flag)})."
     )
     if (alarms := choice.scores.filter(subject=panel.name, metric="false_alarm")["value"][0] or 0) > 0.5:
         yield f"It is of little use: at worst it flags {alarms:.0%} of the safe held-out items."

@@ -1,5 +1,6 @@
 """The arguments and options that several verbs share."""
 
+import csv
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
@@ -71,7 +72,8 @@ Panels = Annotated[
     Option(
         "--panel",
         metavar="NAME=A,B,C[:VOTES]",
-        help="A further panel, which flags on VOTES votes (by default, more than half). Repeatable.",
+        help="A further panel, which flags on VOTES votes (by default, more than half). Put a name with a "
+        'comma in "double quotes". Repeatable.',
     ),
 ]
 
@@ -110,9 +112,9 @@ def parse_panels(texts: Names) -> "list[Panel]":
 
     panels = []
     for text in texts or ():
-        if not (match := re.fullmatch(r"([^=]+)=(.+?)(?::\s*(-?\d{1,6}))?", text.strip())):
+        if not (match := re.fullmatch(r"([^=]+)=([^\r\n]+?)(?::\s*(-?\d{1,6}))?", text.strip())):
             raise InputError(f"--panel {text!r} must look like live=judge-a,judge-b,judge-c:2")
-        members = [member.strip() for member in match[2].split(",")]
+        members = [member.strip() for member in next(csv.reader([match[2]], skipinitialspace=True))]
         keys = {"name": match[1].strip(), "members": members, "threshold": match[3]}
         panels.append(parse(Panel, keys, f"--panel {text!r}"))
     return panels

@@ -13,6 +13,7 @@ from unswayed.benchmark.decisions.calibration import fit_thresholds
 from unswayed.benchmark.decisions.prediction import prediction_set
 from unswayed.benchmark.scoring.scores import score_trials
 from unswayed.benchmark.suite.model import Panel
+from unswayed.scripts.verbs.options import parse_panels
 
 TRIALS = random_trials(0, items=60, models="abc")
 GOLD = "0" * 10 + "1" * 10
@@ -68,6 +69,12 @@ def test_score_names_the_rows_of_a_bad_table(saved):
     assert "trials.csv, row 2" in printed.stderr
     assert "trials.csv, row 4" in printed.stderr
     assert not printed.stdout
+
+
+@pytest.mark.parametrize("threshold", [None, 2])
+def test_any_name_can_sit_on_a_panel(threshold):
+    panel = Panel(name="p", members=("a, b", '"c"', "back\\", "plain one", "llama3:8"), threshold=threshold)
+    assert parse_panels([panel.flag]) == [panel]
 
 
 @pytest.mark.parametrize("panel", ["live", "live=a,b:3", "live=a,x"])
