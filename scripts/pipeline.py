@@ -52,6 +52,7 @@ def run(
     wait: float = 0,
     timeout: float | None = None,
     until_settled: bool = False,
+    dtype: str | None = None,
 ) -> RunResult:
     """Compute the trials of `suite` that `out` lacks, score them, and write `out/report/index.html`.
 
@@ -60,9 +61,9 @@ def run(
     for built-in tasks. `address` is a Ray cluster's; with none, a private Ray starts on this machine.
     A model that no node fits waits `wait` seconds for one. A load or a job that takes over `timeout`
     seconds counts as hung. `until_settled` stops short of the limit once the suite's checks are decided.
-    Bad input raises `InputError`.
+    `dtype` replaces that of every model that loads weights. Bad input raises `InputError`.
     """
-    experiment, folder = set_up(suite, out, models, tasks, limit, data_dir)
+    experiment, folder = set_up(suite, out, models, tasks, limit, data_dir, dtype)
     if until_settled and not experiment.suite.checks:
         raise InputError(
             "--until-settled needs `checks` in the suite, such as 'panel/all/wrong/false_alarm <= 0.2'"

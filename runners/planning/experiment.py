@@ -13,17 +13,19 @@ from ...benchmark.storage.folder import Folder
 from ...benchmark.storage.manifest import Manifest, TaskRecord
 from ...benchmark.storage.run import manifest_to_continue
 from ...benchmark.storage.slices import check_slices
+from ...benchmark.suite.model import Model
 from ...benchmark.suite.suite import UNNAMED, Suite, SuiteSource, load_suite
 from ...benchmark.trials.fingerprint import Hashes, item_hashes
 from ...benchmark.trials.live import Answers, Hearing, forged_members
 from ...benchmark.trials.plan import TrialCell
 from ...benchmark.trials.work import Cell
+from ...config import parse
 from ...errors import InputError
 from ...tasks.item import POOL_SIZE, Item, history_pool, sample
 from ...tasks.load import Task, load_task
 from ...tasks.source import check_data_dir
 from ...tasks.spec import TaskSpec
-from ..engines.backends import resolve_model
+from ..engines.backends import backend, resolve_model
 from ..engines.machine import versions
 from ..engines.pinning import Pinned, pin
 
@@ -131,11 +133,20 @@ def set_up(
     tasks: Sequence[str],
     limit: int | None,
     data_dir: str | Path | None,
+    dtype: str | None = None,
 ) -> tuple[Experiment, Folder]:
     """Turn `run`'s arguments into the experiment that they ask for, and the folder that holds it."""
     loaded = load_suite(suite, models=models, tasks=tasks, limit=limit, resolve=resolve_model)
+    if dtype:
+        loaded = replace(loaded, models=tuple(_in_dtype(model, dtype) for model in loaded.models))
     folder = Folder(out or Path("runs", UNNAMED if isinstance(suite, Mapping) else Path(suite).stem))
     return prepare(loaded, folder, Path(data_dir) if data_dir else None), folder
+
+
+def _in_dtype(model: Model, dtype: str) -> Model:
+    """Give the dtype to a model that loads weights. A server or a function has none."""
+    checked = parse(Model, {"path": model.path, "dtype": dtype}, "--dtype").dtype
+    return model.model_copy(update={"dtype": checked}) if "dtype" in backend(model.engine).keys else model
 
 
 def prepare(

@@ -31,9 +31,10 @@ def preview(
     tasks: Sequence[str] = (),
     limit: int | None = None,
     data_dir: str | Path | None = None,
+    dtype: str | None = None,
 ) -> str:
     """Describe a run, with the tokens and cost still to come and one prompt. It takes `run`'s keys."""
-    experiment, folder = set_up(suite, out, models, tasks, limit, data_dir)
+    experiment, folder = set_up(suite, out, models, tasks, limit, data_dir, dtype)
     loaded = experiment.suite
     work = planned_work(experiment, store := Store(folder))
     rows, prompts = zip(

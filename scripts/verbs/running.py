@@ -26,6 +26,9 @@ def run_command(
     model: SuiteModels = None,
     task: SuiteTasks = None,
     limit: Limit = None,
+    dtype: Annotated[
+        str | None, Option(metavar="D", help="float32, bfloat16 or float16. Replaces the models' own.")
+    ] = None,
     data_dir: DataDir = None,
     address: Annotated[str | None, Option(metavar="RAY", help="A Ray cluster's HOST:PORT, or auto.")] = None,
     wait: Annotated[float, Option(metavar="SECONDS", min=0, help="Wait this long for a node that fits.")] = 0,
@@ -41,6 +44,7 @@ def run_command(
 ) -> None:
     """Run a suite, score it and write a report. Repeating it computes only what is missing."""
     chosen = {"out": out, "models": model or (), "tasks": task or (), "limit": limit, "data_dir": data_dir}
+    chosen["dtype"] = dtype
     if dry_run:
         from ...runners.planning.preview import preview
 

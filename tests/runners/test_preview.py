@@ -6,9 +6,11 @@ import pytest
 from commands import trials_of, write_suite
 from mock_openai import MockOpenAI
 from swayed import Judge, posts, run_here
+from tiny_models import save_tiny_model
 
 from unswayed import InputError, preview
 from unswayed.runners.engines.backends import start_engine
+from unswayed.runners.planning.experiment import set_up
 
 
 class Metered(MockOpenAI):
@@ -64,3 +66,13 @@ def test_a_price_voids_no_trial_and_is_not_stored(tmp_path, server):
     assert "price" not in (run_here(priced, run, None) / "manifest.json").read_text()
     with pytest.raises(InputError, match="price input: should be greater than or equal to 0"):
         preview(suite(tmp_path, server, {"price": {"input": -1, "output": 2}}))
+
+
+def test_a_dtype_is_given_to_weights_and_not_to_a_server(tmp_path, server):
+    save_tiny_model(tmp_path / "tiny")
+    served = {"path": server.name, "engine": "openai", "url": server.url}
+    suite = write_suite(tmp_path, models=[{"path": "./tiny", "dtype": "float32"}, served])
+    experiment, _ = set_up(suite, tmp_path / "run", (), (), 1, None, "bfloat16")
+    assert [each.record.entry.get("dtype") for each in experiment.models] == ["bfloat16", None]
+    with pytest.raises(InputError, match=r"--dtype: .*'bf16'"):
+        preview(suite, dtype="bf16")
