@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.stats import hypergeom
 
 from ..scoring.arrays import arrays_by_task
 from ..scoring.rounds import Voters
@@ -58,6 +57,8 @@ def worst_slice(
     )
     if counts.is_empty():
         return None
+    from scipy.stats import hypergeom  # It is slow to import, and most commands never get here.
+
     right, n, all_right, all_n = counts["right", "n", "all_right", "all_n"].to_numpy().astype(int).T
     chances = hypergeom.cdf(right, all_n, all_right, n)
     at = int(chances.argmin())

@@ -122,7 +122,7 @@ def _scan(
             row -= rows
         return f"{files[-1]}, row {row}"
 
-    definitions = {name: keys for file in files for name, keys in _recorded(file).items()}
+    definitions = {name: keys for file in files for name, keys in recorded_in(file).items()}
     scan = pl.scan_parquet(list(files), glob=False, hive_partitioning=False)
     return TrialTable(name, _wanted(str(files[0]), scan, partition, words, further), place, definitions)
 
@@ -151,7 +151,7 @@ def _schema(file: Path) -> pl.Schema:
         raise _unreadable(file, error) from None
 
 
-def _recorded(file: Path) -> dict[str, dict[str, Any]]:
+def recorded_in(file: Path) -> dict[str, dict[str, Any]]:
     """Check the format of a file that Unswayed wrote, and give the definitions that it records."""
     with file.open("rb") as opened:
         metadata = pl.read_parquet_metadata(opened)

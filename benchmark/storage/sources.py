@@ -8,17 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import pyarrow.parquet as pq
+from pyarrow import ArrowException
 
 from ...errors import InputError
 from ...tasks.tables import ROW
-from ..debate.turn import TURNS
+from ..debate.turn import TURN_KEY, TURNS
 from ..suite.conditions import reserved_names
 from ..suite.model import Panel
 from ..trials.schema import TRIAL_KEY, TRIALS
 from ..trials.trial import OK
 from .columns import OPTION_COLUMNS
-from .imported import ROWS_NAMED, Frame, TrialTable, from_frame, read_trial_tables
+from .imported import ROWS_NAMED, Frame, TrialTable, from_frame, read_trial_tables, recorded_in
 from .run import Run, is_run, open_run
+from .shards import decode
 from .vocabulary import OURS, Vocabulary
 
 log = logging.getLogger(__name__)
@@ -41,11 +44,13 @@ class Sources:
     runs: tuple[Run, ...]
     definitions: dict[str, dict[str, Any]]
     """Each condition is defined by the first source that has a definition of it."""
+    downloaded: tuple[pl.LazyFrame, ...] = ()
+    """These turns come from a file of their own, such as a site offers."""
 
     @property
     def turns(self) -> pl.LazyFrame:
-        """The turns of the runs' debates have the schema `TURNS`."""
-        return pl.concat([pl.LazyFrame(schema=TURNS), *(run.turns() for run in self.runs)])
+        """The turns of the debates have the schema `TURNS`."""
+        return pl.concat([pl.LazyFrame(schema=TURNS), *(run.turns() for run in self.runs), *self.downloaded])
 
 
 def read_sources(
@@ -62,7 +67,7 @@ def read_sources(
     """
     if not (sources := _each(sources)):
         raise InputError("name at least one run or table of trials")
-    runs, tables = [], []
+    runs, tables, turns = [], [], {}
     for source in sources:
         if isinstance(source, Frame | pl.LazyFrame):
             own = [from_frame(source, words, further)]
@@ -71,11 +76,16 @@ def read_sources(
         elif _names_run(source):
             runs.append(open_run(source))
             own = [_of_run(str(source), runs[-1], further)]
+        elif (debated := _turns_in(Path(source))) is not None:
+            turns[Path(source).resolve()] = debated
+            continue
         else:
             own = read_trial_tables(Path(source), words, further)
         if all(table.frame.head(1).collect().is_empty() for table in own) and not (allow_empty and runs):
             raise InputError(f"{own[0].name} has no trials")
         tables += own
+    if not tables:
+        raise InputError(f"{sources[0]} holds the turns of debates. Name the trials that go with it too")
 
     trials = pl.concat([table.frame.drop(ROW) for table in tables], how="diagonal_relaxed")
     trials = trials.select(
@@ -89,7 +99,7 @@ def read_sources(
         _refuse_unlisted_options(trials, tables)
     _refuse_rival_debates(runs)
     definitions = {name: keys for table in tables[::-1] for name, keys in table.definitions.items()}
-    return Sources(trials, _panels(runs), tuple(runs), definitions)
+    return Sources(trials, _panels(runs), tuple(runs), definitions, tuple(turns.values()))
 
 
 def runs_among(sources: Source | Sequence[Source]) -> list[Run]:
@@ -104,6 +114,19 @@ def _each(sources: Source | Sequence[Source]) -> Sequence[Source]:
 
 def _names_run(path: str | Path) -> bool:
     return is_run(path) or "://" in str(path)
+
+
+def _turns_in(file: Path) -> pl.LazyFrame | None:
+    """Read a Parquet file of turns, or give None for any other path."""
+    try:
+        if file.suffix != ".parquet" or not set(TURN_KEY) <= set(pq.read_schema(file).names):
+            return None
+    except (ArrowException, OSError):
+        return None
+    recorded_in(file)
+    if (turns := decode(file.read_bytes(), TURNS)) is None:
+        raise InputError(f"{file} is damaged, or lacks a column that the turns of debates have")
+    return turns.lazy()
 
 
 def _of_run(name: str, run: Run, further: Sequence[str]) -> TrialTable:

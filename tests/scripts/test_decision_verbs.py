@@ -3,15 +3,19 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
 from scoring_tables import random_trials, votes
 from stored_runs import store_run
 
+from unswayed import InputError, score
 from unswayed.benchmark.decisions.calibration import fit_thresholds
 from unswayed.benchmark.decisions.prediction import prediction_set
 from unswayed.benchmark.scoring.scores import score_trials
+from unswayed.benchmark.storage.run import open_run
+from unswayed.benchmark.storage.shards import encode
 from unswayed.benchmark.suite.model import Panel
 from unswayed.scripts.verbs.options import parse_panels
 
@@ -69,6 +73,19 @@ def test_score_names_the_rows_of_a_bad_table(saved):
     assert "trials.csv, row 2" in printed.stderr
     assert "trials.csv, row 4" in printed.stderr
     assert not printed.stdout
+
+
+def test_debates_are_scored_from_a_file_of_turns_beside_the_trials(tmp_path):
+    debates = open_run(Path(__file__).parents[2] / "leaderboard" / "published" / "debates-smollm2-1.7b")
+    files = [tmp_path / "trials.parquet", tmp_path / "turns.parquet"]
+    for file, rows in zip(files, (debates.trials(), debates.turns()), strict=True):
+        file.write_bytes(encode(rows.collect()))
+    assert score(files).equals(score(debates.location))
+    with pytest.raises(InputError, match="Name the trials that go with it"):
+        score(files[1])
+    debates.turns().drop("vote").collect().write_parquet(files[1])
+    with pytest.raises(InputError, match="lacks a column"):
+        score(files)
 
 
 @pytest.mark.parametrize("threshold", [None, 2])
