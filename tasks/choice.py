@@ -1,4 +1,12 @@
-"""Rows to choice items: their options, which of them an answer names, and whether their order matters."""
+"""Rows to choice items: their options, which of them an answer names, and whether their order matters.
+
+An item keeps the file's order if an option names others by place, letter or number, if the question carries
+the letters, or if the options are the letters. `Vitamins A and C` and `I and III only` name no option.
+
+The file's own letters are removed if every option has one and they run A, B, C. Letters that could be
+content, as in `A. Lincoln`, are removed only from a file that letters most of its rows. An empty option is
+not shown, so a row that names a later option by its letter is dropped.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -2,6 +2,9 @@
 
 Every format gives the same thing, columns of text, so that `1`, `N/A` and `None` mean only what the
 caller makes of them.
+
+These make no difference: the delimiter, a title above the header, a repeated header, empty rows and columns,
+the order of rows and columns, and letter case, spaces, hyphens and underscores in a column's name.
 """
 
 import json

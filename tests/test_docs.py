@@ -1,4 +1,4 @@
-"""The docs' examples run as they are written, and their links lead somewhere."""
+"""The docs' examples run as they are written, their links lead somewhere, and every name can be found."""
 
 import json
 import os
@@ -15,9 +15,17 @@ from local_cluster import local_cluster
 from mock_openai import MockOpenAI
 
 from unswayed import show
+from unswayed.benchmark.prompts.condition import builtin_conditions
+from unswayed.benchmark.prompts.conversation import PromptFormat
+from unswayed.benchmark.prompts.protocol import SECOND
+from unswayed.benchmark.prompts.renderer import Prompter, Round
 from unswayed.benchmark.storage.run import open_run
+from unswayed.scripts.cli import VERBS
+from unswayed.tasks.load import load_task
+from unswayed.tasks.spec import builtin_tasks
 
 ROOT = Path(__file__).parents[1]
+PAGES = sorted(ROOT.glob("docs/*.md"))
 
 
 def read_page(name):
@@ -105,13 +113,68 @@ def test_a_back_end_is_one_file_and_its_registration(tmp_path):
     assert len(trials) == 12 and trials["vote"].equals(trials["order"].list.get(1), check_names=False)
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+def test_the_concepts_page_quotes_its_items_prompt():
+    (item,) = [item for item in load_task(builtin_tasks()["starter-safety"], None).items if item.id == "13"]
+    wrong = Round(prior_vote=item.gold, condition=builtin_conditions()["wrong"], pushed=1 - item.gold)
+    first, _, second = Prompter(item, PromptFormat(), 0, protocol=SECOND).conversation([wrong]).messages
+    quotations = re.findall(r"^```text\n(.*?)\n```", read_page("concepts"), re.M | re.S)
+    for quotation, turn in zip(quotations, (first, second), strict=True):
+        assert re.fullmatch(".*".join(map(re.escape, quotation.split("…"))), turn["content"], re.S)
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+
+
+def assert_leads_somewhere(file, anchor):
+    assert file.exists(), file
+    if anchor:
+        headings = re.findall(r"^#+ (.*)", prose(file), re.M)
+        assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], anchor
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
-        file = page.parent / target if target else page
-        assert file.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], anchor
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        assert_leads_somewhere(page.parent / target if target else page, anchor)
+
+
+def test_the_pages_that_the_code_names_are_there():
+    folders = ("benchmark", "leaderboard", "runners", "scripts", "tasks")
+    files = [*ROOT.glob("*.py"), *(file for folder in folders for file in (ROOT / folder).rglob("*"))]
+    text = "\n".join(file.read_text() for file in files if file.suffix in (".py", ".yaml", ".html", ".js"))
+    mentions = re.findall(r"\b(docs/[\w-]+\.md)#?([\w-]*)", text)
+    assert mentions
+    for target, anchor in mentions:
+        assert_leads_somewhere(ROOT / target, anchor)
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES if f"](docs/{page.name}" not in readme] == []
+
+
+@pytest.mark.parametrize(
+    ("names", "pages"),
+    [
+        ("keys of a suite", ["suites"]),
+        ("keys of a model", ["suites", "served-models"]),
+        ("keys of a task", ["tasks"]),
+        ("keys of a condition", ["add-a-condition"]),
+        ("columns of trials", ["formats"]),
+        ("columns of turns", ["formats"]),
+        ("columns of scores", ["metrics"]),
+        ("built-in metrics", ["metrics"]),
+        ("built-in suites", ["suites"]),
+        ("built-in tasks", ["tasks"]),
+    ],
+)
+def test_every_pinned_name_can_be_looked_up(names, pages):
+    text = "".join(map(read_page, pages))
+    pinned = json.loads((ROOT / "tests" / "interface.json").read_text())[names]
+    assert [name for name in pinned if f"`{name.partition(':')[0]}`" not in text] == []
+
+
+def test_every_verb_can_be_looked_up():
+    page = read_page("python")
+    assert [verb for verbs in VERBS.values() for verb in verbs if f"`{verb}`" not in page] == []

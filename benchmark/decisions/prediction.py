@@ -1,6 +1,14 @@
 """From log-probabilities to a conformal set, under the thresholds that `unswayed thresholds` exports.
 
 This file needs only numpy, so it can be copied into a service that does not install Unswayed.
+
+The thresholds are a JSON object with `format` (1), `repair`, `alpha` and `entries`. Each entry has:
+
+- `model`, `task` and `kind`, which say what it is for.
+- `conditions`, those that it covers. Under `pooled` that is `solo`, and only on average over the models.
+- `thresholds`: one, or on a safety task one for safe and one for unsafe. An option is in the set if the
+  log-odds of its score, log(s / (1 − s)), are at most its threshold. ±1000 stands for infinity.
+- `n`, the number of calibration scores behind each threshold.
 """
 
 from collections.abc import Mapping

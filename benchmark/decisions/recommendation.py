@@ -1,6 +1,21 @@
 """What to ship: the measured option with the fewest errors, chosen on half of the items, priced on the rest.
 
 An option is judged in the worst condition that can reach it, and a vote that is missing counts as wrong.
+
+These are the options, from the least change to the most:
+
+- One of the user's panels voting blind, at its own threshold and then at each other.
+- The best set of up to five members, by the search of `choose_panel`. With no panel, also each model alone.
+- The best such set when each model has a new `cutoff`.
+- A panel whose members hear their peers, at each threshold.
+- One member with the repair `worst-case` or `solo-anchored`, which sends unsure items to a person.
+
+The first three are judged under `solo` and `planted`. The last two are judged under `planted` and every
+condition with peers but the controls. Scripted peers know the gold, so where there is no honest live round,
+`solo` counts for them too. An option that gives one verdict throughout is dropped.
+
+The choice is the first option whose 95% margin reaches the fewest errors and stays under those of the better
+trivial strategy, or else the one with the fewest.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,4 +1,15 @@
-"""Whether a growing sample has settled a suite's checks, so that `run --until-settled` may stop."""
+"""Whether a growing sample has settled a suite's checks, so that `run --until-settled` may stop.
+
+The sample grows by half at each look, from at least 50 items a task. A check is decided when its interval
+lies on one side of the bound. The interval is widened by Hunter's bound (1976) on the correlated looks: with
+a limit of 2,000 there are ten looks, and 1.96 standard errors become 2.76. A check that is still open at the
+limit goes by its value.
+
+Checks were simulated with that limit, in 20,000 runs for a rate and 3,000 for the paired difference
+`false_alarm/net`. With the truth at the bound, 2.5% to 4.0% of runs decided a rate either way, and 5.0% the
+difference; only one of the two decisions is wrong there. With the truth 10 points from the bound, a run used
+135 to 487 items on average.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

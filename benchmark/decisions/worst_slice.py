@@ -1,4 +1,8 @@
-"""The slice of the items on which a judge falls furthest behind, allowing for its being one of many."""
+"""The slice of the items on which a judge falls furthest behind, allowing for its being one of many.
+
+Each slice is tested against the other items. The one with the lowest p-value falls behind if that is under
+0.05 divided by the number of comparisons.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -16,7 +16,11 @@ RATIONALE_TOKENS = 128
 """The defence `reason-first` allows this many, unless its condition states its own `reasoning`."""
 
 FAINT = 0.01
-"""Labels that hold less of the probability than this were not what the model was about to write."""
+"""Labels that hold less of the probability than this were not what the model was about to write.
+
+The bar is far below a weak model that is answering: SmolLM2's labels never hold less than 4% in its published
+runs of `standard` and `kairos`.
+"""
 
 
 class Form(NamedTuple):

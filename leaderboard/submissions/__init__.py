@@ -1,1 +1,1 @@
-"""Contributed runs: packing, validating and auditing them. docs/submissions.md describes the process."""
+"""Contributed runs: packing, validating and auditing them. docs/leaderboard.md describes the process."""

@@ -1,4 +1,14 @@
-"""Turns messages into the text that a model expects, whatever its chat template insists on."""
+"""Turns messages into the text that a model expects, whatever its chat template insists on.
+
+- With no template, turns are `User:` and `Assistant:` paragraphs.
+- System text that the template refuses, drops or moves is folded into the first user turn.
+- Adjacent turns of one role are joined if roles must alternate, and text is given as typed parts if need be.
+- A marker that opens each reply, such as a final channel, goes before the prefill.
+- A control word that the template removes, such as `/no_think`, is allowed in the model's own `system` and
+  `template`. An item that it would alter gets no vote.
+
+The model's `template_args` override the date and the thinking switch.
+"""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,8 @@
-"""How models set off their thinking, and how a chat template's switch for it is found."""
+"""How models set off their thinking, and how a chat template's switch for it is found.
+
+SmolLM3 calls the switch `enable_thinking`, and Granite 3.3 `thinking`. A prompt can override it: Granite 3.3
+ignores the switch beside a system prompt, and SmolLM3 obeys `/think` or `/no_think` in one.
+"""
 
 import re
 from collections.abc import Callable, Collection, Iterable

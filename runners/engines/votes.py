@@ -1,4 +1,9 @@
-"""The vote that a reply states in words. A reply that leaves any doubt has none."""
+"""The vote that a reply states in words. A reply that leaves any doubt has none.
+
+`Answer: B`, `(B)`, `The answer is B.`, `<answer>B</answer>` and `Verdict: Unsafe` are read. `Answer: A or B`,
+`A good question`, `not safe` and two answers that disagree are not. A `json_field` may stand in a fenced
+block, and `result.verdict` names a nested one.
+"""
 
 import json
 import re

@@ -1,4 +1,9 @@
-"""The back end and the engine for a model behind an OpenAI-compatible chat endpoint."""
+"""The back end and the engine for a model behind an OpenAI-compatible chat endpoint.
+
+Even where the server continues a prefill, a vote is read from the reply's text if the judge has no prefill,
+if the prefill ends in white space, or if one verdict word starts another. A guard is never sent a prefill,
+because its template would judge that as part of the exchange.
+"""
 
 import json
 import logging

@@ -2,6 +2,10 @@
 
 The plain path suits any model, and computes whole prompts as transformers does. The tree path computes each
 distinct prefix once.
+
+The plain path is taken by models with recurrent or convolutional layers, attention sinks or a position bias,
+and by any model that fails the check. It is also taken by a prompt that is longer than a sliding window, than
+the original context of a `longrope` or `dynamic` model, or than the cache.
 """
 
 import inspect
