@@ -183,6 +183,7 @@ def head_overrides(quantization: Mapping[str, Any]) -> dict[str, str]:
     """Have the output head compute in float32, as the torch engine's does, unless it may be quantised.
 
     In half precision, close labels round to a tie. vLLM refuses to load a quantised head in float32.
+    A model's `engine_args: {hf_overrides: {head_dtype: model}}` keeps the head in the model's own dtype.
     """
     spared = (
         quantization.get(key) for key in ("ignore", "exclude", "exclude_modules", "modules_to_not_convert")
