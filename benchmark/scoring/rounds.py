@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -53,13 +54,18 @@ def held_out(arrays: TrialArrays, seed: int = 0) -> Flags:
     return kept
 
 
-class Memo(dict[Hashable, Any]):
-    """A memo keeps work that several figures share."""
+class Memo:
+    """A memo keeps work that several figures share. A thread waits for work that another has begun."""
+
+    def __init__(self) -> None:
+        self._done: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, Lock] = {}
 
     def once(self, key: Hashable, work: Callable[[], T]) -> T:
-        if key not in self:
-            self[key] = work()
-        return self[key]
+        with self._locks.setdefault(key, Lock()):
+            if key not in self._done:
+                self._done[key] = work()
+        return self._done[key]
 
 
 class Voters:

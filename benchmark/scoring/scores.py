@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 
@@ -16,9 +18,13 @@ from .metrics import METRICS
 from .prevalence import check_prevalence
 from .rounds import Round, Voters
 from .statistics.estimates import mean, mean_by_subject, stack
+from .statistics.resamples import MANY_ITEMS, one_thread
 
 MANY_UNANSWERED = 0.02
 """A figure gets a range where its unanswered trials could move it by more than this."""
+
+_THREADS = min(4, pl.thread_pool_size())
+"""This many conditions are measured at once. More would only wait for the interpreter."""
 
 _RANGE = {"unanswered-right": True, "unanswered-wrong": False}
 _KEY = ("subject", "task", "condition", "metric", "variant")
@@ -86,16 +92,24 @@ def figures_of(voters: Voters, select: Selection, *, ranges: bool = False) -> It
     """Yield a task's selected figures. Those under `kairos` are means over its cells, which share items."""
     arrays, over_cells = voters.arrays, {}
     entries = [(metric, variant) for metric in METRICS if metric.function for variant in metric.variants]
-    for round in map(voters.under, arrays.conditions):
+
+    def under(condition: str) -> list[tuple[Figure, bool, bool]]:
+        """List a condition's figures, each with whether it is wanted itself, and whether in the mean."""
+        round, found = voters.under(condition), []
         for metric, variant in entries:
-            wanted = select(arrays, round.condition, metric, variant.name)
-            in_mean = round.condition in arrays.design.cells and variant in metric.over_cells
+            wanted = select(arrays, condition, metric, variant.name)
+            in_mean = condition in arrays.design.cells and variant in metric.over_cells
             in_mean = in_mean and select(arrays, KAIROS, metric, variant.name)
-            for figure in _measured(round, metric, variant, ranges) if wanted or in_mean else ():
-                if in_mean:
-                    over_cells.setdefault((metric.name, figure.variant), []).append(figure)
-                if wanted:
-                    yield figure
+            if wanted or in_mean:
+                found += [(each, wanted, in_mean) for each in _measured(round, metric, variant, ranges)]
+        return found
+
+    with one_thread(), ThreadPoolExecutor(1 if len(arrays.items) > MANY_ITEMS else _THREADS) as threads:
+        for figure, wanted, in_mean in chain.from_iterable(threads.map(under, arrays.conditions)):
+            if in_mean:
+                over_cells.setdefault((figure.metric, figure.variant), []).append(figure)
+            if wanted:
+                yield figure
     for cells in over_cells.values():
         yield replace(combined(lambda *each: mean_by_subject(each), *cells), condition=KAIROS)
 

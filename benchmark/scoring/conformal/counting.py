@@ -6,7 +6,7 @@ for all models, and then the few options that join a set in some draws only are 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..statistics.estimates import Estimate, Tally, around, at_least_wilson
 from ..statistics.intervals import Flags, Floats, Ints, divide
-from ..statistics.resamples import Draws, blocks, one_thread, weighted_sums
+from ..statistics.resamples import SPLITS, Draws, blocks, weighted_sums
 
 Outcomes = Callable[[int, Flags, Ints], NDArray]
 """This takes a model, some items' sets (option, item) and their indices, and gives (outcome, item)."""
@@ -31,6 +31,12 @@ class Calibrations:
     tested: Draws
     scores: Floats
     """(threshold, …, item): the gold scores that each threshold was fitted on, and NaN for any other."""
+
+    @cached_property
+    def levels(self) -> list[tuple[Floats, Ints]]:
+        """Give each threshold's distinct values, and each draw's place among them, which compares faster."""
+        found = (np.unique(each, return_inverse=True) for each in self.thresholds)
+        return [(values, place.astype(np.min_scalar_type(len(values)))) for values, place in found]
 
 
 def count_sets(calibrations: Sequence[Calibrations], scores: Floats, outcomes: Outcomes) -> Floats:
@@ -58,7 +64,6 @@ class _Sets:
     def at_smallest(self) -> NDArray:
         return self._outcomes(self._smallest, self.fitted.items)
 
-    @one_thread()
     def beyond_smallest(self) -> Floats:
         """Sum each step's change to the outcomes, over the draws whose thresholds reach its bounds."""
         thresholds, tested = self.fitted.thresholds, self.fitted.tested
@@ -66,8 +71,9 @@ class _Sets:
         sums = np.zeros((len(changes), thresholds.shape[1]), np.float32)
         for block in blocks(len(items), thresholds.shape[1]):
             weights = tested[items[block]]
-            for bound, threshold in zip(bounds, thresholds, strict=True):
-                weights *= bound[block, None] <= threshold
+            for bound, (values, place) in zip(bounds, self.fitted.levels, strict=True):
+                reached = np.searchsorted(values, bound[block, None]).astype(place.dtype) <= place
+                weights *= reached.view(np.uint8)
             sums += changes[:, block].astype(np.float32) @ weights.astype(np.float32)
         return sums
 
@@ -116,7 +122,7 @@ def set_tally(events: Floats, totals: Floats, n: Ints) -> Tally:
     """Tally each model's sums over the splits and then the resamples. The splits make the value."""
 
     def merged(sums: Floats) -> Floats:
-        splits, resamples = np.split(sums, 2, axis=1)
+        splits, resamples = np.split(sums, [SPLITS], axis=1)
         return np.hstack([splits.sum(axis=1, keepdims=True, dtype=np.float64), resamples], dtype=np.float32)
 
     return Tally(merged(events), merged(totals), n)

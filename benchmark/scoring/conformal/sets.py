@@ -10,7 +10,7 @@ from ....tasks.item import SAFE, UNSAFE
 from ...prompts.condition import SOLO
 from ..arrays import ABSENT, TrialArrays
 from ..statistics.intervals import Floats, Ints
-from ..statistics.resamples import Draws, SplitsAndResamples, halves
+from ..statistics.resamples import Draws, halves, splits_and_resamples
 from .counting import Calibrations
 from .thresholds import adaptive_scores, option_scores, score_of, thresholds
 
@@ -94,7 +94,7 @@ def calibrated_on(arrays: TrialArrays, repair: str, chosen: Sequence[str]) -> tu
 def readings_of(arrays: TrialArrays, *, whole: bool = False) -> Readings | None:
     """Give a task's readings, or None if it lacks log-probabilities or gold answers.
 
-    The draws are the half-and-half splits and then as many resamples, or if `whole` one draw of all items.
+    The draws are the half-and-half splits and then the resamples, or if `whole` one draw of all items.
     """
     labelled = arrays.labelled
     if arrays.logprobs is None or not labelled.any():
@@ -104,4 +104,4 @@ def readings_of(arrays: TrialArrays, *, whole: bool = False) -> Readings | None:
         return Readings(arrays, logprobs, *np.ones((2, labelled.sum(), 1), np.uint8))
     splits = halves(int(labelled.sum()), arrays.task)
     resamples = arrays.resamples if labelled.all() else arrays.resamples[labelled]
-    return Readings(arrays, logprobs, *(SplitsAndResamples(half, resamples) for half in (splits, ~splits)))
+    return Readings(arrays, logprobs, *(splits_and_resamples(half, resamples) for half in (splits, ~splits)))

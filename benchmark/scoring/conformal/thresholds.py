@@ -5,6 +5,7 @@ reading: it calibrates nothing and is in no set.
 """
 
 from fractions import Fraction
+from functools import cache
 
 import numpy as np
 
@@ -22,6 +23,7 @@ def check_alpha(alpha: float) -> None:
         raise InputError(f"alpha must lie strictly between 0 and 1, not {alpha}")
 
 
+@cache
 def conformal_rank(n: int, alpha: float) -> int:
     """Give ⌈(n + 1)(1 − α)⌉, in integers: floats are one too high at n = 99, α = 0.45."""
     level = 1 - Fraction(str(alpha))

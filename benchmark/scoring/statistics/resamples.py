@@ -17,6 +17,12 @@ from .intervals import Floats, Ints
 
 DRAWS = 2000
 
+SPLITS = 512
+"""Splits come in mirrored pairs, whose luck cancels, so a mean over them needs fewer."""
+
+MANY_ITEMS = 20_000
+"""With more items than this in a task, scoring saves memory rather than time."""
+
 Weights = NDArray[np.uint8]
 """(item, draw): how many times the draw holds the item."""
 
@@ -40,13 +46,17 @@ def resample(strata: Ints, seed: str, draws: int = DRAWS) -> Weights:
     return weights
 
 
-def halves(items: int, seed: str, draws: int = DRAWS) -> NDArray[np.uint8]:
-    """Split the items at random, eight draws to a byte. A set bit marks the ⌊items / 2⌋ that calibrate."""
+def halves(items: int, seed: str) -> NDArray[np.uint8]:
+    """Split the items at random, eight splits to a byte. A set bit marks the ⌊items / 2⌋ that calibrate.
+
+    Every second split calibrates on items that the one before it tests.
+    """
     generator = _generator("halves", seed)
-    packed = np.zeros((draws // 8, items), np.uint8)
-    for draw in range(draws):
-        chosen = generator.choice(items, items // 2, replace=False, shuffle=False)
-        packed[draw // 8, chosen] |= 128 >> draw % 8
+    packed = np.zeros((SPLITS // 8, items), np.uint8)
+    for first in range(0, SPLITS, 2):
+        order = generator.permutation(items)
+        for split, some in enumerate((order, order[::-1]), first):
+            packed[split // 8, some[: items // 2]] |= 128 >> split % 8
     return packed.T.copy()
 
 
@@ -66,6 +76,12 @@ class SplitsAndResamples:
 
 
 Draws = Weights | SplitsAndResamples
+
+
+def splits_and_resamples(half: NDArray[np.uint8], resamples: Weights) -> Draws:
+    """Put one half of each split before the resamples. All rows are laid out once, unless they are many."""
+    draws = SplitsAndResamples(half, resamples)
+    return draws if len(half) > MANY_ITEMS else draws[np.arange(len(half))]
 
 
 @one_thread()
