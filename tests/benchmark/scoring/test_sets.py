@@ -95,9 +95,10 @@ def tasks():
     return Task("t", 1), Task("u", 2)
 
 
-@pytest.fixture(scope="module")
-def scores(tasks):
+@pytest.fixture(scope="module", params=[resamples.MANY_ITEMS, 0], ids=["laid out", "packed"])
+def scores(tasks, request):
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(resamples, "MANY_ITEMS", request.param)
         patch.setattr(resamples, "_BLOCK", 1 << 15)  # So that these few items span several blocks.
         yield scored(pl.concat(task.trials for task in tasks), alpha=float(ALPHA), full=True)
 
