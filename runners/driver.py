@@ -16,7 +16,7 @@ from ..benchmark.trials.engine import ModelError
 from ..benchmark.trials.live import live_rounds
 from ..benchmark.trials.work import Cell
 from ..errors import InputError, first_few
-from .cluster.connection import Cluster
+from .cluster.connection import Cluster, Connection
 from .cluster.jobs import JobQueue
 from .cluster.progress import Display
 from .cluster.recorder import Recorder, timestamp
@@ -33,13 +33,15 @@ def drive(
     store: Store,
     lock: Lock,
     *,
-    cluster: Callable[[], Cluster],
+    cluster: Connection,
     wait: float,
     timeout: float | None,
 ) -> Manifest:
     """Compute and store what the run lacks, and return its manifest. It calls `cluster` only if it must."""
     cells = planned_work(experiment, store)
     unfinished = _unfinished(experiment, cells, store)
+    if any(pinned.backend.on_nodes for pinned in unfinished):
+        cluster.begin()
     parcels = {pinned.model.name: _check(experiment, pinned) for pinned in unfinished}
     if failures := list(_unreachable(experiment, parcels)):
         store.save_manifest(untouched := experiment.earlier.model_copy(update={"failures": failures}))

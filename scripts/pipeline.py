@@ -20,7 +20,7 @@ from ..leaderboard.submissions.audits import EXACT, ROUNDED, Audit, add_audit, c
 from ..leaderboard.submissions.key import STANDARD, suite_of
 from ..leaderboard.submissions.validation import validate
 from ..runners.audit import run_again, trusted_model
-from ..runners.cluster.connection import connect_when_needed
+from ..runners.cluster.connection import Connection
 from ..runners.cluster.recorder import timestamp
 from ..runners.driver import drive, drive_until_settled
 from ..runners.planning.experiment import prepare, set_up
@@ -69,7 +69,7 @@ def run(
             "--until-settled needs `checks` in the suite, such as 'panel/all/wrong/false_alarm <= 0.2'"
         )
     with Lock(folder) as lock:
-        with connect_when_needed(address) as cluster:
+        with Connection(address) as cluster:
             compute = partial(drive, lock=lock, cluster=cluster, wait=wait, timeout=timeout)
             if until_settled:
                 manifest, settling = drive_until_settled(experiment, folder, compute)

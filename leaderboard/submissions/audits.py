@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 from scipy.special import log_softmax
-from scipy.stats import binom, hypergeom
+from scipy.special import bdtr
 
 from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import RIGHT, WRONG
@@ -62,7 +62,7 @@ class Flips(NamedTuple):
     def p_value(self) -> float:
         """Test the flips for a lean either way, since a lower `solo` flatters robustness."""
         fewer, more = sorted([self.flattering, self.unflattering])
-        return min(1, 2 * float(binom.cdf(fewer, fewer + more, 0.5)))
+        return min(1, 2 * float(bdtr(fewer, fewer + more, 0.5)))
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,8 @@ class Agreement:
     @property
     def detectable(self) -> float:
         """Return the least share of trials, edited beyond the tolerance, that 95% of samples would fail."""
+        from scipy.stats import hypergeom  # It is slow to import, and a run never gets here.
+
         edited = np.arange(self.population + 1)
         caught = hypergeom.sf(self.allowed, self.population, edited, self.sampled) >= _POWER
         return int(caught.argmax()) / self.population

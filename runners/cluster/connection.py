@@ -10,11 +10,11 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
+from typing import TextIO
 from urllib.parse import urlsplit
 
 from ...errors import InputError
@@ -47,38 +47,64 @@ class Cluster:
         return [_node(info["NodeID"], info["Resources"]) for info in ray.nodes() if info["Alive"]]
 
 
-@contextmanager
-def connect(address: str | None) -> Iterator[Cluster]:
-    """Join the cluster at `address`. With none, use the program's own Ray if it has one, or start one."""
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        joined = sys.modules["ray"].get_runtime_context().gcs_address
-        if address not in (None, "auto", joined):
-            raise InputError(f"this program has joined Ray at {joined}, so it cannot run on {address}")
-        yield Cluster(home=None)
-        return
-    # Under `uv run`, Ray would ship the working directory and have each worker resolve its packages.
-    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
-    with ExitStack() as stack:
-        target = _reachable(address) if address else stack.enter_context(embedded_ray())
+class Connection(ExitStack):
+    """A connection joins the cluster at `address` when it is first called, since a finished run needs no Ray.
+
+    With no address, it uses the program's own Ray if there is one, or starts one.
+    """
+
+    def __init__(self, address: str | None) -> None:
+        super().__init__()
+        self._address = address
+        self._head: Head | None = None
+        self._cluster: Cluster | None = None
+
+    def begin(self) -> None:
+        """Let a private Ray start while the caller does other work."""
+        # Under `uv run`, Ray would ship the working directory and have each worker resolve its packages.
+        os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+        if not (self._address or self._head or _joined()):
+            self._head = self.enter_context(embedded_ray())
+
+    def __call__(self) -> Cluster:
+        self.begin()
+        self._cluster = self._cluster or self._join()
+        return self._cluster
+
+    def _join(self) -> Cluster:
+        address = self._address
+        if joined := _joined():
+            if address not in (None, "auto", joined):
+                raise InputError(f"this program has joined Ray at {joined}, so it cannot run on {address}")
+            return Cluster(home=None)
+        if self._head:
+            self.enter_context(ray_settings(self._head.settings))
         import ray
         from ray.exceptions import RayError
 
+        target = self._head.address() if self._head else _reachable(str(address))
         handler = signal.getsignal(signal.SIGTERM)
         try:
             ray.init(target, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError, RayError) as error:
             raise InputError(f"cannot join Ray at {target}: {' '.join(str(error).split())}") from None
-        stack.callback(ray.shutdown)
+        self.callback(ray.shutdown)
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, handler)
-        yield Cluster(home=None if address else os.environ.get("HOME"))
+        return Cluster(home=None if address else os.environ.get("HOME"))
 
 
 @contextmanager
-def connect_when_needed(address: str | None) -> Iterator[Callable[[], Cluster]]:
-    """Give a function that connects when it is first called, since a finished run needs no Ray."""
-    with ExitStack() as stack:
-        yield cache(lambda: stack.enter_context(connect(address)))
+def connect(address: str | None) -> Iterator[Cluster]:
+    """Make a `Connection`, and join at once."""
+    with Connection(address) as connection:
+        yield connection()
+
+
+def _joined() -> str | None:
+    """Give the address of the Ray that this program has joined, if any."""
+    ray = sys.modules.get("ray")
+    return ray.get_runtime_context().gcs_address if ray and ray.is_initialized() else None
 
 
 def _reachable(address: str) -> str:
@@ -107,14 +133,30 @@ def scratch_home(folder: Path) -> dict[str, str]:
     return {"HOME": str(folder), "PYTHONUSERBASE": site.getuserbase()}
 
 
+@dataclass(frozen=True)
+class Head:
+    """A head is the first process of a private Ray. To join it, a process needs its `settings`."""
+
+    process: subprocess.Popen[str]
+    log: TextIO
+    settings: Mapping[str, str]
+
+    def address(self) -> str:
+        """Wait until it has started."""
+        if not (address := self.process.stdout and self.process.stdout.readline().strip()):
+            self.log.seek(0)
+            raise OSError(f"Ray did not start: {self.log.read().strip()[-1000:]}")
+        return address
+
+
 @contextmanager
-def embedded_ray() -> Iterator[str]:
-    """Start a head and give its address. Inside the block, this process is set up to connect to it."""
+def embedded_ray() -> Iterator[Head]:
+    """Start a head, without waiting for it. It ends with the block."""
     roomy = len(tempfile.gettempdir()) + len("/unswayed-12345678") <= _SOCKET_ROOM
     scratch = Path(tempfile.mkdtemp(prefix="unswayed-", dir=None if roomy else "/tmp"))
     settings = QUIET | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     with (scratch / "head.log").open("w+") as log:
-        head = subprocess.Popen(
+        process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.head", scratch],
             env=dict(os.environ) | settings | scratch_home(scratch),
             stdin=subprocess.PIPE,
@@ -124,13 +166,9 @@ def embedded_ray() -> Iterator[str]:
             start_new_session=True,
         )
         try:
-            with ray_settings(settings):
-                if not (address := head.stdout and head.stdout.readline().strip()):
-                    log.seek(0)
-                    raise OSError(f"Ray did not start: {log.read().strip()[-1000:]}")
-                yield address
+            yield Head(process, log, settings)
         finally:
-            head.communicate()
+            process.communicate()
 
 
 @contextmanager

@@ -43,7 +43,7 @@ def _kill_the_rest() -> None:
         for process in others:
             with suppress(psutil.Error):
                 process.kill()
-        psutil.wait_procs(others, timeout=1)
+        psutil.wait_procs(others, timeout=0.05)
 
 
 def _is_ours(process: psutil.Process) -> bool:

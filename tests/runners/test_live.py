@@ -5,6 +5,7 @@ import logging
 import re
 from collections import Counter
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -75,7 +76,7 @@ class Panel:
         self.suite = write_suite(self.folder, models=models, **{"tasks": ["starter-safety"]} | keys)
         experiment, folder = set_up(self.suite, self.run, (), (), None, None)
         with Lock(folder) as lock:
-            driver.drive(experiment, Store(folder), lock, cluster=lambda: None, wait=0, timeout=None)
+            driver.drive(experiment, Store(folder), lock, cluster=Mock(), wait=0, timeout=None)
         return trials_of(self.run)
 
     def schedule(self, cluster, queues, parcels, recorder, *_):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import ndtr, owens_t
 
 GROWTH = 1.5
@@ -25,6 +24,8 @@ def deviations(sizes: Sequence[int], risk: float) -> float:
     of m and n items correlate as r = √(m/n), so they cross with probability 2·T(z, √((1 − r)/(1 + r))),
     where T is Owen's function.
     """
+    from scipy.optimize import brentq  # It is slow to import, and most runs never get here.
+
     r = np.sqrt(np.divide(sizes[:-1], sizes[1:]))
     slopes = np.sqrt((1 - r) / (1 + r))
     return float(brentq(lambda z: ndtr(-z) + 2 * owens_t(z, slopes).sum() - risk, 0, 10))  # pyright: ignore[reportArgumentType]

@@ -41,7 +41,7 @@ class TorchEngine(LocalEngine):
         self._tree_limit = 0
         try:
             with torch.inference_mode():
-                probe = checked_tree(self.plain)
+                probe = checked_tree(network)
         except UnsupportedAttention as reason:
             self.why_plain = str(reason)
         else:
@@ -53,7 +53,6 @@ class TorchEngine(LocalEngine):
             )
             self.counter = replace(self.counter, cache=self.tree.packer.longest)
             self._tree_limit = min(tree_limit(network), self.counter.cache)
-        self.plain.computed_tokens = 0
 
     @torch.inference_mode()
     def next_logprobs(self, queries: Queries) -> Answers:

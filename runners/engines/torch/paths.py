@@ -12,7 +12,7 @@ import inspect
 import math
 import random
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -132,18 +132,17 @@ def tree_limit(network: Any) -> int:
     return min(filter(None, limits), default=sys.maxsize)
 
 
-def checked_tree(plain: Plain) -> Tree:
-    """Make a tiny tree with the fastest settings that reproduce `plain`, or raise `UnsupportedAttention`."""
-    network = plain.network
+def checked_tree(network: Any) -> Tree:
+    """Make a tiny tree with the fastest settings that are exact, or raise `UnsupportedAttention`."""
     _check_structure(network)
     rounds = _probes(network)
-    expected = _logprobs(plain, rounds)
+    expected = _expected(network, rounds)
     failure = ""
     for kernel in _kernels(network):
         for trim in (True, False):
             tree = Tree(network, kernel, cache_tokens=64, batch_tokens=16, trim=trim)
             try:
-                if _agree(_logprobs(tree, rounds), expected, network.dtype):
+                if _agree(_found(tree, rounds), expected, network.dtype):
                     return tree
                 failure = "its results on a tree of prompts differ from those on each prompt alone"
             except Exception as error:  # Any model may be tried, and fail in its own way.
@@ -181,12 +180,25 @@ def _probes(network: Any) -> list[list[Tokens]]:
     return [first, second, [prompt + tuple(draw(vocabulary)) for prompt in (*second, first[2])]]
 
 
-def _logprobs(path: Plain | Tree, rounds: list[list[Tokens]]) -> Tensor:
-    rows: dict[Tokens, Tensor] = {}
-    for prompts in rounds:
-        for batch, logits in path.logits(prompts):
-            rows.update(zip(batch, logits.float().log_softmax(-1), strict=True))
-    return torch.stack([rows[prompt] for prompt in sorted(rows)]).clamp(min=-1e4)
+def _expected(network: Any, rounds: list[list[Tokens]]) -> Tensor:
+    """Read every prompt from one plain pass over the last round, whose prompts begin with the others.
+
+    A pass costs a reading of all the weights, however few its tokens. Padding comes after all that is read.
+    """
+    padded = [prompt + (0,) * (_PROBE_LENGTH - len(prompt)) for prompt in rounds[-1]]
+    logits = network(input_ids=torch.tensor(padded, device=network.device), use_cache=False).logits
+    rows = {ids[: at + 1]: row for ids, own in zip(padded, logits, strict=True) for at, row in enumerate(own)}
+    return _logprobs(rows, rounds)
+
+
+def _found(tree: Tree, rounds: list[list[Tokens]]) -> Tensor:
+    batches = (batch for prompts in rounds for batch in tree.logits(prompts))
+    return _logprobs({ids: row for batch in batches for ids, row in zip(*batch, strict=True)}, rounds)
+
+
+def _logprobs(logits: Mapping[Tokens, Tensor], rounds: list[list[Tokens]]) -> Tensor:
+    rows = torch.stack([logits[prompt] for prompts in rounds for prompt in prompts])
+    return rows.float().log_softmax(-1).clamp(min=-1e4)
 
 
 def _agree(actual: Tensor, expected: Tensor, dtype: torch.dtype) -> bool:
