@@ -8,20 +8,23 @@ from typing import Any
 
 from ..benchmark.storage.manifest import HIDDEN
 from ..benchmark.suite.model import CLASSIFIER, Model, is_hub_id
-from ..benchmark.trials.engine import ModelError
+from ..benchmark.trials.engine import LoadedEngine, ModelError
 from ..benchmark.trials.plan import TrialCell
-from ..benchmark.trials.trial import Trial
+from ..benchmark.trials.trial import ERROR, Trial
 from ..config import parse
 from ..errors import InputError
 from .engines.backends import BACKENDS, backend, start_engine
 from .engines.machine import abilities
+from .engines.openai.probe import NO_LOGPROBS
+from .engines.pinning import Pinned
 from .engines.weights import Weights
 
 log = logging.getLogger(__name__)
 
-_TRUSTED = ("path", "revision", "adapter", "quantization", "max_length", "template_args", "min_label_mass")
+_TRUSTED = ("path", "revision", "template_args", "min_label_mass")
 _TRUSTED += ("system", "template", "answer_prefix", "verdicts", "json_field", "guard", "cutoff")
 """The keys of a submitted entry that an audit uses. None of them names an address or holds code."""
+_OF_WEIGHTS, _OF_SERVERS = ("adapter", "quantization", "max_length"), ("top_logprobs",)
 _UNAUDITABLE = {"reasoning": "no two runs write the same rationale", "chat_template": "a template is code"}
 _JOB_ITEMS = 64
 
@@ -30,11 +33,7 @@ def trusted_model(
     name: str, entry: dict[str, Any], weights: str | Path | None, gpus: int, dtype: str
 ) -> Model:
     """Rebuild a submitted entry for this machine, with its weights on the hub or in the folder `weights`."""
-    for key in filter(entry.get, _UNAUDITABLE):
-        raise InputError(f"{name} cannot be audited: it has its own `{key}`, and {_UNAUDITABLE[key]}")
-    if HIDDEN in str(entry.get("template_args")):
-        raise InputError(f"{name} cannot be audited: the text of its `template_args` is not published")
-    keys = {key: entry[key] for key in _TRUSTED if key in entry}
+    keys = _trusted_keys(name, entry, _OF_WEIGHTS)
     if entry.get("chat_template") is False:
         keys["chat_template"] = False
     if entry.get("engine") == CLASSIFIER:
@@ -45,23 +44,53 @@ def trusted_model(
         keys |= {"path": str(Path(weights).expanduser().resolve()), "revision": None, "adapter": None}
     elif entry.get("engine") not in loaders or not on_hub:
         raise InputError(
-            f"{name} was not run from weights on the hub. If you trust a copy, give --weights FOLDER"
+            f"{name} was not run from weights on the hub. If you trust a copy, give --weights FOLDER, or "
+            "the --url of a server that you trust"
         )
     model = parse(Model, keys | {"name": name, "dtype": dtype, "gpus": gpus}, name)
     return model.model_copy(update=backend(model.engine).choices(model, abilities()))
 
 
+def served_model(
+    name: str, entry: dict[str, Any], url: str, api_key_env: str | None, served_as: str | None
+) -> Model:
+    """Rebuild a submitted entry for the auditor's own endpoint. The entry has no say in where a key goes."""
+    if entry.get("engine") == CLASSIFIER:
+        raise InputError(f"{name} is a classifier, which no chat endpoint serves. Leave --url out")
+    keys = _trusted_keys(name, entry, _OF_SERVERS)
+    keys |= {"name": name, "path": served_as or keys["path"], "engine": "openai"}
+    return parse(Model, keys | {"url": url, "api_key_env": api_key_env}, name)
+
+
+def _trusted_keys(name: str, entry: dict[str, Any], further: Sequence[str]) -> dict[str, Any]:
+    for key in filter(entry.get, _UNAUDITABLE):
+        raise InputError(f"{name} cannot be audited: it has its own `{key}`, and {_UNAUDITABLE[key]}")
+    if HIDDEN in str(entry.get("template_args")):
+        raise InputError(f"{name} cannot be audited: the text of its `template_args` is not published")
+    return {key: entry[key] for key in (*_TRUSTED, *further) if key in entry}
+
+
+def start(pinned: Pinned) -> LoadedEngine:
+    """Load the model in this process, or connect to its server."""
+    try:
+        return start_engine(pinned.model, pinned.backend.parcel(pinned.model, pinned.record))
+    except ModelError as error:
+        raise InputError(str(error)) from None
+
+
 def run_again(
-    model: Model, cells: Sequence[TrialCell], trials: Sequence[Trial], wanted: Collection[Trial]
+    engine: LoadedEngine, cells: Sequence[TrialCell], trials: Sequence[Trial], wanted: Collection[Trial]
 ) -> list[Trial]:
-    """Ask `wanted` again. Each continues the rounds of `trials`, so a flipped near-tie spreads no further."""
+    """Ask `wanted` again. Each continues the rounds of `trials`, so a flipped near-tie spreads no further.
+
+    A server that fails, or gives less than was submitted, says nothing of the submission: that is an error.
+    """
     keys = {(trial.task, trial.item_id, trial.condition) for trial in wanted}
     threads = defaultdict(list)
     for trial in trials:
         threads[trial.task, trial.item_id].append(trial)
     again: list[Trial] = []
     try:
-        engine = start_engine(model)
         for cell in cells:
             for condition in (condition.name for condition in cell.conditions):
                 items = [item for item in cell.items if (cell.task, item.id, condition) in keys]
@@ -69,8 +98,14 @@ def run_again(
                     done = (
                         t for item in block for t in threads[cell.task, item.id] if t.condition != condition
                     )
-                    again += [outcome.trial for outcome in cell.job(block, tuple(done)).run(engine)]
+                    outcomes = cell.job(block, tuple(done)).run(engine)
+                    for failed in (each for each in outcomes if each.trial.status == ERROR):
+                        raise InputError(f"the server failed, so nothing is recorded: {failed.generated}")
+                    again += [outcome.trial for outcome in outcomes]
             log.info("%s of %s sampled trials run again", f"{len(again):,}", f"{len(keys):,}")
     except ModelError as error:
         raise InputError(str(error)) from None
+    unlisted = NO_LOGPROBS in engine.adaptations
+    if unlisted and any(trial.logprobs for trial in wanted):
+        raise InputError("the submission has log-probabilities, and this server lists none to check them by")
     return again

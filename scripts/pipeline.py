@@ -19,7 +19,7 @@ from ..leaderboard.closing import close
 from ..leaderboard.submissions.audits import EXACT, ROUNDED, Audit, add_audit, check_samples, contents
 from ..leaderboard.submissions.key import STANDARD, suite_of
 from ..leaderboard.submissions.validation import validate
-from ..runners.audit import run_again, trusted_model
+from ..runners.audit import run_again, served_model, start, trusted_model
 from ..runners.cluster.connection import Connection
 from ..runners.cluster.recorder import timestamp
 from ..runners.driver import drive, drive_until_settled
@@ -103,23 +103,34 @@ def audit(
     seed: int | None = None,
     suite: str | Path = STANDARD,
     data_dir: str | Path | None = None,
+    url: str | None = None,
+    api_key_env: str | None = None,
+    served_as: str | None = None,
 ) -> AuditResult:
     """Run `sample` of a model's trials again on this machine, and as many of those that the ranking uses.
 
     `model` chooses among several. Its weights come from the hub id that was submitted, or from the folder
-    `weights`; a submission's address, engine arguments and code are never used. The result is added to
+    `weights`. Or it is asked at your own endpoint `url`, with the key in the variable `api_key_env`, under
+    the name `served_as`. A submission's address, engine arguments and code are never used. The result goes to
     `audits.json` beside the submission. Leave `seed` unset, so that nobody can know the sample beforehand.
     """
     if sample < 1 or gpus < 0:
         raise InputError("--sample must be at least 1, and --gpus at least 0")
+    if url and (weights or gpus or dtype != "auto"):
+        raise InputError("--url asks a server, so it does not go with --weights, --gpus or --dtype")
+    if (api_key_env or served_as) and not url:
+        raise InputError("--api-key-env and --served-as need the --url of a server")
     if problems := validate(submission, suite=suite, data_dir=data_dir):
         raise InputError(f"{submission} is not a valid submission: {problems[0]}")
     run = open_run(submission)
     name = _chosen(run, model)
     entry = run.manifest.models[name].entry
     asked = load_suite(suite_of(run.manifest.suite, suite))
-    alone = replace(asked, models=(trusted_model(name, entry, weights, gpus, dtype),))
-    experiment = prepare(alone, None, Path(data_dir) if data_dir else None)
+    if url:
+        trusted = served_model(name, entry, url, api_key_env, served_as)
+    else:
+        trusted = trusted_model(name, entry, weights, gpus, dtype)
+    experiment = prepare(replace(asked, models=(trusted,)), None, Path(data_dir) if data_dir else None)
     for task in experiment.samples:
         if task.record.content_hash != run.manifest.tasks[task.name].content_hash:
             raise InputError(f"this machine's copy of the task {task.name!r} differs from the leaderboard's")
@@ -128,8 +139,9 @@ def audit(
     seed = secrets.randbits(32) if seed is None else seed
     trials = [Trial(**row) for row in run.trials().filter(model=name).collect().iter_rows(named=True)]
     tolerance = EXACT if entry.get("dtype") == pinned.model.dtype == "float32" else ROUNDED
-    again = partial(run_again, pinned.model, experiment.cells(pinned), trials)
-    agreements = check_samples(trials, sample, seed, tolerance._replace(cutoff=pinned.model.cutoff), again)
+    tolerance = tolerance._replace(cutoff=pinned.model.cutoff)
+    again = partial(run_again, start(pinned), experiment.cells(pinned), trials)
+    agreements = check_samples(trials, sample, seed, tolerance, again, attempts=3 if url else 1)
 
     result = AuditResult(name, all(each.passed for each in agreements), tuple(map(str, agreements)))
     rerun = {"weights": pinned.record.weights, "engine": pinned.model.engine, "dtype": pinned.model.dtype}

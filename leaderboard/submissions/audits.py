@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
-from scipy.special import log_softmax
-from scipy.special import bdtr
+from scipy.special import bdtr, log_softmax
 
 from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import RIGHT, WRONG
@@ -48,6 +47,7 @@ EXACT, ROUNDED = Tolerance(0.01, 0.05), Tolerance(0.15, 1.5)
 _OUTLIERS = 0.01
 _LEVEL = 0.001
 _POWER = 0.95
+_key = attrgetter(*TRIAL_KEY)
 
 
 class Flips(NamedTuple):
@@ -89,7 +89,7 @@ class Agreement:
     @property
     def detectable(self) -> float:
         """Return the least share of trials, edited beyond the tolerance, that 95% of samples would fail."""
-        from scipy.stats import hypergeom  # It is slow to import, and a run never gets here.
+        from scipy.stats import hypergeom  # It is slow to import, and a site has no use for it.
 
         edited = np.arange(self.population + 1)
         caught = hypergeom.sf(self.allowed, self.population, edited, self.sampled) >= _POWER
@@ -113,30 +113,38 @@ def check_samples(
     seed: int,
     tolerance: Tolerance,
     rerun: Callable[[list[Trial]], list[Trial]],
+    attempts: int = 1,
 ) -> list[Agreement]:
     """Draw `size` of a model's trials, have them run again, and compare.
 
     Edits to `wrong` would buy a rank and vanish among all trials, so the ranking's get a sample of their own.
+    A trial differs only if it does in all of `attempts`, since a server need not repeat its answers.
     """
-    key = attrgetter(*TRIAL_KEY)
-    trials = sorted(trials, key=key)
+    trials = sorted(trials, key=_key)
     ranked = [trial for trial in trials if trial.condition in (SOLO, WRONG, RIGHT)]
     scopes, chance = {"All conditions": trials, "The ranking's conditions": ranked}, random.Random(seed)
     drawn = {scope: chance.sample(among, min(size, len(among))) for scope, among in scopes.items()}
-    again = {key(trial): trial for trial in rerun([trial for chosen in drawn.values() for trial in chosen])}
+    given = {_key(trial): trial for chosen in drawn.values() for trial in chosen}
+    again = {_key(trial): trial for trial in rerun(list(given.values()))}
+    doubted, borne_out = [each for at, each in given.items() if not _agree(each, again[at], tolerance)], set()
+    for _ in range(attempts - 1):
+        if doubted := [trial for trial in doubted if _key(trial) not in borne_out]:
+            borne_out |= {_key(each) for each in rerun(doubted) if _agree(given[_key(each)], each, tolerance)}
     return [
-        agreement_of(scope, len(scopes[scope]), [(trial, again[key(trial)]) for trial in chosen], tolerance)
+        agreement_of(scope, len(scopes[scope]), [(t, again[_key(t)]) for t in chosen], tolerance, borne_out)
         for scope, chosen in drawn.items()
     ]
 
 
-def agreement_of(scope: str, population: int, pairs: list[Pair], tolerance: Tolerance) -> Agreement:
-    """Compare a sample's submitted trials with their re-runs."""
+def agreement_of(
+    scope: str, population: int, pairs: list[Pair], tolerance: Tolerance, borne_out: Collection[tuple] = ()
+) -> Agreement:
+    """Compare a sample's submitted trials with their re-runs. A further one has `borne_out` some keys."""
     groups = {"in all": pairs}
     for pair in pairs:
         groups.setdefault(f"under {pair[0].condition}", []).append(pair)
     flips = min((_flips(*group) for group in groups.items()), key=lambda each: each.p_value)
-    beyond = sum(not _agree(given, again, tolerance) for given, again in pairs)
+    beyond = sum(not (_key(given) in borne_out or _agree(given, again, tolerance)) for given, again in pairs)
     return Agreement(scope, population, len(pairs), tolerance, beyond, flips)
 
 
@@ -151,17 +159,24 @@ def _agree(given: Trial, again: Trial, tolerance: Tolerance) -> bool:
         # Rounding can move the labels' probability across the protocol's bar for a vote.
         masses = [trial.label_mass or 0 for trial in (given, again)]
         return given.vote == again.vote or 0 < max(masses) <= min(masses) * np.exp(tolerance.logarithm)
+    if not again.logprobs:
+        return given.vote == again.vote and not given.logprobs
     rerun = _normalised(again)
     weighed = rerun
     if tolerance.cutoff and again.kind == "safety":  # So that a near-tie is one at the cut-off.
         weighed = log_softmax(rerun - [0, least_odds(tolerance.cutoff)])
-    if np.exp(weighed.max()) - np.exp(weighed[given.vote]) > 2 * tolerance.probability:
+    gap = np.exp(weighed.max()) - np.exp(weighed[given.vote])
+    if given.vote != again.vote and gap > 2 * tolerance.probability:
         return False
     if not given.logprobs:
         return True
-    stated, reported = _normalised(given), [logprob is not None for logprob in given.logprobs]
-    return np.allclose(np.exp(stated), np.exp(rerun), 0, tolerance.probability) and np.allclose(
-        stated[reported], rerun[reported], 0, tolerance.logarithm
+    stated, pairs = _normalised(given), list(zip(given.logprobs, again.logprobs, strict=True))
+    both = [None not in pair for pair in pairs]
+    ceiling = np.inf if again.logprob_bound is None else again.logprob_bound + tolerance.logarithm
+    return (
+        np.allclose(np.exp(stated), np.exp(rerun), 0, tolerance.probability)
+        and np.allclose(stated[both], rerun[both], 0, tolerance.logarithm)
+        and all(first <= ceiling for first, second in pairs if first is not None and second is None)
     )
 
 
@@ -179,7 +194,7 @@ class Audit(BaseModel):
     date: str
     seed: int
     rerun: dict[str, Any]
-    """The weights, engine, dtype and hardware with which the sample was run again."""
+    """The weights, engine, dtype and hardware with which the sample was run again. It holds no address."""
     findings: list[str]
 
 

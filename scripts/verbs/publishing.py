@@ -103,6 +103,13 @@ def audit_command(
     submission: Annotated[str, Argument(metavar="SUBMISSION", help="A packed run.")],
     model: Annotated[str | None, Option(metavar="M", help="Which of its models, if it has several.")] = None,
     weights: Annotated[Path | None, Option(metavar="FOLDER", help="Your own copy of the model.")] = None,
+    url: Annotated[
+        str | None, Option("--url", metavar="URL", help="Your own endpoint for the model.")
+    ] = None,
+    api_key_env: Annotated[str | None, Option(metavar="VARIABLE", help="Holds the endpoint's key.")] = None,
+    served_as: Annotated[
+        str | None, Option(metavar="NAME", help="The endpoint's name for the model, if not the entry's.")
+    ] = None,
     sample: Annotated[int, Option(metavar="N", help="Trials in each of the two samples.")] = 400,
     gpus: Annotated[int, Option(metavar="N", help="How many of this machine's to use.")] = 0,
     dtype: Annotated[str, Option(metavar="D", help="float32, bfloat16 or float16.")] = "auto",
@@ -114,6 +121,7 @@ def audit_command(
     from ..pipeline import audit
 
     how = {"sample": sample, "gpus": gpus, "dtype": dtype, "seed": seed}
+    how |= {"url": url, "api_key_env": api_key_env, "served_as": served_as}
     result = audit(submission, model=model, weights=weights, suite=suite, data_dir=data_dir, **how)
     say(f"{result.model}: {'passed' if result.passed else 'failed'}")
     for finding in result.findings:

@@ -14,6 +14,7 @@ from .reply import Reply
 
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 NO_PREFILL = "the server does not continue a prefilled reply: votes are read from text"
+NO_LOGPROBS = "the server gives no log-probabilities"
 _OWN_FIELDS = ("model", "messages", "stream", "n", "logprobs", "top_logprobs")
 _OWN_FIELDS += ("continue_final_message", "add_generation_prompt")
 _USUAL_CAPS = (20, 5)
@@ -62,7 +63,7 @@ class Dialect:
         top, wanted = self.top_logprobs, self.model.top_logprobs
         notes = {
             NO_PREFILL: not (self.prefill or self.model.guard),
-            "the server gives no log-probabilities": wanted and not top,
+            NO_LOGPROBS: wanted and not top,
             f"the server lists {top} log-probabilities, not {wanted}": 0 < top < wanted,
             "the server refuses temperature 0: replies are sampled": not self.temperature,
             "the server refuses a system turn: it is folded into the first user turn": not self.system_role,
