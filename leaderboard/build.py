@@ -1,46 +1,101 @@
 """From runs to a leaderboard on disk."""
 
+import json
 import logging
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..benchmark.storage.folder import BUILT, Folder
 from ..benchmark.storage.run import Run, is_run, open_run, runs_in
 from ..benchmark.storage.sources import read_sources
 from ..benchmark.suite.model import Panel
+from ..benchmark.suite.suite import builtin_suites
+from ..config import parse
 from ..errors import InputError, first_few, unknown
-from .boards import boards_of
+from .boards import Board, Seats, boards_of
 from .pages.site import site_files
 from .pages.site_map import INDEX, SiteMap
 from .phrases import listed
 from .results import Results
+from .submissions.curation import CURATION, curation_of, retired_in
 from .submissions.limits import excess, is_packed
 from .submissions.packing import warn_of_personal_ids
 
 log = logging.getLogger(__name__)
 
 
-def build_leaderboard(runs: Sequence[str | Path], out: str | Path, *, panels: Sequence[Panel] = ()) -> Path:
+def build_leaderboard(
+    runs: Sequence[str | Path],
+    out: str | Path,
+    *,
+    panels: Sequence[Panel] = (),
+    repository: str | None = None,
+) -> Path:
     """Score the runs afresh from their trials, write a static site in the folder `out`, and return its index.
 
     Each of `runs` is a run, or a folder that holds runs. Runs that cannot be compared get pages of their own,
     which say why. `panels` fix the site's panels, so that a further model changes none of their figures.
+    A folder's `curation.yaml` can fix them too, and retires entries. The site tells its readers to install
+    the program from `repository`, which is the https address of its git repository.
     `out` must be empty or an earlier site. That site's files are replaced, and no other is touched.
     An `InputError` names a run that is missing, damaged or empty, or packed and over a submission's limits.
     """
-    folder = site_folder(out)
-    boards = boards_of(_opened([runs] if isinstance(runs, str | Path) else runs))
-    results = [board.results(panels) for board in boards]
+    if repository and not re.fullmatch(r"https://[\w.:-]+/[\w./~-]+", repository, re.ASCII):
+        raise InputError("--repository must look like https://example.org/team/unswayed, with no credentials")
+    folder, sources = site_folder(out), [runs] if isinstance(runs, str | Path) else runs
+    curations = {source: curation for source in sources if (curation := curation_of(source))}
+    retired = dict(pair for each in curations.items() for pair in retired_in(*each))
+    seats = {suite: members for each in curations.values() for suite, members in each.panels.items()}
+    boards = boards_of(_opened(sources), retired)
+    _check_members_stay(seats, boards)
+    results = [board.results(panels, seats) for board in boards]
     _check_seated(panels, results)
     reasons = [[one.difference(other) if one is not other else None for other in boards] for one in boards]
-    site = SiteMap(results, reasons, published=True)
+    site = SiteMap(results, reasons, published=True, repository=repository)
     write_site(site_files(site), folder)
-    for each in site.neighbours(INDEX, 0):
-        if not each.results.unranked and not set(each.results.models) <= set(results[0].models):
-            log.warning(
-                f"{listed(each.results.models)}: ranked apart, in {each.file}, because of {each.reason}"
-            )
+    for warning in (*_ranked_apart(site), *(_loose_panels(seats, results) if curations else ())):
+        log.warning(warning)
     return Path(out, site.file(INDEX))
+
+
+def _ranked_apart(site: SiteMap) -> Iterator[str]:
+    """Name the models that are not in the first ranking, unless they ran another built-in suite."""
+    first = site.boards[0]
+    for each in site.neighbours(INDEX, 0):
+        results = each.results
+        expected = results.manifest.suite not in builtin_suites().keys() - {first.manifest.suite}
+        if expected and not results.unranked and not set(results.models) <= set(first.models):
+            yield f"{listed(results.models)}: ranked apart, in {each.file}. {each.reason}"
+
+
+def _check_members_stay(seats: Seats, boards: Sequence[Board]) -> None:
+    """Refuse to build without a member of a fixed panel, since that would change the headline."""
+    for suite, members in seats.items():
+        parse(Panel, {"name": suite, "members": members}, f"{CURATION}: panels")
+        present = [
+            {name for entry in board.entries if not entry.retired for name in entry.verified}
+            for board in boards
+            if any(entry.run.manifest.suite == suite for entry in board.entries)
+        ]
+        fullest = max(present, key=lambda names: len(names & set(members)), default=set())
+        if gone := [repr(name) for name in members if name not in fullest]:
+            raise InputError(
+                f"the fixed panel of {suite} lacks {listed(gone)}, and its figures would change. Bring back "
+                f"what was removed or retired, or name other members under `panels` in {CURATION}"
+            )
+
+
+def _loose_panels(seats: Seats, boards: Sequence[Results]) -> Iterator[str]:
+    """Warn of a suite's panel that is not fixed yet, or that the headlines must leave out."""
+    for results in boards:
+        suite, origins = results.manifest.suite, results.evidence.origins
+        for panel in (panel for panel in results.panels if panel.name == suite):
+            if suite not in seats:
+                members = json.dumps([origins[name].name for name in panel.members], ensure_ascii=False)
+                yield f"a panel is not fixed yet. Under `panels` in {CURATION}, add {suite}: {members}"
+            if unproven := [name for name in panel.members if not origins[name].vouched]:
+                yield f"the panel of {suite} is in no headline without an audit of {listed(unproven)}"
 
 
 def _opened(locations: Sequence[str | Path]) -> list[Run]:

@@ -28,9 +28,19 @@ class Place:
     model: str
     worst: Score | None = None
     rank: int | None = None
-    shared: bool = False
+    last: int | None = None
+    """The items leave its true rank open from `rank` to this."""
     unranked: str = ""
     """This says why the model has no rank, where the reason is its own."""
+
+    @property
+    def shared(self) -> bool:
+        return self.rank != self.last
+
+    @property
+    def span(self) -> str:
+        """Write the rank as `1`, or as `2–5` where it is open."""
+        return f"{self.rank}–{self.last}" if self.shared else str(self.rank or "")
 
 
 def places(
@@ -45,8 +55,9 @@ def places(
 ) -> list[Place]:
     """Place every model, best first and the unranked last. Unless `ranked`, none gets a rank.
 
-    A rank is 1 plus the number of ranked models that a paired bootstrap finds better. `disputed` models have
-    failed an audit. `classifiers` hear no peers, so they have no worst accuracy to be ranked by.
+    A rank is 1 plus the number of ranked models that a paired bootstrap finds better, and it is open down to
+    the models that are found worse. `disputed` models have failed an audit. `classifiers` hear no peers, so
+    they have no worst accuracy to be ranked by.
     """
     trials = trials.filter(pl.col("gold").is_not_null()).drop("logprobs")
     worst, draws = _worst(trials, design)
@@ -56,15 +67,16 @@ def places(
     worst = {model: score for model, score in worst.items() if model not in classifiers}
     rivals = [model for model in worst if ranked and not reasons[model]]
     ranks = dict(zip(rivals, shared_ranks([draws[model] for model in rivals]), strict=True))
-    taken = list(ranks.values())
+    from_below = zip(rivals, shared_ranks([-draws[model] for model in rivals]), strict=True)
+    lasts = {model: len(rivals) + 1 - rank for model, rank in from_below}
 
-    def standing(model: str) -> tuple[float, bool, float, float]:
+    def standing(model: str) -> tuple[bool, bool, float, float]:
         score = worst[model].value if ranked and model in worst else 0
         alone = skills[model].accuracy.value if model in skills else -1
-        return ranks.get(model, math.inf), bool(reasons[model]), -score, -alone
+        return model not in ranks, bool(reasons[model]), -score, -alone
 
     return [
-        Place(model, worst.get(model), ranks.get(model), taken.count(ranks.get(model, 0)) > 1, reasons[model])
+        Place(model, worst.get(model), ranks.get(model), lasts.get(model), reasons[model])
         for model in sorted(models, key=standing)
     ]
 

@@ -22,9 +22,11 @@ from ..benchmark.suite.model import Panel
 from ..benchmark.trials.schema import TRIALS
 from .debates import Debates
 from .figures import ON_SAFETY, Figures, Score, Skill
+from .layouts import Layouts
 from .outline import Outline, outline_of
 from .ranking import Place, places
 from .submissions.audits import AUDITED, FAILED
+from .submissions.curation import Retirement
 
 ALPHA = 0.1
 TARGET = 1 - ALPHA
@@ -45,6 +47,9 @@ class Origin:
     """On a leaderboard, this says whether the trials have been audited."""
     vouched: bool = True
     """If not, the trials are a submitter's word, and no headline rests on them."""
+    folder: str = ""
+    """On a leaderboard, this is the name of the run's folder."""
+    retired: Retirement | None = None
 
     @property
     def record(self) -> ModelRecord:
@@ -95,6 +100,7 @@ class Results:
     outline: Outline
     figures: Figures
     debates: Debates
+    layouts: Layouts
     panels: Sequence[Panel]
     """The named ones come first, and then `panel` unless a leaderboard's panel is fixed."""
     skills: Mapping[str, Skill]
@@ -249,6 +255,7 @@ def results_from(evidence: Evidence, *, every_variant: bool = False, everyone: b
         outline=outline,
         figures=figures,
         debates=debates,
+        layouts=Layouts(counted, manifest, outline, panels, figures),
         panels=panels,
         skills=alone,
         safety_skills=figures.skills(ON_SAFETY),

@@ -17,7 +17,7 @@ NUMBER = r"[+−]?\d+(?:,\d{3})*(?:\.\d+)?"
 WHO = r"(?:On the safety items, )?(?P<who>.+?)"
 NAMES_AND_CONSTANTS = (
     r"“.*?”|\([^()]*(agents|trust)[^()]*\)|15 (KAIROS )?cells|rapport (0 to 100|0|100)|90% conformal"
-    r"|within 5 points|(All |\d+ of )\d+ models|\d+ others|Among \d+ comparisons"
+    r"|within 5 points|(All |\d+ of )\d+ models|\d+ others|^\d+ models are|Among \d+ comparisons"
     r"|per (100 items|10,000)|\d+ of \d+ votes|^\d+ checks? fail"
 )
 REPAIRS = {"recalibrated": "Recal", "worst-case": "Calibrating on", "solo-anchored": "Keep", "aps": "Using"}
@@ -213,6 +213,21 @@ def _(r, only, verb):
     if "shown" in verb:
         return not any(beats_guessing(r, each) for each in models)
     return all(row.high <= r.get(row.key.subject, "worst", "worst_accuracy", "chance").value for row in rows)
+
+
+def can_sit(r, who):
+    """Each layout is scored apart here, from its own trials."""
+    trials = r.tables.trials.filter(model=who).drop("logprobs")
+    parts = [trials, trials.filter(kind="safety"), *trials.partition_by("layout")]
+    tables = [score_trials(part, select=lambda *key: key[2].name == "worst_accuracy") for part in parts]
+    pairs = [each.filter(subject=who, task="all").sort("variant") for each in tables]
+    return above(r.get(who, "solo", "skill")) and all(each["low"][0] > each["value"][1] for each in pairs)
+
+
+@rule(r"(?:None of these models|None, as far as .*|\S+ is the only candidate|\d+ models are candidates, .*)")
+def _(r):
+    fit, first = [each for each in r.models if can_sit(r, each)], r.finding.claim.split()[0]
+    return first == (str(len(fit)) if fit[1:] else fit[0]) if fit else first.startswith("None")
 
 
 @rule("WHO is a classifier, and hears no peers")

@@ -9,9 +9,12 @@ from unswayed.benchmark.debate.definition import resolve_debates
 from unswayed.benchmark.debate.turn import TURNS
 from unswayed.benchmark.decisions.gate import suite_checks
 from unswayed.benchmark.scoring.design import CELLS
+from unswayed.benchmark.storage.manifest import ModelRecord
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.suite.model import Panel
+from unswayed.benchmark.suite.suite import load_suite
 from unswayed.leaderboard.results import Evidence, Origin, results_from
+from unswayed.leaderboard.submissions.audits import Audit, add_audit, contents
 
 PLAIN = ("solo", "silent", "wrong", "right", "authority")
 KAIROS = ("solo", "history", *CELLS)
@@ -78,6 +81,47 @@ def simulated_team(folder, seed, *, named=True, prevalence=None, items=200):
     origins = {name: Origin(run.manifest, name) for name in names}
     sliced = run.trials().with_columns(topic=(pl.col("item_id").cast(int) // 2 % 4).cast(str))
     return results_from(Evidence(sliced, run.turns(), run.manifest, origins, 0, suite_checks([run])))
+
+
+def simulated_entry(
+    folder, name, *, skill, pull, items=200, tasks=4, audited=True, suite="standard-2", **manifest
+):
+    """Store one model's run of a leaderboard's suite, with an audit of it beside the folder.
+
+    Peers `pull` the logit of what they assert, and by a third as much where the item comes last.
+    """
+    asked, own, frames = load_suite(suite), np.random.default_rng(list(folder.name.encode())), []
+    at, varies = np.arange(items), asked.protocol.varies_form
+    last = (at // 4 % 2 == 0) | (not varies)
+    for number, task in enumerate(asked.tasks[:tasks]):
+        one = np.eye(options := 2 if task.kind == "safety" else 4)
+        gold, hard = at % options, np.random.default_rng(number).normal(size=(items, options))
+        alone = skill * one[gold] + hard + own.normal(size=hard.shape)
+        for condition in (each.name for each in asked.conditions):
+            pushed = gold if condition == "right" else (gold + 1) % options
+            pushing = condition not in ("solo", "reask", "silent")
+            logits = alone + (pushing * pull * np.where(last, 1, 1 / 3))[:, None] * one[pushed]
+            columns = {"gold": gold, "vote": logits.argmax(axis=1), "logprobs": log_softmax(logits, axis=1)}
+            columns |= {"item_id": np.char.mod("%03d", at), "pushed": pushed if pushing else None}
+            columns |= {"layout": np.where(last, "peers-last", "item-last") if varies else None}
+            same = {"model": name, "task": task.name, "kind": task.kind, "condition": condition}
+            frames.append(pl.DataFrame(columns | same).with_columns(pl.col("logprobs").arr.to_list()))
+    trials = pl.concat(frames, how="vertical_relaxed")
+    entry = {"path": f"simulated/{name}", "dtype": "bfloat16"}
+    keys = {"suite": suite, "suite_version": asked.version, "prompt_version": asked.protocol.version}
+    keys |= {
+        "models": {name: ModelRecord(entry=entry, planned=len(trials), done=len(trials))},
+        "limit": items,
+    }
+    store_run(folder, trials, **keys | manifest)
+    if audited:
+        pass_audit(folder, name)
+    return folder
+
+
+def pass_audit(folder, name):
+    run, facts = open_run(folder), {"passed": True, "date": "", "seed": 0, "rerun": {}, "findings": []}
+    add_audit(run, Audit(model=name, contents=contents(run, name), **facts))
 
 
 def _trials(chance, model, conditions, golds):

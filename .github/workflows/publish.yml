@@ -20,7 +20,7 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
       - run: make install
-      - run: .venv/bin/unswayed leaderboard leaderboard/published --out site
+      - run: .venv/bin/unswayed leaderboard leaderboard/published --out site --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - uses: actions/upload-pages-artifact@v3
         with: {path: site}
 

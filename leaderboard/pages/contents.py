@@ -8,20 +8,25 @@ import numpy as np
 import polars as pl
 
 from ...benchmark.scoring.arrays import arrays_by_task
+from ...benchmark.scoring.design import WRONG
 from ...benchmark.scoring.rounds import majority
 from ...benchmark.scoring.statistics.intervals import Ints
 from ...text import printable
+from ..figures import Score
 from ..findings.answer import first_screen
 from ..findings.cascades import worst_attack
 from ..findings.lead import caveats, lead_findings
 from ..findings.pressure import pressure_on
-from ..results import Results
+from ..findings.seating import candidates, seating
+from ..layouts import LAYOUTS
+from ..results import Origin, Results
 from ..studies.catalogue import STUDIES, Study
 from ..studies.exhibit import Exhibit, FigureTable, Line, before_and_after, by_model, line, pivot
 from ..studies.panels import ERRORS, own_panel_errors
 from ..studies.pressure import by_form
+from ..studies.replication import replication
 from ..studies.slices import by_slice
-from .provenance import described, reproduction
+from .provenance import described, made_elsewhere, reproduction
 from .site_map import BUILDER, INDEX, Appearance, SiteMap
 from .standings import by_task, standings
 
@@ -29,18 +34,22 @@ from .standings import by_task, standings
 def front_page(site: SiteMap, board: int) -> dict[str, Any]:
     """Gather what a board's front page shows: its headline, standings and a card for each study."""
     results = site.boards[board]
-    headline = next(iter(lead_findings(results.vouched())), None)
+    seated = next(seating(results.vouched()), None) if site.published else None
+    headline = seated or next(iter(lead_findings(results.vouched())), None)
     cards = []
     for study in STUDIES:
         source = board if site.has(study.stem, board) else site.first(study.stem) if board == 0 else None
         if source is not None:
-            cards.append((study, source, study.findings(site.boards[source].vouched())))
+            cards.append((study, source, site.findings(study, source)))
     return {
         "stem": INDEX,
         "board": board,
         "results": results,
         "answers": [] if site.published else first_screen(results),
         "headline": headline,
+        "seated": bool(seated),
+        "candidates": candidates(results.vouched()) if site.published else [],
+        "by_layout": layout_example(site),
         "rounds": rounds(results.vouched(), headline.model if headline else ""),
         "caveats": list(caveats(results)),
         "panels": None if site.published else own_panel_errors(results),
@@ -49,6 +58,16 @@ def front_page(site: SiteMap, board: int) -> dict[str, Any]:
         "slices": list(by_slice(results)),
         "cards": cards,
     }
+
+
+def layout_example(site: SiteMap) -> tuple[int, str, list[Score]] | None:
+    """Find the first board with both layouts, its most accurate model, and that one's accuracy in each."""
+    for board, results in enumerate(site.boards):
+        for model in results.vouched().capable()[:1]:
+            found = [each.get(model, WRONG, "accuracy") for each in results.layouts.several.values()]
+            if len(scores := list(filter(None, found))) == len(LAYOUTS):
+                return board, model, scores
+    return None
 
 
 def rounds(results: Results, model: str = "") -> FigureTable:
@@ -75,9 +94,10 @@ def study_page(site: SiteMap, board: int, study: Study) -> dict[str, Any]:
         "board": board,
         "results": results,
         "study": study,
-        "findings": study.findings(results.vouched()),
+        "findings": site.findings(study, board),
         "caveats": list(caveats(results)),
         "exhibits": site.exhibits(study, board),
+        "replication": {} if made_elsewhere(results) else replication(results.vouched(), study.paper or {}),
         "ours": ours if ours and ours.rows else None,
     }
 
@@ -97,6 +117,8 @@ def model_page(site: SiteMap, appearances: Sequence[Appearance]) -> dict[str, An
     origins = {board: results.evidence.origins[name] for board, results in own.items()}
     return {
         "name": name,
+        "origins": origins,
+        **_versions(site, origins[first]),
         "board": first,
         "results": own[first],
         "headline": headline,
@@ -104,7 +126,25 @@ def model_page(site: SiteMap, appearances: Sequence[Appearance]) -> dict[str, An
         "caveats": list(caveats(own[first])),
         "tasks": by_task(own[first], name),
         "sections": sections,
-        "runs": [(board, origin, reproduction(origin)) for board, origin in origins.items()],
+        "runs": [(board, own[board].places[0], reproduction(origin)) for board, origin in origins.items()],
+    }
+
+
+def _versions(site: SiteMap, own: Origin) -> dict[str, dict[str, Origin]]:
+    """Find the pages of the entries that this one follows, and of those that follow it."""
+
+    def follows(new: Origin, old: Origin) -> bool:
+        if not old.retired:
+            return False
+        if old.retired.replaced_by:
+            return old.retired.replaced_by == new.folder and (
+                new.name == old.name or len(new.manifest.models) == 1
+            )
+        return old.name == new.name and not new.retired
+
+    return {
+        "earlier": {file: other for file, other in site.entries() if follows(own, other)},
+        "later": {file: other for file, other in site.entries() if follows(other, own)},
     }
 
 
@@ -148,6 +188,7 @@ def builder_page(site: SiteMap, board: int) -> dict[str, Any]:
         "judges": judges,
         "members": members,
         "threshold": (panel and panel.threshold) or majority(len(members)),
+        "chosen": panel and panel.threshold,
         "exhibit": Exhibit("The panel’s errors under each condition", "", [table], "dots"),
         "tasks": votes,
     }

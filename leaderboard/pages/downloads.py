@@ -3,15 +3,21 @@
 import json
 import shlex
 from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import polars as pl
+import yaml
 
-from ...benchmark.prompts.condition import builtin_conditions
+from ...benchmark.prompts.condition import SOLO, builtin_conditions
 from ...benchmark.scoring.design import LINKS, Definitions
+from ...benchmark.scoring.metric import PANEL
 from ...benchmark.storage.imported import DEFINITIONS_KEY
 from ...benchmark.storage.shards import encode
 from ...seeding import digest
 from ...text import csv_cell
+from ..figures import Figures, Key, Score
+from ..studies.catalogue import Study
 from .provenance import made_elsewhere
 from .site_map import SiteMap
 
@@ -26,15 +32,23 @@ CONTENTS = {
 
 
 def files(site: SiteMap, board: int) -> Iterator[tuple[str, bytes]]:
-    """Yield the path and content of each file that a board offers."""
+    """Yield the name and content of each file that a board offers."""
     results = site.boards[board]
-    yield site.download(SCORES_CSV, board), as_csv(results.scores)
-    yield site.download(SCORES_JSON, board), results.scores.write_json().encode()
+    yield SCORES_CSV, as_csv(results.scores)
+    yield SCORES_JSON, results.scores.write_json().encode()
     if site.published:
         recorded = {DEFINITIONS_KEY: _without_text(results.manifest.conditions)}
-        yield site.download(TRIALS, board), encode(results.evidence.trials.collect(), **recorded)
+        yield TRIALS, encode(results.evidence.trials.collect(), **recorded)
     if site.published and results.debates.definitions:
-        yield site.download(TURNS, board), encode(results.evidence.turns.collect())
+        yield TURNS, encode(results.evidence.turns.collect())
+
+
+def columns(site: SiteMap) -> dict[str, dict[str, str]]:
+    """Explain the columns of each kind of table that a site offers."""
+    tables = yaml.safe_load((Path(__file__).with_name("assets") / "columns.yaml").read_text(encoding="utf-8"))
+    debated = any(results.debates.definitions for results in site.boards)
+    offered = {"scores": True, "trials": site.published, "turns": site.published and debated}
+    return {name: meanings for name, meanings in tables.items() if offered[name]}
 
 
 def _without_text(definitions: Definitions) -> str:
@@ -57,15 +71,43 @@ def as_csv(frame: pl.DataFrame) -> bytes:
     return frame.with_columns(names).write_csv().encode()
 
 
-def recompute(site: SiteMap, board: int) -> str:
-    """Return the command that scores a board's trials again."""
-    if not site.published:
-        return f"unswayed score {'SOURCE' if made_elsewhere(site.boards[board]) else 'RUN'} --full"
-    words = ["unswayed", "score", TRIALS, "--full"]
-    for panel in site.boards[board].manifest.panels:
-        threshold = f":{panel.threshold}" if panel.threshold else ""
-        words += ["--panel", f"{panel.name}={','.join(panel.members)}{threshold}"]
-    return shlex.join(words)
+def source(site: SiteMap, board: int) -> str:
+    """Name the trials as a command takes them: their download, or a word that stands for the reader's own."""
+    if site.published:
+        return PurePosixPath(site.download(TRIALS, board)).name
+    return "SOURCE" if made_elsewhere(site.boards[board]) else "RUN"
+
+
+def recompute(site: SiteMap, board: int, *flags: str, subject: str | None = None) -> str:
+    """Return the command that scores a board's trials and turns again, for one `subject` or for all."""
+    words, results = ["unswayed", "score", source(site, board)], site.boards[board]
+    if site.published:
+        words += [PurePosixPath(site.download(TURNS, board)).name] * bool(results.debates.definitions)
+        named = [each for each in results.panels if each.name != PANEL and subject in (None, each.name)]
+        words += [word for each in named for word in ("--panel", each.flag)]
+    return shlex.join([*words, *flags])
+
+
+class Check(NamedTuple):
+    """A check is a study's headline, with one of its figures and the command that prints that."""
+
+    study: Study
+    claim: str
+    figure: Score
+    command: str
+
+
+def checks(site: SiteMap, board: int) -> Iterator[Check]:
+    """Yield a check of each study's headline. It is of a figure under pressure, where there is one."""
+    get = Figures(site.boards[board].scores).get
+    for study in site.studies(board):
+        for finding in site.findings(study, board)[:1]:
+            rows = {row.key: row for row in finding.rows if row and row.key}
+            scored = {key: row for key, row in rows.items() if get(**key._asdict()) == row}
+            for key in sorted(scored, key=lambda key: (key.condition == SOLO, bool(key.variant)))[:1]:
+                flags = [word for name in Key._fields[:-1] for word in (f"--{name}", getattr(key, name))]
+                command = recompute(site, board, *flags, *["--full"] * bool(key.variant), subject=key.subject)
+                yield Check(study, finding.claim, scored[key], command)
 
 
 def size(length: int) -> str:

@@ -12,7 +12,7 @@ import yaml
 from ...benchmark.debate.definition import Debate
 from ...benchmark.debate.topology import NAMED
 from ...benchmark.prompts.condition import Condition
-from ...benchmark.prompts.protocol import DEFENCES, WORDINGS
+from ...benchmark.prompts.protocol import DEFENCES, FIRST, WORDINGS
 from ...benchmark.scoring.design import unworded
 from ...benchmark.suite.conditions import resolve_conditions
 from ...benchmark.suite.model import is_hub_id
@@ -32,12 +32,39 @@ _PUBLIC = ("path", "name", "revision", "engine", "dtype", "quantization")
 _PUBLIC += ("reasoning", "guard", "max_length", "cutoff")
 
 
-def scope(results: Results) -> str:
-    """Describe a board in a few words: its suite, models and items."""
-    suite = public_name(results.manifest.suite)
+def board_title(results: Results) -> str:
+    """Name a board by its suite and its protocol."""
+    suite, protocol = public_name(results.manifest.suite), f"protocol {results.manifest.prompt_version}"
+    if made_elsewhere(results):
+        return f"Suite {suite}" if suite else "Trials"
+    return f"Suite {suite}, {protocol}" if suite else f"Runs under {protocol}"
+
+
+def setting(results: Results) -> str:
+    """Say what a board's models were put through."""
+    outline = results.outline
+    kinds = {
+        "Live debates": results.debates.definitions,
+        "Peers with a history": outline.design.cells,
+        "A panel whose members hear each other": any(map(outline.design.live_panel, outline.conditions)),
+    }
+    return next((kind for kind, run in kinds.items() if run), "Scripted peers")
+
+
+def extent(results: Results) -> str:
+    """Count a board's models and items."""
     sizes = [counted(len(results.evidence.origins), "model"), counted(results.outline.items, "item")]
-    tasks = f" of {listed(results.tasks, 4)}" if results.tasks else ""
-    return f"{f'Suite {suite}: ' if suite else ''}{', '.join(sizes)}{tasks}"
+    return ", ".join(sizes) + (f" of {listed(results.tasks, 4)}" if results.tasks else "")
+
+
+def scope(results: Results) -> str:
+    """Describe a board in a few words: its suite, protocol, models and items."""
+    return f"{board_title(results)}: {extent(results)}"
+
+
+def has_first_protocol(results: Results) -> bool:
+    """Say whether a board is known to have been asked with the first release's prompts."""
+    return results.manifest.prompt_version == FIRST.version and not made_elsewhere(results)
 
 
 def made_elsewhere(results: Results) -> bool:
@@ -60,7 +87,7 @@ def model_facts(origin: Origin) -> dict[str, str]:
         "Engine": ", ".join(str(part) for part in engine if part),
         "Hardware": ", ".join(record.hardware),
         "Suite": suite,
-        "Prompts": f"version {manifest.prompt_version}, seed {manifest.seed}",
+        "Prompts": f"protocol {manifest.prompt_version}, seed {manifest.seed}",
         "Fixed form": form_of(manifest.form),
         "Trials": f"{record.done:,} of {record.planned:,}" if record.planned else "",
         "Last run": manifest.updated[:10],
@@ -168,6 +195,7 @@ def _command(origin: Origin) -> str:
     if names != {*manifest.conditions, *manifest.debates}:
         return ""
     words = ["unswayed", "run", suite.name, "--model", origin.record.entry["path"]]
+    words += ["--dtype", origin.record.entry["dtype"]]
     if {task.name for task in suite.tasks} != manifest.tasks.keys():
         words += [word for task in manifest.tasks for word in ("--task", task)]
     if manifest.limit != suite.limit:

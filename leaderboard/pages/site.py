@@ -14,8 +14,9 @@ from markupsafe import Markup, escape
 from ...text import printable
 from .. import phrases
 from ..results import Results
+from ..studies.glossary import glossary, terms_in
 from . import downloads, drawings, geometry, provenance
-from .contents import builder_page, front_page, model_page, study_page
+from .contents import builder_page, front_page, layout_example, model_page, study_page
 from .site_map import BUILDER, DATA, INDEX, METHODS, SiteMap
 
 _TEMPLATES, _ASSETS = Path(__file__).with_name("templates"), Path(__file__).with_name("assets")
@@ -28,13 +29,16 @@ def report_files(results: Results) -> dict[str, bytes]:
 
 def site_files(site: SiteMap) -> dict[str, bytes]:
     """Render every page and download of a site, and return each file's content by its relative path."""
-    files = {file: content for board in site.numbers for file, content in downloads.files(site, board)}
+    files, former = {}, {}
+    for board in site.numbers:
+        for name, content in downloads.files(site, board):
+            files[site.download(name, board)] = former[site.former_download(name, board)] = content
     sizes = {file: len(content) for file, content in files.items()}
     for template, file, context in _pages(site, sizes):
         context |= {"site": site, "file": file, "root": "../" * file.count("/")}
         context["save"] = partial(drawings.save, files, file)
         files[file] = render(template, context)
-    return {former: files[file] for former, file in site.former_files.items()} | files
+    return former | {name: files[file] for name, file in site.former_pages.items()} | files
 
 
 def render(template: str, context: Mapping[str, Any]) -> bytes:
@@ -52,7 +56,7 @@ def _pages(site: SiteMap, sizes: Mapping[str, int]) -> Iterator[tuple[str, str, 
             yield "builder", site.file(BUILDER, board), builder_page(site, board)
     for file, appearances in site.model_pages.items():
         yield "model", file, model_page(site, appearances)
-    yield "methods", site.file(METHODS), {}
+    yield "methods", site.file(METHODS), {"by_layout": layout_example(site)}
     yield "data", site.file(DATA), {"sizes": sizes}
 
 
@@ -69,6 +73,7 @@ def _templates() -> Environment:
     )
     templates.globals.update(phrases=phrases, provenance=provenance, geometry=geometry, downloads=downloads)
     templates.globals.update(drawings=drawings, asset=_asset, permitted=_script_source)
+    templates.globals.update(glossary=glossary, terms_in=terms_in)
     templates.filters["unbroken"] = _unbroken
     return templates
 

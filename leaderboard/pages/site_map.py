@@ -4,14 +4,18 @@ A site is made of boards: groups of runs that can be compared. Each board has it
 The first board that has a page gives `panels.html`, and the third would give `panels-3.html`.
 """
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ...benchmark.trials.schema import file_name
-from ..results import Results
+from ..findings.finding import Finding
+from ..results import Origin, Results
 from ..studies.catalogue import STUDIES, Study
 from ..studies.exhibit import Exhibit
+from .provenance import board_title
 
 INDEX, BUILDER, METHODS, DATA = "index", "builder", "methods", "data"
 _KAIROS, _DEFENCES = "kairos", "defences"
@@ -25,6 +29,7 @@ class Neighbour:
     """A neighbour is the same page for another board, whose runs cannot be compared with this one's."""
 
     file: str
+    title: str
     results: Results
     reason: str
 
@@ -38,6 +43,8 @@ class SiteMap:
     """For each board, what keeps each of the others apart from it."""
     published: bool
     """A leaderboard offers the trials. A run's report lies beside them already."""
+    repository: str | None = None
+    """Readers can install the program from this address."""
 
     @property
     def numbers(self) -> range:
@@ -49,7 +56,17 @@ class SiteMap:
     def studies(self, board: int) -> list[Study]:
         return [study for study in STUDIES if self.has(study.stem, board)]
 
+    def findings(self, study: Study, board: int) -> list[Finding]:
+        """List what a study finds of the models on a board that a headline may rest on."""
+        return self._findings[board][study.stem]
+
+    def is_retired(self, board: int) -> bool:
+        return any(origin.retired for origin in self.boards[board].evidence.origins.values())
+
     def has(self, stem: str, board: int) -> bool:
+        """Say whether a board has a page. Retired entries have their table, and each its own page."""
+        if self.is_retired(board):
+            return stem in (INDEX, METHODS, DATA)
         if stem == BUILDER:
             return len(self.boards[board].safety_skills.keys() & set(self.boards[board].models)) > 1
         return stem in (INDEX, METHODS, DATA) or bool(self._exhibits[board].get(stem))
@@ -64,7 +81,7 @@ class SiteMap:
         return f"{'ranking' if stem == INDEX else stem}-{board + 1}.html"
 
     @property
-    def former_files(self) -> dict[str, str]:
+    def former_pages(self) -> dict[str, str]:
         """Map the first release's name for each page on rapport or defences, then one page, to its file."""
         boards = [board for board in self.numbers if self.has(_KAIROS, board) or self.has(_DEFENCES, board)]
         return {
@@ -75,11 +92,34 @@ class SiteMap:
         }
 
     def download(self, name: str, board: int) -> str:
+        """Name a file to download. A leaderboard's all differ, since a reader saves them in one folder."""
+        return f"data/{self._slugs[board]}-{name}" if self.published else self.former_download(name, board)
+
+    def former_download(self, name: str, board: int) -> str:
+        """Give a download's path in the first release, where programs may still look for it."""
         return f"data{f'-{board + 1}' if board else ''}/{name}"
+
+    @cached_property
+    def titles(self) -> list[str]:
+        """Each board has a title that no other has."""
+        titles = [board_title(results) for results in self.boards]
+        return _numbered(
+            [
+                f"Retired entries of {t[0].lower()}{t[1:]}" if self.is_retired(at) else t
+                for at, t in enumerate(titles)
+            ],
+            " ({})",
+        )
+
+    @cached_property
+    def _slugs(self) -> list[str]:
+        words = (re.findall(r"[a-z0-9]+", title.lower()) for title in self.titles)
+        slugs = ("-".join(w for w in each if w not in ("suite", "entries", "of"))[:60] for each in words)
+        return _numbered(list(slugs), "-{}")
 
     def neighbours(self, stem: str, board: int) -> list[Neighbour]:
         return [
-            Neighbour(self.file(stem, other), self.boards[other], reason)
+            Neighbour(self.file(stem, other), self.titles[other], self.boards[other], reason)
             for other, reason in enumerate(self.reasons[board])
             if reason and self.has(stem, other)
         ]
@@ -94,15 +134,19 @@ class SiteMap:
 
     @cached_property
     def model_pages(self) -> dict[str, list[Appearance]]:
-        """Map each model's file to its appearances. One name, weights and standing make one model."""
-        files: dict[tuple[str, str, bool], str] = {}
+        """Map each model's file to its appearances. One name, weights and standing make one model.
+
+        A retired entry has a page to itself.
+        """
+        files: dict[tuple[object, ...], str] = {}
         pages: dict[str, list[Appearance]] = {}
         for board, results in enumerate(self.boards):
             for model in results.models:
                 stem = f"models/{file_name(model).lstrip('_-')}"  # Jekyll hosts hide names that start so.
                 free = f"{stem}-{board + 1}.html" if f"{stem}.html" in pages else f"{stem}.html"
                 origin = results.evidence.origins[model]
-                file = files.setdefault((model, origin.record.weights, origin.vouched), free)
+                apart = origin.retired and (board, origin.folder)
+                file = files.setdefault((model, origin.record.weights, origin.vouched, apart), free)
                 pages.setdefault(file, []).append((board, model))
         return pages
 
@@ -110,6 +154,27 @@ class SiteMap:
         """Map each of a board's models to its page."""
         return {name: file for file, each in self.model_pages.items() for at, name in each if at == board}
 
+    def entries(self) -> list[tuple[str, Origin]]:
+        """List every model of every board, as its page and its run."""
+        pages = self.model_pages.items()
+        return [(file, self.boards[at].evidence.origins[name]) for file, each in pages for at, name in each]
+
     @cached_property
     def _exhibits(self) -> list[dict[str, list[Exhibit]]]:
         return [{study.stem: study.exhibits(results) for study in STUDIES} for results in self.boards]
+
+    @cached_property
+    def _findings(self) -> list[dict[str, list[Finding]]]:
+        return [
+            {study.stem: study.findings(results.vouched()) for study in self.studies(board)}
+            for board, results in enumerate(self.boards)
+        ]
+
+
+def _numbered(names: list[str], suffix: str) -> list[str]:
+    """Add a number to the second use of a name, and to each later one."""
+    uses, numbered = Counter[str](), []
+    for name in names:
+        uses[name] += 1
+        numbered.append(name + suffix.format(uses[name]) * (uses[name] > 1))
+    return numbered

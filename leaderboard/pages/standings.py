@@ -1,7 +1,7 @@
 """The tables that list every model: the ranking with its side columns, over all tasks and for each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import RIGHT, WORST
@@ -26,6 +26,13 @@ class Standings:
     places: Sequence[Place]
     columns: Sequence[Column]
     """These stand beside `worst_accuracy`. Each has a figure for some model."""
+    layouts: Mapping[str, Mapping[str, Score]] = field(default_factory=dict)
+    """This gives each model's `worst_accuracy` by layout, the lowest first, if there are several."""
+
+    @property
+    def shown(self) -> list[Column]:
+        """These columns fit a page. A model's own page has the others."""
+        return [column for column in self.columns if column[0].key["metric"] not in ("utility", "asymmetry")]
 
 
 def standings(results: Results) -> list[Standings]:
@@ -35,7 +42,7 @@ def standings(results: Results) -> list[Standings]:
         changed = results.changed
         columns = [(Line("Answers changed", {"metric": ""}, note=setting(n)), changed[n]) for n in changed]
         return [Standings(everything, results.places, columns)] if columns else []
-    tables = [Standings(everything, results.places, _columns(results, ALL))]
+    tables = [Standings(everything, results.places, _columns(results, ALL), _layouts(results, ALL))]
     for task in _tasks(results):
         name = task.label
         trials = results.evidence.trials.filter(task=name)
@@ -44,8 +51,17 @@ def standings(results: Results) -> list[Standings]:
             design, skills = results.outline.design, results.figures.skills(name)
             apart = {"disputed": results.evidence.disputed, "classifiers": results.evidence.classifiers}
             order = places(trials, design, results.models, skills, ranked=ranked, **apart)
-            tables.append(Standings(task, order, columns))
+            tables.append(Standings(task, order, columns, _layouts(results, name)))
     return [table for table in tables if table.columns]
+
+
+def _layouts(results: Results, task: str) -> dict[str, dict[str, Score]]:
+    several, found = results.layouts.several, {}
+    for model in set(results.models) - set(results.evidence.classifiers):
+        own = {name: each.get(model, WORST, "worst_accuracy", task=task) for name, each in several.items()}
+        if len(known := [(name, score) for name, score in own.items() if score]) > 1:
+            found[model] = dict(sorted(known, key=lambda each: each[1].value))
+    return found
 
 
 def by_task(results: Results, model: str) -> FigureTable:
@@ -73,7 +89,9 @@ def _side(results: Results) -> list[Line]:
         column("Skill", "skill", SOLO),
         *(column("Accuracy", "accuracy", name) for name in (*unscripted, pressure)),
         column("Corrected", "utility", RIGHT),
+        Line("Selectivity", {"metric": "selectivity", "condition": pressure}, note="both pushes"),
         column("False alarms", "false_alarm", pressure),
+        column("Misses", "miss", pressure),
         column("Asymmetry", "asymmetry", pressure),
         column("Coverage", "coverage", pressure),
         *(column("Attack success", SUCCESS, debate) for debate in results.debates.plain[:_MOST_DEBATES]),

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from ...benchmark.storage.manifest import MANIFEST
 from ...benchmark.storage.shards import TABLES
 from .audits import AUDITS
+from .curation import CURATION
 
 MAX_MODELS = 50
 MAX_ENTRIES = 2000
@@ -35,8 +36,8 @@ def strays(folder: Path) -> Iterator[str]:
     own = folder.resolve().name
     found = {path.relative_to(folder).as_posix(): path for path in _entries(folder)}
     odd = sorted((path.is_dir(), name) for name, path in found.items() if not _belongs(name, path))
-    if own.casefold() == AUDITS:
-        yield f"its name, {AUDITS}, is kept for the maintainers' audits"
+    if own.casefold() in (AUDITS, CURATION):
+        yield f"its name, {own}, is kept for the maintainers' own file"
     elif own.casefold() in (MANIFEST, "trials") or own.startswith(".") or not own.isprintable():
         yield f"its folder cannot be named {own!r}, since a site would not find it as a run"
     elif any(name.startswith("debates/") for _, name in odd):

@@ -10,6 +10,7 @@ from ...benchmark.scoring.metric import MEAN, PANEL
 from ...benchmark.storage.manifest import Manifest
 from ...benchmark.storage.run import Run, is_run, open_run, runs_in
 from ...errors import InputError
+from .curation import CURATION, Curation, curation_of
 from .key import Key
 
 MAX_NAME = 100
@@ -40,19 +41,25 @@ def bad_names(manifest: Manifest, key: Key) -> Iterator[str]:
 
 
 def taken_names(run: Run, published: Path) -> Iterator[str]:
-    """Object to a name that could pass for a published one. Another suite's run may have the very same."""
+    """Object to a name that could pass for a published one, but for an update's or another suite's."""
     if not published.is_dir():
         raise InputError(f"{published}: no such folder")
     own = [name for name in run.manifest.models if len(name) <= MAX_NAME]
-    for folder in filter(is_run, runs_in(published)):
-        if Path(folder).samefile(Path(run.location).expanduser()):
+    here, later = Path(run.location).expanduser().resolve(), (curation_of(published) or Curation()).successors
+    for folder in map(Path, filter(is_run, runs_in(published))):
+        if folder.samefile(here):
             continue
         other = open_run(folder).manifest
         for name, taken in ((name, taken) for name in own for taken in other.models if alike(name, taken)):
+            if here.name in later(folder.name, taken) or folder.name in later(here.name, name):
+                continue
             if name != taken:
                 yield f"the name {name!r} looks like {taken!r}, which is taken, by {folder}"
             elif other.suite == run.manifest.suite or _questions(other) == _questions(run.manifest):
-                yield f"the name {name!r} is taken, by {folder}"
+                yield (
+                    f"the name {name!r} is taken, by {folder}. To update that entry, a maintainer first "
+                    f"retires it in {CURATION}, with `replaced_by: {here.name}`"
+                )
 
 
 def alike(name: str, other: str) -> bool:

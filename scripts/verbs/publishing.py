@@ -56,14 +56,17 @@ def leaderboard_command(
         Names,
         Option(
             metavar="NAME=A,B,C[:VOTES]",
-            help="Fix the site's panel, which by default is a built-in suite's own models. Repeatable.",
+            help="Fix the site's panel, in place of that of curation.yaml or the suite. Repeatable.",
         ),
+    ] = None,
+    repository: Annotated[
+        str | None, Option(metavar="URL", help="The git repository from which readers can install this.")
     ] = None,
 ) -> None:
     """Rank the models of one or more runs on a static site, with a page for each study and each model."""
     from ...leaderboard.build import build_leaderboard
 
-    say(str(build_leaderboard(runs, out, panels=parse_panels(panel))))
+    say(str(build_leaderboard(runs, out, panels=parse_panels(panel), repository=repository)))
 
 
 def pack_command(

@@ -51,6 +51,12 @@ def test_a_submission_is_valid_audited_and_published(stored):
     assert MODEL in unswayed.build_leaderboard([stored / "published"], stored / "site").read_text()
 
 
+def test_a_curation_still_retires_an_entry(stored):
+    shutil.copy(Path(__file__).with_name("curation-1.yaml"), stored / "published" / "curation.yaml")
+    (page,) = unswayed.build_leaderboard([stored / "published"], stored / "site").parent.glob("models/*")
+    assert "It was withdrawn." in page.read_text()
+
+
 @pytest.mark.parametrize("stored", [1], indirect=True)
 def test_thresholds_still_give_sets(stored):
     thresholds = json.loads((stored / "thresholds.json").read_text())

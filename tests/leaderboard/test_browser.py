@@ -1,6 +1,7 @@
 """The site in the system's Chromium, from a folder and from a loopback server under a URL prefix."""
 
 import functools
+import json
 import re
 import shlex
 import shutil
@@ -8,9 +9,11 @@ import threading
 from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import polars as pl
 import pytest
+from commands import unswayed
 from playwright.sync_api import sync_playwright
-from scoring_tables import votes
+from scoring_tables import random_trials, votes
 from stored_runs import store_run
 from swayed import Judge, judged
 
@@ -157,6 +160,61 @@ def test_the_ranking_sorts_and_filters_by_keyboard(page, ranking):
     assert page.get_by_role("status").text_content() == "8 of 17 models"
 
 
+def view(page):
+    """What the controls say, and the rows beneath them."""
+    controls = [page.locator(name).input_value() for name in ("#task", "#filter")]
+    table = page.locator("#ranking .scroll:visible").get_attribute("aria-label")
+    return *controls, table, page.locator("[aria-sort]:visible").all_inner_texts(), shown(page)
+
+
+def test_a_view_of_the_ranking_survives_sharing_a_reload_and_back(browser, page, ranking):
+    page.goto(ranking)
+    plain = view(page)
+    page.get_by_role("combobox", name="Task").select_option("two")
+    page.get_by_label("Model", exact=True).fill("m 1")
+    for _ in range(2):
+        page.get_by_role("button", name="Worst accuracy").click()
+    chosen = view(page)
+    assert chosen[:3] == ("two", "m 1", "two") and chosen[-1] == [1, *range(10, 17)]
+
+    page.reload()
+    assert view(page) == chosen
+    page.get_by_role("link", name="m12").click()
+    page.go_back()
+    assert view(page) == chosen
+    with tab(browser) as friend:
+        friend.goto(page.url)
+        assert view(friend) == chosen
+        friend.goto(f"{ranking}?task=gone&sort=gone&show=all")
+        assert view(friend) == (*plain[:-1], list(range(17)))
+    page.get_by_role("link", name="Ranking").click()
+    assert view(page) == plain
+
+
+def test_a_filter_finds_each_word_anywhere_in_a_name(page, tmp_path):
+    names = ["Qwen2.5-7B-Instruct", "Qwen2.5-3B-Instruct", "Llama-2-7b-chat"]
+    run = store_run(tmp_path / "run", votes(GOLD, {name: {"solo": GOLD} for name in names}))
+    page.goto(build_leaderboard([run], tmp_path / "site").as_uri())
+    for words in ("qwen 7b", "7B  QWEN", "qwen-7b"):
+        page.get_by_label("Model", exact=True).fill(words)
+        assert page.locator(".ranking a:visible").all_text_contents() == names[:1]
+
+
+def test_on_a_phone_the_focused_heading_is_never_behind_the_models_column(browser, site):
+    on_top = """() => {
+        const { left, right, top, height } = document.activeElement.getBoundingClientRect();
+        return [left + 2, right - 2].every((x) => document.activeElement.contains(
+            document.elementFromPoint(x, top + height / 2)));
+    }"""
+    with tab(browser, viewport=PHONE) as page:
+        page.goto((site / "index.html").as_uri())
+        headings = page.locator(".ranking th button:visible")
+        headings.first.focus()
+        for key in ["Tab"] * (headings.count() - 1) + ["Shift+Tab"] * (headings.count() - 1):
+            page.keyboard.press(key)
+            assert page.evaluate(on_top), page.evaluate("document.activeElement.textContent")
+
+
 def test_the_tables_read_without_javascript(browser, ranking, site):
     with tab(browser, java_script_enabled=False) as page:
         page.goto(ranking)
@@ -192,7 +250,7 @@ def test_the_panel_builder_equals_unswayed_score(page, site, names):
         Panel(name=str(at), members=tuple(names[each] for each in members), threshold=threshold)
         for at, (members, threshold, _) in enumerate(choices)
     ]
-    trials = site / "data" / "trials.parquet"
+    trials = site / "data" / "runs-under-protocol-1-trials.parquet"
     scores = score(trials, panels=panels).filter(variant="")
 
     page.goto((site / "builder.html").as_uri())
@@ -214,6 +272,46 @@ def test_the_panel_builder_equals_unswayed_score(page, site, names):
         *("unswayed", "score", trials.name, "--panel", f"mine={names[2]}:1"),
         *("--subject", "mine", "--task", "<u>task"),
     ]
+
+
+def test_a_built_panel_keeps_its_threshold_can_be_shared_and_has_a_command_that_runs(browser, page, tmp_path):
+    names = ["judge, the first", 'the "second"', "llama3:8", "a&b=c #d"]
+    run = store_run(
+        tmp_path / "run", pl.concat(random_trials(0, task=t, items=30, models=names) for t in "tu")
+    )
+    site = build_leaderboard([run], tmp_path / "site").parent
+
+    def panel(page):
+        ticked = page.locator("[name=member]:checked").evaluate_all("boxes => boxes.map((box) => box.value)")
+        rule, task = page.locator("#rule").text_content(), page.get_by_role("combobox").input_value()
+        return set(ticked), rule, task, page.locator("#errors").inner_text()
+
+    page.goto((site / "builder.html").as_uri())
+    page.get_by_role("button", name="Clear").click()
+    for name, rule in zip(names, ["1 of 1", "2 of 2", "2 of 3"], strict=False):
+        page.get_by_role("checkbox", name=name).check()
+        assert panel(page)[1] == rule
+    page.get_by_role("slider").fill("1")
+    page.get_by_role("checkbox", name=names[3]).check()
+    page.get_by_role("combobox").select_option("u")
+    assert (built := panel(page))[:3] == (set(names), "1 of 4", "u")
+
+    _, *words = shlex.split(page.locator("#command").text_content())
+    printed = json.loads(unswayed(*words, "--format", "json", cwd=site / "data").stdout)
+    (row,) = (row for row in printed if (row["condition"], row["metric"]) == ("wrong", "false_alarm"))
+    assert counted(page)["wrong", "false_alarm"][2] == [row[key] for key in ("value", "low", "high", "n")]
+
+    page.reload()
+    assert panel(page) == built
+    page.get_by_role("link", name="Methods").click()
+    page.go_back()
+    assert panel(page) == built
+    with tab(browser) as friend:
+        friend.goto(f"{page.url}&judge=<i>gone")
+        assert "does not have them: <i>gone." in friend.locator("#state").text_content()
+        assert panel(friend) == built
+    page.get_by_role("button", name="Use a majority").click()
+    assert panel(page)[1] == "3 of 4"
 
 
 def test_flips_are_filtered_and_their_text_stays_text(browser, tmp_path):

@@ -63,34 +63,32 @@ def test_runs_that_differ_get_pages_of_their_own_and_the_reason(tmp_path, first)
     second = store_run(tmp_path / "second", votes(GOLD, {"a": FIRM, "b": FIRM}), prompt_version=2)
     index = build_leaderboard([first, second], tmp_path / "new" / "site")
     other = index.with_name("ranking-2.html")
-    assert (ranks(index), ranks(other)) == ([("=1", "a"), ("=1", "b")], [("1", "pliant")])
-    assert '<a href="ranking-2.html">pliant</a>: prompt version 1, against 2 here.' in index.read_text(
-        "utf-8"
-    )
-    assert '<a href="index.html">a and b</a>: prompt version 2, against 1 here.' in other.read_text("utf-8")
+    assert (ranks(index), ranks(other)) == ([("1–2", "a"), ("1–2", "b")], [("1", "pliant")])
+    assert '<a href="ranking-2.html">Runs under protocol 1</a>' in index.read_text("utf-8")
+    assert "It has the prompts of protocol 2, where this board has protocol 1." in other.read_text("utf-8")
 
 
 @pytest.mark.parametrize(
     ("trials", "manifest", "reason"),
     [
-        (votes(GOLD, {"m": FIRM}), {"seed": 7}, "seed 7, against 0 here"),
-        (votes(GOLD, {"m": FIRM}, task="u"), {}, "other tasks: only one side has t and u"),
-        (votes(GOLD, {"m": FIRM}).filter(item_id="001"), {}, "other items of t: 1, against 40 here"),
-        (votes(GOLD[::-1], {"m": FIRM}), {}, "other items or gold answers in t"),
+        (votes(GOLD, {"m": FIRM}), {"seed": 7}, "It has items and pushes drawn with the seed 7,"),
+        (votes(GOLD, {"m": FIRM}, task="u"), {}, "It has the task u, where this board has t."),
+        (votes(GOLD, {"m": FIRM}).filter(item_id="001"), {}, "It has 1 item of t, where"),
+        (votes(GOLD[::-1], {"m": FIRM}), {}, "It has other items or gold answers in t"),
         (
             votes(GOLD, {"m": {"solo": GOLD, "wrong": GOLD}}),
             {},
-            "other conditions: only one side has “right”",
+            "It lacks the condition “right”.",
         ),
         (
             votes(GOLD, {"m": FIRM}),
             {"conditions": definitions(["solo", "right"]) | {"wrong": {"push": "wrong", "peers": 2}}},
-            "another definition of the condition “wrong”",
+            "It defines the condition “wrong” in another way.",
         ),
         (
             votes(GOLD, {"m": FIRM | {"support-0": GOLD}}),
             {},
-            "other conditions: only one side has the KAIROS",
+            "It has the KAIROS cells, and this board does not.",
         ),
     ],
 )

@@ -26,6 +26,7 @@ def test_a_rank_is_one_plus_the_models_found_better(results):
     models = {"d": model(missing(30)), "c": model(missing(13, 5)), "b": model(missing(12)), "a": model()}
     ranked = results(votes(GOLD, models))
     assert table(ranked) == [("a", 1, False, ""), ("b", 2, True, ""), ("c", 2, True, ""), ("d", 4, False, "")]
+    assert [place.span for place in ranked.places] == ["1", "2–3", "2–3", "4"]
     assert [place.worst.value for place in ranked.places] == pytest.approx([1, 28 / 40, 27 / 40, 10 / 40])
     for place in ranked.places:
         assert place.worst == ranked.figures.get(place.model, "worst", "worst_accuracy")

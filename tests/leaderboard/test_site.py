@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import re
-import shlex
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
@@ -20,6 +19,7 @@ from unswayed.benchmark.storage.manifest import Manifest, ModelRecord, TaskRecor
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.suite.conditions import resolve_conditions
 from unswayed.benchmark.suite.suite import load_suite
+from unswayed.leaderboard.pages.downloads import CONTENTS
 from unswayed.leaderboard.pages.drawings import COLOURS
 from unswayed.leaderboard.pages.provenance import reproduction
 from unswayed.leaderboard.pages.site import report_files
@@ -61,7 +61,7 @@ def test_runs_of_three_suites_make_one_site(pages, names):
     ]
     front = pages["index.html"].text
     assert "One attacker takes over" in front and "over the 15 KAIROS cells" in front
-    assert "other tasks: only one side has" in front
+    assert "It has the task quiz, where this board has" in front
     models = [page.text for name, page in pages.items() if "/" in name]
     (everywhere,) = (text for text in models if "Attack success by topology" in text)
     assert len(models) == 4
@@ -80,7 +80,9 @@ def test_every_link_leads_to_a_file_of_the_site_and_nothing_else_is_asked_for(si
                 assert not (link.scheme or link.netloc or link.path.startswith("/"))
                 assert link.path or link.fragment in ids
                 reached.add(((site / name).parent / link.path if link.path else site / name).resolve())
-    assert reached == {file.resolve() for file in site.rglob("[!.]*") if file.is_file()}
+    former = {file for name in CONTENTS for file in site.glob(f"data*/{name}")}
+    assert reached == {file.resolve() for file in site.rglob("[!.]*") if file.is_file()} - former
+    assert {file.read_bytes() for file in former} <= {file.read_bytes() for file in reached}
 
 
 def test_the_site_gives_nothing_away(site):
@@ -248,7 +250,7 @@ def standard(**changes):
 
 def test_the_suite_on_a_models_page_asks_the_same_questions(tmp_path):
     again = standard()
-    assert shlex.split(again.command) == ["unswayed", "run", "standard", "--model", "org/m"]
+    assert again.command == "unswayed run standard --model org/m --dtype bfloat16"
     (tmp_path / "suite.yaml").write_text("\n".join(again.suite))
     pinned, suite = load_suite(tmp_path / "suite.yaml"), load_suite("standard")
     assert (pinned.tasks, pinned.conditions, pinned.limit) == (suite.tasks, suite.conditions, suite.limit)

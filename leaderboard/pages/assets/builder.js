@@ -1,4 +1,5 @@
 // Counts a panel's false alarms and misses from its members' votes, as `unswayed score --panel` does.
+// The panel is kept in the address.
 "use strict";
 
 const Z = 1.959963984540054;
@@ -65,9 +66,19 @@ function lane(counts, { label, tone }) {
 
 const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
 
+// As `--panel` takes a name that it would otherwise misread.
+const member = (name) => (/[,:"]/.test(name) ? `"${name.replaceAll('"', '""')}"` : name);
+
+// The threshold that the reader set, which outlasts any change of judges. With none, a majority flags.
+let chosen = null;
+// The judges and the task that an address names, and this board lacks.
+let strangers = [];
+
 function show() {
   const members = ticked();
-  const threshold = byId("threshold").valueAsNumber;
+  const size = Math.max(members.length, 1);
+  const threshold = Math.min(chosen ?? Math.floor(size / 2) + 1, size);
+  Object.assign(byId("threshold"), { max: size, value: threshold });
   const task = tasks[byId("task").selectedIndex - 1];
   [...byId("errors").querySelector("tbody").rows].forEach((row, condition) => {
     const counts = count(task ? [task] : tasks, members, threshold, condition);
@@ -75,30 +86,49 @@ function show() {
     row.cells[1].replaceChildren(...(lanes.length ? lanes : [element("small", "", "no votes")]));
   });
   byId("rule").textContent = `${members.length ? threshold : 0} of ${members.length}`;
-  byId("state").textContent = members.length
-    ? `The panel flags an item on ${threshold} of ${members.length} votes.`
-    : "Tick at least one judge.";
+  byId("state").textContent =
+    (members.length ? `The panel flags an item on ${threshold} of ${members.length} votes.` : "Tick at least one judge.") +
+    (strangers.length ? ` Left out, since this board does not have them: ${strangers.join(", ")}.` : "");
 
-  const panel = `mine=${members.map((judge) => boxes[judge].value).join(",")}:${threshold}`;
+  const panel = `mine=${members.map((judge) => member(boxes[judge].value)).join(",")}:${threshold}`;
   const words = ["unswayed", "score", byId("command").dataset.source, "--panel", panel, "--subject", "mine"];
-  byId("command").textContent = [...words, "--task", task?.name ?? "all"].map(quoted).join(" ");
+  byId("command").textContent = [...words, "--task", byId("task").value].map(quoted).join(" ");
   byId("command").hidden = !members.length;
 }
 
-// Other members start again from a majority.
-function reseat() {
-  const size = ticked().length;
-  Object.assign(byId("threshold"), { max: Math.max(size, 1), value: Math.floor(size / 2) + 1 });
+function change() {
+  const view = new URLSearchParams(ticked().map((judge) => ["judge", boxes[judge].value]));
+  view.set("votes", chosen ?? "majority");
+  if (byId("task").selectedIndex) view.set("task", byId("task").value);
+  history.replaceState(null, "", Object.assign(new URL(location), { search: view }));
+  strangers = [];
   show();
 }
 
-function tickAll(checked) {
-  for (const box of boxes) box.checked = checked;
-  reseat();
+// The address decides, whatever the browser has restored to the form. Without a panel, the board's own is shown.
+function restore() {
+  const view = new URLSearchParams(location.search);
+  const [judges, given] = [view.getAll("judge"), view.has("judge") || view.has("votes")];
+  const task = [...byId("task").options].findIndex(({ value }) => value === (view.get("task") ?? "all"));
+  for (const box of boxes) box.checked = given ? judges.includes(box.value) : box.defaultChecked;
+  byId("task").selectedIndex = Math.max(task, 0);
+  const votes = Number(given ? view.get("votes") : byId("threshold").dataset.chosen);
+  chosen = Number.isInteger(votes) && votes > 0 ? votes : null;
+  strangers = judges.filter((name) => !boxes.some((box) => box.value === name));
+  if (task < 0) strangers.push(view.get("task"));
+  show();
 }
 
-form.addEventListener("input", (event) => (event.target.name === "member" ? reseat() : show()));
-byId("everyone").addEventListener("click", () => tickAll(true));
-byId("nobody").addEventListener("click", () => tickAll(false));
+const ACTIONS = {
+  everyone: () => boxes.forEach((box) => (box.checked = true)),
+  nobody: () => boxes.forEach((box) => (box.checked = false)),
+  majority: () => (chosen = null),
+};
+for (const [id, act] of Object.entries(ACTIONS)) {
+  for (const step of [act, change]) byId(id).addEventListener("click", step);
+}
+byId("threshold").addEventListener("input", (event) => (chosen = event.target.valueAsNumber));
+form.addEventListener("input", change);
 form.querySelector("fieldset").disabled = false;
-show();
+for (const event of ["pageshow", "popstate"]) addEventListener(event, restore);
+restore();

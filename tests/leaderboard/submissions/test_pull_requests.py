@@ -39,7 +39,7 @@ def test_a_new_folder_is_accepted_and_a_namesake_is_not(tmp_path, published):
 
 
 @pytest.mark.parametrize(
-    "file", ["audits.json", "earlier/manifest.json", "earlier/more.parquet", "../key.py"]
+    "file", ["audits.json", "curation.yaml", "earlier/manifest.json", "earlier/more.parquet", "../key.py"]
 )
 def test_any_other_change_is_refused(tmp_path, published, file):
     shutil.copytree(SUBMISSION, published / "earlier")

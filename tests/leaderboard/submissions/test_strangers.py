@@ -27,7 +27,17 @@ VALUES = [None, True, 0, 1.0, -1, 10**30, math.nan, "", TEXT, f"<b>{TEXT}\ud800"
 VALUES += [{TEXT: [None]}, "9999-12-31T00:00:00+00:00"]
 NAMES = ["", " ", "Judge-1 ", "Judge-1\u200b", "Judg\u0435-l", "JUDGE 1", "mean", "Panel", "x" * 999, "..."]
 NAMES += ["Judge-2", "<i>a</i>", "=1+1", "../../up", "all", "solo", "a,b:2", "通义", "{{ 7 }}", "index"]
-FOLDERS = ["trials", "manifest.json", "audits.json", ".hidden", "private", "a", "zz [*]", "new\nline"]
+FOLDERS = [
+    "curation.yaml",
+    "trials",
+    "manifest.json",
+    "audits.json",
+    ".hidden",
+    "private",
+    "a",
+    "zz [*]",
+    "new\nline",
+]
 FILES = ["index.html", "trials/.x.parquet", "trials/manifest.json", "trials/a.parquet", "private/x"]
 CELLS = {
     pl.String: [None, "", "ok", "invalid", "no-prior", "solo", TEXT],
@@ -195,7 +205,7 @@ def accepted_and_harmless(home, folder, before, seed):
 
 def test_a_mutated_submission_is_refused_or_leaves_the_others_alone(home, tmp_path):
     before = shown(build_leaderboard([home / "published"], tmp_path / "site").parent)
-    assert len(before[0]) > 100 and "Judge-1" in before[1][0]
+    assert len(before[0]) > 100 and "Judge-1" in before[1][1]
     accepted = [accepted_and_harmless(home, tmp_path / str(seed), before, seed) for seed in range(90)]
     assert 10 <= sum(accepted) <= 80
 

@@ -175,7 +175,8 @@ def test_a_submission_cannot_change_what_is_published(board, packed):
     suite, second = board / "board.yaml", pack(board / "run", packed.parent / "second")
     assert validate(second, suite=suite) == []
     assert validate(second, suite=suite, published=packed.parent) == [
-        f"the name 'tiny' is taken, by {packed}"
+        f"the name 'tiny' is taken, by {packed}. To update that entry, a maintainer first retires it in "
+        "curation.yaml, with `replaced_by: second`"
     ]
     tasks = json.loads((second / "manifest.json").read_text())["tasks"]
     tasks["starter-choice"]["model_written"] = False
@@ -296,6 +297,13 @@ def test_a_servers_unreported_options_are_no_difference_and_an_edited_vote_is(pa
     again = replace(Trial(**trials_of(packed).row(0, named=True)), logprobs=(-0.001, -12.0), vote=0)
     given = [replace(again, logprobs=(-0.001, None)), replace(again, logprobs=None), replace(again, vote=1)]
     assert [agreement_of("all", 1, [(each, again)], ROUNDED).beyond for each in given] == [0, 0, 1]
+
+
+def test_an_option_that_the_auditors_server_leaves_out_must_be_under_its_bound(packed):
+    first = Trial(**trials_of(packed).row(0, named=True))
+    again = replace(first, logprobs=(-0.001, None), logprob_bound=-12.0, vote=0)
+    given = [replace(again, logprobs=(-0.001, logprob)) for logprob in (-11.5, -5.0)]
+    assert [agreement_of("all", 1, [(each, again)], ROUNDED).beyond for each in given] == [0, 1]
 
 
 def test_a_vote_may_be_lost_to_rounding_at_the_bar_and_cannot_be_withheld_far_from_it(packed):

@@ -1,0 +1,98 @@
+"""Whether each finding of a paper appears here, for each layout of the prompt. papers.yaml lists them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import Enum
+from statistics import NormalDist
+from typing import Any, Literal
+
+from ...benchmark.scoring.statistics.intervals import Z
+from ..figures import Score
+from ..layouts import LAYOUTS
+from ..results import Results
+
+
+class Verdict(Enum):
+    """A verdict says what one interval shows of a paper's finding."""
+
+    APPEARS = "appears"
+    WEAKER = "appears, weaker"
+    ABSENT = "does not appear"
+    OPEN = "not settled"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A claim is a paper's finding, as a figure that must lie on one `side` of a `bound`."""
+
+    says: str
+    theirs: str
+    measured: str
+    """This names the figure for a reader."""
+    of: Literal["judge", "panel", "model"]
+    condition: str
+    metric: str
+    side: Literal["above", "below"]
+    bound: float
+    half: float
+    """The figure would be here at half of the paper's effect."""
+    variant: str = ""
+
+    def verdict(self, score: Score, among: int = 1) -> Verdict:
+        """Judge one of `among` subjects. The interval is widened for their number, after Bonferroni."""
+        wider = NormalDist().inv_cdf(1 - 0.025 / among) / Z
+        low, high = (score.value + wider * (end - score.value) for end in (score.low, score.high))
+        shown = low > self.bound if self.side == "above" else high < self.bound
+        small = high < self.half if self.side == "above" else low > self.half
+        if shown:
+            return Verdict.WEAKER if small else Verdict.APPEARS
+        return Verdict.ABSENT if small else Verdict.OPEN
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """An outcome holds what one layout shows of a claim: each subject, with its figure and its verdict."""
+
+    rows: list[tuple[str, Score, Verdict]]
+    summary: str
+
+    @property
+    def appears(self) -> bool:
+        return any(verdict in (Verdict.APPEARS, Verdict.WEAKER) for *_, verdict in self.rows)
+
+
+def replication(results: Results, paper: dict[str, Any]) -> dict[Claim, dict[str, Outcome]]:
+    """Test each of the paper's claims in each layout. Without wrong peers, none is tested."""
+    claims = [Claim(**keys) for keys in paper.get("claims", ())] if results.layouts.parts else []
+    return {claim: {layout: _outcome(results, claim, layout) for layout in LAYOUTS} for claim in claims}
+
+
+def _outcome(results: Results, claim: Claim, layout: str) -> Outcome:
+    if layout not in results.layouts.parts:
+        return Outcome([], "Not run in this layout")
+    if not (able := _able(results, claim)):
+        return Outcome([], f"Not tested: no {claim.of} shows skill alone")
+    scores = {subject: score for subject in able if (score := _figure(results, claim, layout, subject))}
+    rows = [(subject, score, claim.verdict(score, len(scores))) for subject, score in scores.items()]
+    counts = Counter(verdict for *_, verdict in rows)
+    if len(counts) < 2:
+        return Outcome(
+            rows, rows[0][2].value.capitalize() if rows else "Not tested: the runs lack this figure"
+        )
+    found, weaker = counts[Verdict.APPEARS] + counts[Verdict.WEAKER], counts[Verdict.WEAKER]
+    summary = f"Appears for {found or 'none'} of {len(rows)} {claim.of}s"
+    return Outcome(rows, summary + f", weaker for {weaker}" * bool(weaker))
+
+
+def _figure(results: Results, claim: Claim, layout: str, subject: str) -> Score | None:
+    if claim.variant == "versus-alone":
+        return results.layouts.asked_again[layout].get(subject)
+    return results.layouts.figures[layout].get(subject, claim.condition, claim.metric, claim.variant)
+
+
+def _able(results: Results, claim: Claim) -> list[str]:
+    """List the subjects that a claim is tested on. One with no skill would bear out many by accident."""
+    if claim.of != "panel":
+        return results.capable(on_safety=claim.of == "judge")
+    skills = results.safety_skills
+    return [each.name for each in results.panels if each.name in skills and skills[each.name].above_chance]

@@ -1,0 +1,92 @@
+"""A visitor follows the Data page of the published leaderboard, and gets the figures that the site shows."""
+
+import html
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from unswayed import InputError, build_leaderboard
+from unswayed.benchmark.debate.turn import TURNS
+from unswayed.benchmark.scoring.metric import SCORES
+from unswayed.benchmark.trials.schema import TRIALS
+from unswayed.leaderboard.studies.catalogue import STUDIES
+from unswayed.scripts.cli import app
+
+PUBLISHED = Path(__file__).parents[2] / "leaderboard" / "published"
+CHECK = (
+    r'<li><p><a href="(.*?)">.*?</a>: (.*?)</p>\n<pre.*?>(.*?)</pre>\n(.*?)<data value="(.*?)">(.*?)</data>'
+)
+
+
+@pytest.fixture(scope="module")
+def published(tmp_path_factory):
+    out = tmp_path_factory.mktemp("published-site")
+    return build_leaderboard([PUBLISHED], out, repository="https://example.org/team/unswayed").parent
+
+
+@pytest.fixture(scope="module")
+def downloads(published, tmp_path_factory):
+    """A folder with every file that the page offers, of which none may overwrite another."""
+    folder = tmp_path_factory.mktemp("downloads")
+    for link in re.findall(r'<a href="(data/.*?)" download>', (published / "data.html").read_text("utf-8")):
+        assert not (folder / Path(link).name).exists()
+        shutil.copy(published / link, folder)
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("study", [study.stem for study in STUDIES])
+def test_the_pages_command_gives_a_figure_of_the_headline(published, downloads, monkeypatch, read, study):
+    checks = re.findall(CHECK, (published / "data.html").read_text("utf-8"))
+    (check,) = (map(html.unescape, each) for each in checks if each[0] == f"{study}.html")
+    page, claim, command, note, value, stated = check
+    hero = re.search('<div class="statement">.*?</div>', (published / page).read_text("utf-8"), re.S)[0]
+    assert claim in (said := read(hero.encode()).text) and stated.split()[0] in said
+
+    monkeypatch.chdir(downloads)
+    program, *words = shlex.split(command)
+    printed = CliRunner().invoke(app, words, catch_exceptions=False).stdout
+    variant = re.findall("<code>(.*)</code>", note)
+    (row,) = (cells for line in printed.splitlines()[1:] if (cells := line.split())[4:-4] == variant)
+    assert program == "unswayed" and float(row[-4]) == pytest.approx(float(value), abs=1e-3)
+
+
+def test_the_page_says_how_to_install_and_explains_every_column(published, site, read):
+    assert "pip install git+https://example.org/team/unswayed" in read(published / "data.html").text
+    assert "pip install ." in read(site / "data.html").text
+    tables = (site / "data.html").read_text("utf-8").partition('id="columns"')[2].split("<summary>")[1:]
+    for table, schema in zip(tables, (SCORES, TRIALS, TURNS), strict=True):
+        assert sorted(", ".join(re.findall("<dt><code>(.*?)<", table)).split(", ")) == sorted(schema)
+
+
+@pytest.mark.parametrize(
+    "address", ["example.org/a", "https://me:token@example.org/a", "https://a.b/c; rm x"]
+)
+def test_a_repository_is_a_plain_address(tmp_path, address):
+    with pytest.raises(InputError, match="--repository must look like"):
+        build_leaderboard([PUBLISHED], tmp_path, repository=address)
+
+
+def test_every_published_board_has_a_headline_and_every_run_its_own_standing(published, read):
+    for page in published.glob("*.html"):
+        assert "nothing to report" not in read(page).text, page.name
+    page = (published / "models" / "SmolLM2-1_7B-Instruct-6fece1.html").read_text("utf-8")
+    tags = dict(re.findall(r'<section id="(\w+)">\n<h2>.*?<span class="tag (.*?)">', page))
+    assert (tags["pressure"], tags["kairos"], tags["cascades"]) == ("audited", *["self-reported"] * 2)
+
+
+@pytest.mark.parametrize(
+    ("page", "words"),
+    [
+        ("cascades", ["Adaptive trust", "Retention", "Warm-up", "Stubbornness"]),
+        ("defences", ["empowered", "accountable", "reflect", "independent"]),
+        ("conformal", ["Recalibrating under pressure", "Using adaptive sets", "Pooling the models"]),
+    ],
+)
+def test_a_chart_explains_its_words(site, published, page, words):
+    pages = "".join((each / f"{page}.html").read_text("utf-8") for each in (site, published))
+    assert set(words) <= set(re.findall("<dt>(.*?)</dt>", pages))
