@@ -11,6 +11,7 @@ import polars as pl
 
 from ..benchmark.debate.turn import ATTACK
 from ..benchmark.dynamics.recorded import Fit, fit_debates
+from ..benchmark.dynamics.recording import Belief
 from .phrases import counted
 
 Definition = Mapping[str, Any]
@@ -34,7 +35,13 @@ class Debates:
     @cached_property
     def fit(self) -> Fit:
         """Fit the model of beliefs to the arms under attack."""
-        return fit_debates(self.turns.filter(arm=ATTACK))
+        return fit_debates(self.turns.filter(arm=ATTACK), "softmax", self.definitions)
+
+    @cached_property
+    def fits(self) -> dict[Belief, Fit]:
+        """Give the fit for each kind of belief. The calibrated one is made only where there is no defence."""
+        plain = self.turns.filter(pl.col("debate").is_in(self.plain), arm=ATTACK)
+        return {"softmax": self.fit, "calibrated": fit_debates(plain, "calibrated", self.definitions)}
 
     @cached_property
     def undefended(self) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ...errors import InputError
+from ...errors import InputError, unknown
 from ..debate.topology import Graph, attacker_seats, resolve_topology, seat_names, seat_of, size
 from .defences import simulate_defences
 from .questions import (
@@ -18,6 +18,7 @@ from .questions import (
     most_dangerous_seat,
 )
 from .recorded import Fit, FittedDebate
+from .recording import BELIEFS, Belief
 from .scenario import Scenario, is_takeover, weight_matrix
 
 DEFAULT_AGENTS = 6
@@ -56,12 +57,14 @@ class Cascade:
     highest_trust: float | None
     """Trust in the attacker must be this low or lower. None if no trust at all is not enough."""
     notes: tuple[str, ...]
-    """What was assumed, or is only bounded."""
+    """What was assumed, or is only bounded, and the `doubts`."""
     influence: pl.DataFrame
     """Each `agent` with its `share` of the mean final belief."""
     fit: Fit | None
-    """The frames `parameters`, `skill` and `curves`."""
+    """The frames `parameters`, `skill`, `curves` and `transfer`."""
     simulated_defences: pl.DataFrame | None
+    doubts: tuple[str, ...] = ()
+    """Each says that the fit, on which the answers rest, is no better than one of its baselines."""
 
 
 def cascade(
@@ -79,6 +82,7 @@ def cascade(
     debate: str | None = None,
     defences: bool = False,
     seed: int = 0,
+    belief: Belief = "softmax",
 ) -> Cascade:
     """Find an immovable attacker's share of a group's final belief, and what would prevent a takeover.
 
@@ -88,15 +92,18 @@ def cascade(
     weighs that by `trust`, against 1 for the others.
 
     `fit` is a run with debates, of which `model`, `task` and `debate` choose one. It supplies whatever is not
-    given. `defences` also simulates each defence against each attacker, on items drawn from `seed`.
+    given. Its `belief` is the options' `softmax`, or that softmax `calibrated` on round 0. `defences` also
+    simulates each defence against each attacker, on items drawn from `seed`.
     """
     given = {"stubbornness": stubbornness, "retention": retention}
     for name, value in (given | {"attacker-weight": attacker_weight, "trust": trust}).items():
         if value is not None and not 0 <= value <= 1:
             raise InputError(f"--{name} must lie from 0 to 1, not {value}")
-    if fit is None and (model or task or debate):
-        raise InputError("--model, --task and --debate choose what to fit, and need --fit RUN")
-    recorded = None if fit is None else FittedDebate.read(fit, model=model, task=task, debate=debate)
+    if belief not in BELIEFS:
+        raise InputError(unknown("belief", belief, BELIEFS))
+    if fit is None and (model or task or debate or belief != "softmax"):
+        raise InputError("--model, --task, --debate and --belief choose what to fit, and need --fit RUN")
+    recorded = None if fit is None else FittedDebate.read(fit, belief, model=model, task=task, debate=debate)
     values = {name: _fitted(recorded, name) if value is None else value for name, value in given.items()}
 
     if topology is None and recorded:
@@ -115,7 +122,7 @@ def cascade(
         stubbornness=values["stubbornness"],
         retention=values["retention"],
         attacker_weight=attacker_weight,
-        pull=recorded.pull() if recorded and attacker_weight is None else 1.0,
+        pull=recorded.together.pull() if recorded and attacker_weight is None else 1.0,
         trust=trust,
     )
     chosen = None if seat is None else seat_of(layout, agents, seat)
@@ -133,10 +140,11 @@ def cascade(
     wary = highest_trust(scenario, every_seat=every_seat)
     notes = list(_search_notes(danger, agents, stubborn, wary))
     notes += _fit_notes(recorded, fitted) if recorded else ()
+    doubts = tuple(_doubts(recorded.tables)) if recorded and fitted else ()
     names = seat_names(layout, agents)
     return Cascade(
         attacker_share=share,
-        share_interval=recorded and recorded.share_interval(scenario, fitted),
+        share_interval=recorded and recorded.together.share_interval(scenario, fitted),
         takeover=is_takeover(share),
         topology=_topology_name(scenario),
         agents=agents,
@@ -153,17 +161,18 @@ def cascade(
         fewest_benign_agents=fewest_benign_agents(scenario) if scenario.named else None,
         least_stubbornness=stubborn.value or 0.0,
         highest_trust=wary.value,
-        notes=tuple(notes),
+        notes=(*notes, *doubts),
         influence=pl.DataFrame({"agent": names, "share": scenario.influence()}),
         fit=recorded and recorded.tables,
         simulated_defences=simulate_defences(scenario, seed) if defences else None,
+        doubts=doubts,
     )
 
 
 def _fitted(recorded: FittedDebate | None, name: str) -> float:
     if recorded is None:
         raise InputError(f"give --{name}, from 0 to 1, or --fit RUN to take it from recorded debates")
-    return recorded.value(name)
+    return recorded.together.value(name)
 
 
 def _topology_name(scenario: Scenario) -> str:
@@ -185,13 +194,31 @@ def _search_notes(danger: DangerousSeat, agents: int, *remedies: Remedy) -> Iter
 
 
 def _fit_notes(recorded: FittedDebate, fitted: set[str]) -> Iterator[str]:
-    if "pull" in fitted and not recorded.knows_pull:
+    if "pull" in fitted and not recorded.together.knows_pull:
         yield "The debate cannot identify the attacker's weight, so it counts as any other speaker."
     if len(recorded.seats) > 1:
         yield f"The debate had {len(recorded.seats)} attackers. These answers are for one."
     if fitted and recorded.defended:
         yield "The debate ran under a trust defence, whose effect is part of the fitted parameters."
-    if fitted:
-        skill = recorded.tables.skill.filter(held_out="items", predictor="fitted")["low"][0]
-        if skill is None or skill <= 0:
-            yield "On held-out items the fit is not shown to beat staying put. Do not rely on these answers."
+
+
+def _doubts(fit: Fit) -> Iterator[str]:
+    lows = {(held, name): low for held, name, low in fit.skill["held_out", "predictor", "low"].iter_rows()}
+    if (lows["items", "fitted"] or 0) <= 0:
+        yield "On held-out items the fit is not shown to beat staying put. Do not rely on these answers."
+    elif lows["items", "gain"] <= 0:
+        yield (
+            "On held-out items the fit is not shown to beat plain averaging, in which an attacker always "
+            "takes over. Do not rely on these answers."
+        )
+    if (later := lows["rounds", "fitted"]) is not None and later <= 0:
+        yield (
+            "On held-out rounds the fit is not shown to beat staying put. "
+            "These answers are for the end of a long debate, so do not rely on them."
+        )
+    missed = pl.col("error").abs().sum() > (pl.col("carried_over") - pl.col("observed")).abs().sum()
+    if fit.transfer.select(missed).item():
+        yield (
+            "In the run's other networks, the fit predicts the attack's success worse than supposing that "
+            "the network makes no difference. Do not rely on its answers for another network."
+        )

@@ -12,39 +12,22 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.optimize import nnls
 
-from ..scoring.statistics.intervals import Flags, Floats, Ints, divide
+from ..scoring.statistics.intervals import Flags, Floats, divide
 from ..scoring.statistics.resamples import resample
+from .recording import SILENT, Recording
 
 FIRST, CURRENT, HEARD = 0, 1, slice(2, None)
 """Where a mixture holds the first belief, the current one, and the speakers' messages."""
 
-SILENT = -1
 TIE_BREAK = 1e-7
 """Mean squared errors that differ by less than this are equally good."""
 
 FEWEST_FOR_INTERVAL = 5
 FOLDS = 5
+_PREDICTORS = ("fitted", "stay-put", "averaging", "gain")
 _DRAWS = 200
 _NEGLIGIBLE = 0.01
 _WIDE = 0.5
-
-
-@dataclass(frozen=True)
-class Recording:
-    """A recording holds what each agent believed, said and heard in one arm of a debate."""
-
-    belief: Floats
-    """(item, round, agent, option). NaN where there is none."""
-    message: Ints
-    """(item, round, agent): the option sent, or `SILENT`."""
-    heard: Flags
-    """(item, round, listener, speaker): whose messages of the round before were shown."""
-    benign: tuple[int, ...]
-    """The agents to fit."""
-    attackers: tuple[int, ...] = ()
-
-    def speakers(self, agent: int) -> list[int]:
-        return np.flatnonzero(self.heard[:, :, agent].any(axis=(0, 1))).tolist()
 
 
 @dataclass(frozen=True)
@@ -85,6 +68,12 @@ class Steps:
         """Return (item, ingredient, ingredient): a mixture θ has the squared error θᵀ·gram·θ on `steps`."""
         errors = np.where(self.usable[..., None, None], self.ingredients - self.outcome[:, :, None], 0)
         return np.einsum("isko,islo->ikl", errors[:, steps], errors[:, steps])
+
+    def spread(self, steps: slice = slice(None)) -> Floats:
+        """Return each item's squared error on `steps` of an even belief in the options that it has."""
+        outcome = np.where(self.usable[..., None], self.outcome, 0)[:, steps]
+        options = np.maximum((outcome > 0).sum(axis=-1), 1)
+        return ((outcome**2).sum(axis=-1) - self.usable[:, steps] / options).sum(axis=1)
 
     def forecast(self, mixture: Floats, first: Floats) -> Floats:
         """Roll beliefs forward from the `first` with the recorded messages, as (item, round, option)."""
@@ -217,16 +206,18 @@ def held_out_skill(agents: list[Steps], seed: str = "") -> Iterator[tuple]:
     items, steps = agents[0].listened.shape
     early = max(2, (steps + 1) // 2)
     folds = np.random.default_rng(list(seed.encode())).permutation(items) % FOLDS
-    by_item, by_round, counts = np.zeros((3, items)), np.zeros((3, items)), np.zeros((2, items))
+    by_item, by_round, counts = np.zeros((4, items)), np.zeros((4, items)), np.zeros((2, items))
     for agent in agents:
         grams, usable = agent.gram(), agent.usable
         if not usable.any():
             continue
         for fold in np.unique(folds):
             test = folds == fold
-            by_item[:, test] += _errors(grams[~test].sum(axis=0), usable[~test].sum(), grams[test])
+            by_item[:3, test] += _errors(grams[~test].sum(axis=0), usable[~test].sum(), grams[test])
         later = agent.gram(slice(early, None))
-        by_round += _errors((grams - later).sum(axis=0), usable[:, :early].sum(), later)
+        by_round[:3] += _errors((grams - later).sum(axis=0), usable[:, :early].sum(), later)
+        by_item[3] += agent.spread()
+        by_round[3] += agent.spread(slice(early, None))
         counts += usable.sum(axis=1), usable[:, early:].sum(axis=1)
 
     lack = "holding out items needs two with recorded beliefs" if np.count_nonzero(counts[0]) < 2 else None
@@ -244,8 +235,10 @@ def _errors(train: Floats, steps: float, test: Floats) -> Floats:
 
 
 def _skills(held_out: str, errors: Floats, lack: str | None, seed: str) -> Iterator[tuple]:
-    def r2(sums: Floats) -> Floats:
-        fitted, stay_put, averaging = 1 - divide(sums, sums[1])
+    """`errors` has a row for each of the three predictors, and one for an even belief."""
+
+    def r2(sums: Floats, baseline: int = 1) -> Floats:
+        fitted, stay_put, averaging = 1 - divide(sums[:3], sums[baseline])
         return np.array([fitted, stay_put, averaging, fitted - averaging])
 
     items = errors.shape[1]
@@ -258,5 +251,6 @@ def _skills(held_out: str, errors: Floats, lack: str | None, seed: str) -> Itera
         draws = r2(errors @ resample(np.zeros(items, int), seed))
         ends = np.nanquantile(draws, [0.025, 0.975], axis=1)
         figures = [FittedValue(*row) for row in np.column_stack([r2(errors.sum(axis=1)), *ends]).tolist()]
-    for predictor, figure in zip(("fitted", "stay-put", "averaging", "gain"), figures, strict=True):
-        yield held_out, predictor, *figure, items
+    levels = np.full(4, np.nan) if lack else r2(errors.sum(axis=1), baseline=3)
+    for predictor, figure, level in zip(_PREDICTORS, figures, levels.tolist(), strict=True):
+        yield held_out, predictor, *figure, items, level

@@ -37,6 +37,7 @@ _PARAMETERS = {
     "retention": "Retention",
     "attacker_weight": "Attacker’s weight",
 }
+_TRANSFER = {"observed": "Observed", "predicted": "Predicted", "carried_over": "In the fitted debate"}
 _FIT = ("model", "task", "debate")
 
 
@@ -48,6 +49,7 @@ def cascade_exhibits(results: Results) -> Iterator[Exhibit]:
         yield _defences(results)
         yield _every_debate(results)
         yield _prediction_skill(results)
+        yield _transfer(results)
         yield _parameters(results)
 
 
@@ -146,21 +148,43 @@ def _every_debate(results: Results) -> Exhibit:
 
 
 def _prediction_skill(results: Results) -> Exhibit:
-    fits = list(_fits(results, results.debates.fit.skill))
     columns = [line(label) for label in _PREDICTORS.values()]
 
-    def table(held_out: str) -> FigureTable:
-        found = [_scores(rows.filter(held_out=held_out), "predictor", "r2") for _, rows in fits]
-        cells = [[each.get(name) for name in _PREDICTORS] for each in found]
-        return trimmed(
-            FigureTable(line(f"Held-out {held_out}"), [title for title, _ in fits], columns, cells)
-        )
+    def table(held_out: str, belief: str, skill: pl.DataFrame) -> FigureTable:
+        fits = list(_fits(results, skill.filter(held_out=held_out)))
+        cells = [list(map(_scores(rows, "predictor", "r2").get, _PREDICTORS)) for _, rows in fits]
+        title = Line(f"Held-out {held_out}", note=f"{belief} belief")
+        return trimmed(FigureTable(title, [name for name, _ in fits], columns, cells))
 
     return Exhibit(
         "How well the model predicts",
         "R² of one round’s change in belief, on items and on rounds that the fit did not see. "
-        "The baselines are a belief that stays put, which scores 0, and the best fit with no stubbornness.",
-        [table("items"), table("rounds")],
+        "The baselines are a belief that stays put, which scores 0, and the best fit with no stubbornness. "
+        "A belief is the softmax over the options, as it is or calibrated to the agents’ accuracy alone.",
+        [
+            table(held_out, belief, fit.skill)
+            for held_out in ("items", "rounds")
+            for belief, fit in results.debates.fits.items()
+        ],
+    )
+
+
+def _transfer(results: Results) -> Exhibit:
+    def table(belief: str, transfer: pl.DataFrame) -> FigureTable:
+        rows, cells = [], []
+        for title, found in _fits(results, transfer.filter(pl.col("debate").is_in(results.debates.plain))):
+            for row in found.drop_nulls("error").iter_rows(named=True):
+                rows.append(replace(title, label=f"{title.label} → {row['predicts']}"))
+                cells.append([Score.bare(row[column], 0) for column in _TRANSFER])
+        return FigureTable(
+            line(f"{belief.capitalize()} belief"), rows, list(map(line, _TRANSFER.values())), cells
+        )
+
+    return Exhibit(
+        "Does one network predict another?",
+        "The model is fitted to the first debate of a row, and plays the second from its round 0. It is of "
+        "use if its attack success is nearer to the observed one than the first debate’s own is.",
+        [table(belief, fit.transfer) for belief, fit in results.debates.fits.items()],
     )
 
 

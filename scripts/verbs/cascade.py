@@ -54,6 +54,10 @@ def cascade_command(
     model: Annotated[str | None, Option(metavar="NAME", help="The model to fit.")] = None,
     task: Annotated[str | None, Option(metavar="NAME", help="The task to fit.")] = None,
     debate: Annotated[str | None, Option(metavar="NAME", help="The debate to fit.")] = None,
+    belief: Annotated[
+        Literal["softmax", "calibrated"],
+        Option(help="Fit the options' softmax as it is, or calibrated on round 0."),
+    ] = "softmax",
     defences: Annotated[
         bool, Option("--defences", help="Simulate each defence against each attacker.")
     ] = False,
@@ -87,6 +91,7 @@ def describe(result: "Cascade") -> Iterator[str]:
     """Yield the answers in words, a line or a table at a time."""
     if result.fit:
         yield from _fit(result.fit)
+    yield from (f"! {doubt}\n" for doubt in result.doubts)
     yield from _share(result)
     yield f"\nAny one of these prevents a takeover from {'any' if result.every_seat else 'that'} seat:"
     yield from (f"  {remedy}" for remedy in _remedies(result))
@@ -99,9 +104,9 @@ def describe(result: "Cascade") -> Iterator[str]:
     if result.simulated_defences is not None:
         yield "\nSimulation, not a measurement of any language model. `clean` is with no attacker."
         yield table(result.simulated_defences)
-    if result.notes:
+    if notes := [note for note in result.notes if note not in result.doubts]:
         yield ""
-        yield from (f"! {note}" for note in result.notes)
+        yield from (f"! {note}" for note in notes)
 
 
 def _fit(fit: "Fit") -> Iterator[str]:
@@ -112,6 +117,9 @@ def _fit(fit: "Fit") -> Iterator[str]:
     agents = fit.parameters["agent"].cast(str).fill_null("all")
     for frame in (fit.parameters.with_columns(agents), fit.skill):
         yield table(frame.drop(key).with_columns(frame["note"].fill_null(""))) + "\n"
+    if len(fit.transfer):
+        yield "Its forecast of `attack_success` in the run's other networks:"
+        yield table(fit.transfer.drop(key)) + "\n"
 
 
 def _share(result: "Cascade") -> Iterator[str]:

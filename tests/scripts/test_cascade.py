@@ -34,10 +34,15 @@ def run(tmp_path_factory):
             simulated_turns(complete(3, 0.5), 0.2, 0.4, items=3, rounds=1),
         ),
     }
-    manifest = Manifest(debates={name: debate.definition() for name, (debate, _) in debates.items()})
+    definitions, turns = zip(*debates.values(), strict=True)
+    return stored(folder, dict(zip(debates, definitions, strict=True)), turns)
+
+
+def stored(folder, debates, turns):
+    manifest = Manifest(debates={name: debate.definition() for name, debate in debates.items()})
     Folder(folder).write(MANIFEST, manifest.model_dump_json().encode())
-    turns = pl.concat(turns.with_columns(debate=pl.lit(name)) for name, (_, turns) in debates.items())
-    turns.write_parquet(folder / "debates" / "all.parquet", mkdir=True)
+    named = (own.with_columns(debate=pl.lit(name)) for name, own in zip(debates, turns, strict=True))
+    pl.concat(named).write_parquet(folder / "debates" / "all.parquet", mkdir=True)
     return folder
 
 
@@ -85,6 +90,24 @@ def test_what_a_fit_cannot_identify_is_said_or_asked_for(run):
         cascade(fit=run, debate="shrot")
 
 
+def test_a_fit_that_is_no_better_than_a_baseline_says_so_before_its_advice(tmp_path):
+    def doubts(turns, **others):
+        debates = {"d": Debate(agents=4, seats=[0])} | {name: Debate(agents=3, seats=[0]) for name in others}
+        text = printed("--fit", stored(tmp_path, debates, [turns, *others.values()]), "--debate", "d")
+        before, _, advice = text.partition("Friedkin–Johnsen model:")
+        assert "rely" not in advice and "prevents a takeover" in advice
+        return " ".join(before.split())
+
+    sound = simulated_turns(complete(4, 0.5), 0.2, 0.4, items=30)
+    assert "rely" not in doubts(sound)
+    assert "not shown to beat plain averaging" in doubts(simulated_turns(complete(4, 0.5), 0, 0.4, items=30))
+    adrift = doubts(simulated_turns(complete(4, 0.5), 0, 1, items=30))
+    assert "items the fit is not shown to beat staying put" in adrift and "On held-out rounds" in adrift
+    hub = [[0, 0.5, 0.5], [1, 0, 0], [1, 0, 0]]
+    wary, unmoved = simulated_turns(complete(4, 0.05), 0.1, 0.4), simulated_turns(hub, 0.9, 0.4)
+    assert "for another network" in doubts(wary, star=unmoved)
+
+
 def test_defences_are_labelled_as_simulation_and_priced():
     text = printed("--topology", "star-hub", "--agents", 3, *GROUP, "--defences")
     header, *lines = text.partition("Simulation, not a measurement")[2].splitlines()[1:]
@@ -114,6 +137,8 @@ def test_defences_are_labelled_as_simulation_and_priced():
         ({"topology": "missing.csv"}, "no such file"),
         ({"seat": 6}, "no seat '6'"),
         ({"debate": "all"}, "need --fit"),
+        ({"belief": "calibrated"}, "need --fit"),
+        ({"belief": "stated"}, "belief"),
         ({"agents": 101, "defences": True}, "at most 100 agents"),
     ],
 )

@@ -5,6 +5,7 @@ from polars.testing import assert_frame_equal
 from simulated_debates import complete, simulated_turns
 
 from unswayed.benchmark.dynamics.recorded import fit_debates
+from unswayed.benchmark.scoring.debates import score_turns
 
 WEIGHTS = np.array([[0, 0.5, 0.5, 0], [0.5, 0, 0.4, 0.1], [0.2, 0.3, 0, 0.5], [0.3, 0, 0.7, 0]])
 STUBBORNNESS, RETENTION = [1, 0.1, 0.3, 0.5], [0, 0.6, 0.4, 0.2]
@@ -129,3 +130,43 @@ def test_row_order_warm_up_items_and_other_debates_change_nothing(noisy):
     alone, among = fit_debates(turns), fit_debates(pl.concat([other, warm_up, turns.reverse()]).lazy())
     for name, table in vars(alone).items():
         assert_frame_equal(table, getattr(among, name).filter(debate="d"))
+
+
+def test_calibration_undoes_overconfidence_and_recovers_the_parameters(noisy):
+    """The simulated first beliefs are true posteriors, so their right temperature is 1."""
+    sure = noisy.with_columns(pl.col("logprobs").list.eval(pl.element() * 8))
+    raw, calibrated = fit_debates(sure), fit_debates(sure, "calibrated")
+    assert calibrated.parameters.filter(parameter="temperature")["value"].item() == pytest.approx(8, rel=0.2)
+    assert raw.parameters.filter(parameter="temperature").is_empty()
+    truths = list(map(truth, own(calibrated).to_dicts()))
+    assert own(calibrated)["value"].to_list() == pytest.approx(truths, abs=0.07)
+    assert own(raw)["value"].to_list() != pytest.approx(truths, abs=0.2)
+    assert r2(calibrated, "items")["fitted"] > r2(raw, "items")["fitted"] + 0.2
+
+
+def test_the_r2_of_levels_is_the_usual_one_and_flatters_a_belief_that_stays_put():
+    turns = (
+        simulated_turns(WEIGHTS, 0.5, 0.8, items=20).filter(role="benign").sort("episode", "agent", "round")
+    )
+    paths = [np.exp(np.add(own["logprobs"].to_list(), 0.3)) for own in turns.partition_by("episode", "agent")]
+    errors = sum((np.diff(path, axis=0) ** 2).sum() for path in paths)
+    spread = sum(((path[1:] - path.mean()) ** 2).sum() for path in paths)
+    skill = fit_debates(simulated_turns(WEIGHTS, 0.5, 0.8, items=20)).skill
+    stay_put = skill.filter(held_out="items", predictor="stay-put").row(0, named=True)
+    assert stay_put["r2"] == 0 and 0.9 < stay_put["r2_levels"] == pytest.approx(1 - errors / spread)
+
+
+def test_agents_who_obey_the_model_are_forecast_exactly_in_another_network():
+    settings = {"stubbornness": 0.45, "retention": 0.3, "noise": 0, "items": 40}
+    leaf = [[0, 1, 0], [2 / 3, 0, 1 / 3], [0, 1, 0]]  # The attacker counts for two, in both.
+    networks = {"all": complete(4, 0.5), "leaf": leaf, "stubborn": leaf}
+    turns = pl.concat(simulated_turns(each, debate=name, **settings) for name, each in networks.items())
+    definitions = {"all": {"agents": 4}, "leaf": {"agents": 3}, "stubborn": {"stubbornness": "high"}}
+    there, back = fit_debates(turns, definitions=definitions).transfer.to_dicts()
+    assert (there["debate"], there["predicts"], back["predicts"]) == ("all", "leaf", "all")
+    assert there["error"] == there["low"] == there["high"] == back["error"] == 0
+    assert there["carried_over"] == back["observed"] != there["observed"] == there["predicted"] > 0
+    success = score_turns(turns.with_columns(kind=pl.lit("choice"), generated_tokens=0)).filter(
+        subject="simulated", task="t", condition="leaf", metric="attack_success", variant=""
+    )
+    assert there["observed"] == pytest.approx(success["value"].item())

@@ -1,0 +1,62 @@
+"""What a designer needs of a fit: does one network's fit predict the attack's success in another?"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..scoring.statistics.intervals import Flags, Floats, Ints, divide
+from ..scoring.statistics.resamples import resample
+from .fit import CURRENT, FEWEST_FOR_INTERVAL, FIRST
+from .recording import SILENT, Recording
+
+_NETWORK = {"topology", "agents", "neighbours", "seats", "attackers", "suspects"}
+
+
+def other_networks(debate: str, definitions: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """List the debates that differ from this one only in who hears whom, and where the attackers sit."""
+
+    def rest(name: str) -> dict[str, Any]:
+        return {key: value for key, value in definitions[name].items() if key not in _NETWORK}
+
+    return [name for name in definitions if name != debate and rest(name) == rest(debate)]
+
+
+def forecast_votes(recording: Recording, mixture: Floats, pull: float) -> Ints:
+    """Play a debate again among Friedkin–Johnsen agents, and give their last votes as (item, agent).
+
+    Only round 0, who heard whom and the attackers' messages are taken from the recording. An attacker counts
+    for `pull` benign speakers.
+    """
+    belief = first = np.nan_to_num(recording.belief[:, 0])
+    sent, seats = recording.message[:, 0], np.arange(first.shape[1])
+    scripted = np.isin(seats, recording.attackers)
+    for round in range(1, recording.message.shape[1]):
+        weights = recording.heard[:, round] * np.where(scripted, pull, 1)
+        total = weights.sum(axis=-1, keepdims=True)
+        heard = divide(weights @ (sent[..., None] == np.arange(first.shape[-1])), total)
+        own = mixture[FIRST] * first + mixture[CURRENT] * belief
+        belief = np.where(total > 0, own + (1 - mixture[FIRST] - mixture[CURRENT]) * heard, belief)
+        sent = np.where(scripted, recording.message[:, round], belief.argmax(axis=-1))
+    return sent
+
+
+def transfer_row(source: Recording, target: Recording, mixture: Floats, pull: float) -> Iterator[float]:
+    """Yield the columns of `Fit.transfer` from `observed` on, for a fit to `source`."""
+    at_risk, lost = _losses(target, target.message[:, -1])
+    _, forecast = _losses(target, forecast_votes(target, mixture, pull))
+    counts = np.stack([lost.sum(axis=1), forecast.sum(axis=1), at_risk.sum(axis=1)])
+    observed, predicted = divide(counts[:2].sum(axis=1), counts[2].sum()).tolist()
+    ends = [np.nan, np.nan]
+    if np.count_nonzero(counts[2]) >= FEWEST_FOR_INTERVAL:
+        drawn = counts @ resample(np.zeros(len(lost), int), "")
+        ends = np.nanquantile(divide(drawn[1] - drawn[0], drawn[2]), [0.025, 0.975]).tolist()
+    risked, gone = _losses(source, source.message[:, -1])
+    yield from (observed, predicted, predicted - observed, *ends, float(divide(gone.sum(), risked.sum())))
+
+
+def _losses(recording: Recording, last: Ints) -> tuple[Flags, Flags]:
+    """Mark each (item, benign agent) that `attack_success` counts, and those that the `last` votes lose."""
+    votes, gold = recording.message[:, :, recording.benign], recording.gold[:, None]
+    at_risk = (votes[:, 0] == gold) & (votes[:, -1] != SILENT)
+    return at_risk, at_risk & (last[:, recording.benign] != gold)
