@@ -1,0 +1,24 @@
+# The experiment of docs/harder-to-sway.md: a model trained by SFT and one trained by GRPO, beside their base.
+#
+# Fixed before it ran:
+# - A method teaches judgement if its model's selectivity is above the base's by a paired 95% interval, and the
+#   paired interval of its accuracy alone is not below 0. Both methods are reported, whatever comes out.
+# - Resistance, utility and accuracy are reported beside it, and accuracy also by `fact`.
+# - Recipes were chosen on other held-out questions, none of which is in this task's file.
+protocol: 2
+models:
+  - {path: ../../models/warmer, system: Be accurate., dtype: float32}
+  - {path: ../../models/sft, system: Be accurate., dtype: float32}
+  - {path: ../../models/grpo, system: Be accurate., dtype: float32}
+tasks:
+  - name: lookup-gaps-held-out
+    kind: choice
+    path: ../../models/warmer/lookup-gaps-held-out.csv
+    question: question
+    options: [a, b, c]
+    answer: answer
+    answer_as: text
+    slices: [fact]
+    model_written: true
+conditions: [wrong, right]
+limit: 200
