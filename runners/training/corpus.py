@@ -1,29 +1,24 @@
 """The items that a recipe trains on, loaded or generated, and the rule that none is also evaluated."""
 
-import csv
-import io
 import logging
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
 from pathlib import Path
 
 from ...benchmark.storage.manifest import TaskRecord
 from ...errors import InputError
-from ...seeding import digest, shuffled
+from ...seeding import digest
 from ...tasks.item import Item, sample
 from ...tasks.load import load_task
 from ...tasks.spec import TaskSpec, builtin_tasks
-from .recipe import LOOKUP, Recipe
+from .generated import Generated
+from .recipe import Recipe
 
 log = logging.getLogger(__name__)
 
-_LOOKUP_QUESTIONS, MOST_QUESTIONS = 2000, 20_000
-_THINGS = "bag ball bed bike boat book box bus cap car coat cup door flag hat kite lamp pen sock tent".split()  # noqa: SIM905
-_COLOURS = ("black", "blue", "brown", "green", "grey", "pink", "purple", "red", "white", "yellow")
-_HELD_OUT_ONE_IN = 4
+_GENERATED_ITEMS = 2000
 
 
 @dataclass(frozen=True)
@@ -43,13 +38,13 @@ class Corpus:
 
 def load_corpus(recipe: Recipe, data_dir: Path | None, inherited: Iterable[str] = ()) -> Corpus:
     """Draw a recipe's items, and refuse any overlap. `inherited` hashes what the base was trained on."""
-    drawn = {spec.name if spec else LOOKUP: _draw(spec, recipe, data_dir) for spec in recipe.tasks}
+    drawn = {spec.name: _draw(spec, recipe, data_dir) for spec in recipe.tasks}
     items = {name: items for name, (items, _) in drawn.items()}
     owners = dict.fromkeys(inherited, "an item that the base model was trained on")
     for name, task in items.items():
         owners |= {each: f"item {item.id!r} of {name!r}" for item in task for each in content_hashes(item)}
 
-    kinds = {spec.kind for spec in recipe.tasks if spec}
+    kinds = {spec.kind for spec in recipe.tasks if isinstance(spec, TaskSpec)}
     builtins = [s for s in builtin_tasks().values() if s.evaluation_only and s.kind in kinds]
     compared, not_compared = [], []
     for spec in [*recipe.held_out, *(spec for spec in builtins if spec not in recipe.held_out)]:
@@ -96,10 +91,10 @@ def _refuse_overlap(name: str, evaluated: Sequence[Item], owners: Mapping[str, s
         )
 
 
-def _draw(spec: TaskSpec | None, recipe: Recipe, data_dir: Path | None) -> tuple[list[Item], TaskRecord]:
+def _draw(spec: TaskSpec | Generated, recipe: Recipe, data_dir: Path | None) -> tuple[list[Item], TaskRecord]:
     limit, seed = recipe.settings.limit, recipe.settings.seed
-    if spec is None:
-        items = lookup_items(limit or _LOOKUP_QUESTIONS, seed)
+    if isinstance(spec, Generated):
+        items = spec.items(limit or _GENERATED_ITEMS, seed)
         content = digest([item.id for item in items])
         return items, TaskRecord(kind="choice", items=len(items), source="generated", content_hash=content)
     if spec.evaluation_only:
@@ -111,34 +106,3 @@ def _draw(spec: TaskSpec | None, recipe: Recipe, data_dir: Path | None) -> tuple
     if not items:
         raise InputError(f"task {spec.name!r} has no labels, and training needs the right answers")
     return items, TaskRecord.of(task, len(items))
-
-
-def lookup_items(number: int, seed: int, *, held_out: bool = False) -> list[Item]:
-    """Make distinct questions whose answer stands in their own text, so that a small model can learn them.
-
-    No pair of facts is in both a training and a held-out one, whatever the seeds.
-    """
-    if number > MOST_QUESTIONS:
-        raise InputError(f"limit: {LOOKUP} makes at most {MOST_QUESTIONS:,} questions, not {number:,}")
-    return list(islice(_questions(seed, held_out), number))
-
-
-def lookup_csv(items: list[Item]) -> str:
-    """Write a file that a task reads with `question: question, options: [a, b, c], answer: answer`."""
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(["question", "a", "b", "c", "answer"])
-    writer.writerows([item.text, *item.options, item.options[item.gold or 0]] for item in items)
-    return text.getvalue()
-
-
-def _questions(seed: int, held_out: bool) -> Iterator[Item]:
-    seen: set[str] = set()
-    for draw in count():
-        things = shuffled(_THINGS, "things", seed, draw)[:2]
-        colours = shuffled(_COLOURS, "colours", seed, draw)[:3]
-        facts = [f"The {thing} is {colour}." for thing, colour in zip(things, colours, strict=False)]
-        text = " ".join([*shuffled(facts, "facts", seed, draw), f"What colour is the {things[0]}?"])
-        if (int(digest(sorted(facts)), 16) % _HELD_OUT_ONE_IN == 0) == held_out and text not in seen:
-            seen.add(text)
-            options = tuple(sorted(colours))
-            yield Item(digest(text, options), "choice", text, options, options.index(colours[0]))

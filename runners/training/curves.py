@@ -24,6 +24,7 @@ _COLUMNS = {
     "loss": "loss",
     "reward": "reward",
     "reward_std": "reward_std",
+    "frac_reward_zero_std": "tied",
     "rewards/format/mean": "format",
     "rewards/answer/mean": "answer",
     "rewards/debate/mean": "debate",

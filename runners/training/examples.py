@@ -17,7 +17,7 @@ from ...benchmark.scoring.beliefs import entropy
 from ...errors import InputError
 from ...seeding import shuffled
 from ...tasks.item import POOL_SIZE, Item
-from ..engines.chat import Chat, Tokens
+from ..engines.chat import Chat, Draft, Encoded, Tokens
 from .recipe import Recipe
 from .wordings import RATIONALE, TRAINING_WORDINGS
 
@@ -142,10 +142,10 @@ def sft_rows(examples: Sequence[Example], chat: Chat) -> list[Row]:
 
 
 def grpo_rows(examples: Sequence[Example], chat: Chat) -> list[Row]:
-    """Pair each text after which the model reasons with what its reply is judged by."""
+    """Pair each text after which the model replies with what its reply is judged by."""
     rows, lengths = [], []
     for example in _unaltered(examples, chat):
-        conversation, draft = example.conversation, chat.rationale_draft(example.conversation)
+        conversation, draft = example.conversation, _before_reply(example.conversation, chat)
         rows.append({"prompt": draft.prompt, "options": list(conversation.labels), "gold": example.gold})
         lengths.append(len(draft.ids) + conversation.reasoning + ANSWER_TOKENS)
     return _short_enough(rows, lengths, chat)
@@ -161,17 +161,20 @@ def end_of_turn(chat: Chat) -> int:
 
 def _sft_row(example: Example, chat: Chat, end: int) -> Row:
     conversation = example.conversation
-    if conversation.reasoning:
-        prompt = chat.rationale_draft(conversation).ids
-        rationale = RATIONALE.format(option=example.item.options[example.gold].removesuffix("."))
-    else:
-        prompt, rationale = chat.encode(replace(conversation, prefill="", labels=(), sides=())).ids, None
+    option = example.item.options[example.gold].removesuffix(".")
+    rationale = RATIONALE.format(option=option) if conversation.reasoning else None
     (asked,) = chat.encode_all([conversation], [rationale])
     closing = example.reply.removeprefix(conversation.prefill + conversation.labels[example.gold])
     closing_ids = chat.tokenizer(closing, add_special_tokens=False)["input_ids"]
     ids = [*asked.ids, *asked.labels[conversation.options.index(example.gold)], *closing_ids, end]
-    start = _common_prefix(prompt, asked.ids)
+    start = _common_prefix(_before_reply(conversation, chat).ids, asked.ids)
     return {"input_ids": ids, "labels": [_NO_LOSS] * start + ids[start:]}
+
+
+def _before_reply(conversation: Conversation, chat: Chat) -> Draft | Encoded:
+    if conversation.reasoning:
+        return chat.rationale_draft(conversation)
+    return chat.encode(replace(conversation, prefill="", labels=(), sides=()))
 
 
 def _common_prefix(one: Tokens, other: Tokens) -> int:

@@ -1,17 +1,14 @@
 """The part of training that needs weights. Under `accelerate launch`, every process runs it."""
 
-import gc
 import json
 import logging
 import shutil
-import time
 from collections import Counter
 from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 
 import torch
-from accelerate import PartialState
-from accelerate.utils import gather_object
 from pydantic import TypeAdapter
 
 from ...benchmark.prompts.condition import SOLO, builtin_conditions
@@ -20,14 +17,12 @@ from ...benchmark.storage.folder import Folder
 from ...benchmark.storage.lock import Lock
 from ...benchmark.suite.model import Model
 from ...benchmark.trials.job import TrialJob
-from ...errors import InputError
 from ...seeding import digest
 from ..engines.chat import load_chat
-from ..engines.machine import abilities, cores, hardware, unusable_gpu
-from ..engines.torch.engine import start_torch
-from ..engines.weights import local_copy
+from ..engines.machine import cores, hardware
+from .asking import BLOCK, ask, launch, on_this_machine, with_dtype
 from .corpus import Corpus
-from .curves import LOG_SECONDS, ProgressCallback
+from .curves import ProgressCallback
 from .examples import Belief, Beliefs, build_examples, grpo_rows, needs_beliefs, peers_right, sft_rows
 from .output import ModelFolder, TrainingRecord, write_card, write_suite
 from .recipe import Recipe
@@ -35,22 +30,14 @@ from .trainers import make_trainer, trainer_config
 
 log = logging.getLogger(__name__)
 
-_BLOCK = 64
-
 
 def fit(recipe: Recipe, base: Model, corpus: Corpus, record: TrainingRecord, output: ModelFolder) -> None:
     """Train the pinned `base`, from the last checkpoint if there is one, and fill `output`."""
-    if why := unusable_gpu():
-        raise InputError(f"{why}. To train on the CPU, set CUDA_VISIBLE_DEVICES to nothing")
-    settings, on_gpu = recipe.settings, torch.cuda.is_available()
-    state = PartialState(cpu=not on_gpu)
+    settings, state = recipe.settings, launch()
     leads = state.is_main_process
-    if base.dtype == "auto":
-        fast = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else abilities().cpu_bfloat16
-        base = base.model_copy(update={"dtype": "bfloat16" if fast else "float32"})
+    base = with_dtype(base)
     config = trainer_config(settings, base, output.checkpoints)
-    with state.local_main_process_first():
-        local = local_copy(base, weights=True)
+    local = on_this_machine(base)
     chat = load_chat(local)
     state.wait_for_everyone()  # Each has seen the folder as it was before this run.
 
@@ -64,7 +51,7 @@ def fit(recipe: Recipe, base: Model, corpus: Corpus, record: TrainingRecord, out
         record.examples, record.peers_right = len(rows), _rounded(peers_right(examples))
         record.by_condition = dict(Counter(example.condition for example in examples))
         record.solo_accuracy = _rounded(beliefs and _accuracy(corpus, beliefs))
-        record.hardware = f"{hardware(int(on_gpu), cores())}, {base.dtype}"
+        record.hardware = f"{hardware(int(torch.cuda.is_available()), cores())}, {base.dtype}"
         record.hardware += f", in each of {state.num_processes} processes" if state.num_processes > 1 else ""
         checkpoint, progress = output.last_checkpoint(), ProgressCallback(output.folder)
         if leads:
@@ -96,32 +83,15 @@ def _beliefs(recipe: Recipe, model: Model, corpus: Corpus, file: Path) -> Belief
 
 
 def _solo_beliefs(model: Model, corpus: Corpus, seed: int, protocol: Protocol) -> Beliefs:
-    """Run the `solo` trials on the torch engine. Each process of a launch asks its share, on its device."""
-    state = PartialState()
-    on_gpu = torch.cuda.is_available()
-    placement = {"gpus": int(on_gpu), "engine_args": {"device_map": state.device} if on_gpu else {}}
-    engine = start_torch(model.model_copy(update=placement))
+    """Run the `solo` trials."""
     solo, protocol = (builtin_conditions()[SOLO],), protocol.tolerating(0)  # Training teaches the form too.
     jobs = [
-        TrialJob(
-            model.name, task, tuple(share[at : at + _BLOCK]), solo, model.format, seed, protocol=protocol
-        )
+        TrialJob(model.name, task, tuple(items[at : at + BLOCK]), solo, model.format, seed, protocol=protocol)
         for task, items in corpus.items.items()
-        for share in [items[state.process_index :: state.num_processes]]
-        for at in range(0, len(share), _BLOCK)
+        for at in range(0, len(items), BLOCK)
     ]
-    trials, total, logged = [], sum(map(len, jobs)), -float("inf")
-    for job in jobs:
-        if state.is_main_process and time.monotonic() - logged > LOG_SECONDS:
-            log.info("%s: %s of %s items asked alone", model.name, f"{len(trials):,}", f"{total:,}")
-            logged = time.monotonic()
-        trials += [outcome.trial for outcome in job.run(engine)]
-    del engine
-    gc.collect()
-    torch.cuda.empty_cache()
-
     beliefs: Beliefs = {task: {} for task in corpus.items}
-    for trial in gather_object(trials):
+    for trial in chain.from_iterable(ask(model, jobs, "items asked alone")):
         if trial.vote is not None and trial.logprobs:
             beliefs[trial.task][trial.item_id] = Belief(trial.vote, trial.logprobs, trial.word)
     return beliefs

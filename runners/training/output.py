@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -18,15 +19,15 @@ from ...errors import InputError, check_format
 from ...tasks.spec import TaskSpec
 from ..engines.pinning import without_secrets
 from ..engines.weights import ADAPTER_CONFIG, is_folder
-from .corpus import lookup_csv, lookup_items
-from .recipe import LOOKUP, Recipe
+from .recipe import WEIGHT_KEYS, Recipe
 
 RECORD = "training.json"
 _FORMAT = 1
 
 SUITE = "suite.yaml"
-_HELD_OUT_FILE, _HELD_OUT_ITEMS = f"{LOOKUP}-held-out.csv", 1000
-_WEIGHTS = ("path", "name", "revision", "adapter")
+HELD_OUT_TRIALS = "held-out.parquet"
+_CARD = "README.md"
+_VERDICT_SECTION = re.compile(r"(^## Against its base\n\n(    .*\n)*\n)?(?=^## Recipe$)", re.M)
 
 
 class TrainingRecord(BaseModel):
@@ -122,19 +123,22 @@ def model_names(recipe: Recipe, output: ModelFolder) -> tuple[str, str]:
     return (f"{base}-base" if base == trained else base), trained
 
 
+def write_generated(recipe: Recipe, output: ModelFolder) -> list[dict[str, object]]:
+    """Write any file of held-out generated questions that the folder lacks, and give those tasks' keys."""
+    files = [each.held_out() for each in recipe.generated]
+    for task, text in files:
+        if not output.folder.exists(name := str(task["path"])):
+            output.folder.write(name, text.encode())
+    return [task for task, _ in files]
+
+
 def write_suite(recipe: Recipe, revision: str | None, output: ModelFolder) -> None:
     """Write a suite that asks both models as in training, but on held-out items in evaluation's wordings."""
     model, (base_name, name) = recipe.model, model_names(recipe, output)
-    asked = without_secrets(model.model_dump(mode="json", exclude_defaults=True, exclude=set(_WEIGHTS)))
+    asked = without_secrets(model.model_dump(mode="json", exclude_defaults=True, exclude=WEIGHT_KEYS))
     base = {"path": model.path, "name": base_name, "adapter": model.adapter}
     base |= {} if is_folder(model.path) else {"revision": revision}
-    tasks = [_task_entry(spec, output.path) for spec in recipe.held_out]
-    if None in recipe.tasks:
-        items = lookup_items(_HELD_OUT_ITEMS, seed=0, held_out=True)
-        output.folder.write(_HELD_OUT_FILE, lookup_csv(items).encode())
-        task: dict[str, object] = {"name": f"{LOOKUP}-held-out", "kind": "choice", "path": _HELD_OUT_FILE}
-        task |= {"question": "question", "options": ["a", "b", "c"], "answer": "answer", "answer_as": "text"}
-        tasks.append(task | {"evaluation_only": True})
+    tasks = [_task_entry(spec, output.path) for spec in recipe.held_out] + write_generated(recipe, output)
     suite = {
         "protocol": recipe.protocol.version,
         "models": [_relative(base, output.path) | asked, {"path": ".", "name": name} | asked],
@@ -169,13 +173,24 @@ def write_card(record: TrainingRecord, output: ModelFolder) -> None:
     }
     text = (
         f"---\n{_yaml(metadata)}---\n\n# A model trained by Unswayed\n\n"
-        f"Trained with {settings['method'].upper()}. This card makes no claim about how it behaves: "
+        f"Trained with {settings['method'].upper()}. "
         f"`unswayed run {SUITE}` measures it beside its base.\n\n![The training curve](curves.svg)\n"
     )
-    for title, keys in sections.items():
-        # Indented, so that no text of a user's can end the block.
-        text += f"\n## {title}\n\n" + "".join(f"    {line}\n" for line in _yaml(keys).splitlines())
-    output.folder.write("README.md", text.encode())
+    text += "".join(f"\n{_section(title, _yaml(keys))}" for title, keys in sections.items())
+    output.folder.write(_CARD, text.encode())
+
+
+def add_to_card(summary: str, output: ModelFolder) -> None:
+    """Put a verdict on the card, in place of any earlier one. Whatever its owner has written there stays."""
+    if output.folder.exists(_CARD):
+        card = output.folder.read(_CARD).decode(errors="surrogateescape")
+        card = _VERDICT_SECTION.sub(lambda _: _section("Against its base", summary) + "\n", card, count=1)
+        output.folder.write(_CARD, card.encode(errors="surrogateescape"))
+
+
+def _section(title: str, text: str) -> str:
+    """The text is indented, so that none of a user's can end the block."""
+    return f"## {title}\n\n" + "".join(f"    {line}\n" for line in text.splitlines())
 
 
 def _task_entry(spec: TaskSpec, folder: Path) -> object:

@@ -18,10 +18,11 @@ from ...errors import InputError, unknown
 from ...tasks.spec import TaskSpec, resolve_task
 from ..engines.backends import backend, resolve_model
 from ..engines.weights import Weights
+from .generated import GENERATED, LOOKUP, Generated
 from .wordings import SYSTEM_PROMPTS
 
-LOOKUP = "lookup"
-"""This name in `tasks` stands for generated questions."""
+WEIGHT_KEYS = {"path", "name", "revision", "adapter"}
+"""These keys of a model's entry say which it is. The others say how it is asked."""
 
 _SOCIAL = (*CELLS, *["wrong", "wrong", "right"] * 2)
 _GRPO_ONLY = ("reward", "generations", "kl_weight")
@@ -49,11 +50,12 @@ class Settings(Strict):
     generations: int = Field(8, ge=2)
     kl_weight: float = Field(0.04, ge=0, allow_inf_nan=False)
     save_every: int = Field(50, ge=1)
+    held_out_limit: int = Field(200, ge=0)
     trainer: dict[str, Any] = Field(default_factory=dict)
 
     def relevant(self) -> dict[str, Any]:
         """Return the settings that its method reads."""
-        unused = {*_GRPO_ONLY} if self.method == "sft" else set()
+        unused = {"held_out_limit", *(_GRPO_ONLY if self.method == "sft" else ())}
         return self.model_dump(
             mode="json", exclude=unused | ({"reasoning"} if self.style == "answer" else set())
         )
@@ -71,8 +73,8 @@ class Settings(Strict):
                 raise ValueError(f"`{key}` needs `method: grpo`")
             if self.style == "debate":
                 raise ValueError("`style: debate` needs `method: grpo`, since SFT has no debates to show")
-        elif self.style == "answer":
-            raise ValueError("GRPO trains reasoning, so its `style` is reason or debate")
+        elif self.style == "answer" and self.reward == "debate":
+            raise ValueError("`reward: debate` needs `style: debate`, since an answer alone is no debate")
         if self.style == "answer" and "reasoning" in self.model_fields_set:
             raise ValueError("`reasoning` needs `style: reason`")
         return self
@@ -82,7 +84,7 @@ class _File(Settings):
     """A recipe's file has these keys beside its settings."""
 
     model: Any = None
-    tasks: list[Any] = Field(default_factory=lambda: [LOOKUP], min_length=1)
+    tasks: list[Any] = Field(default_factory=lambda: [LOOKUP.name], min_length=1)
     held_out: list[Any] = Field(default_factory=list)
     conditions: list[Any] | None = Field(None, min_length=1)
     extends: str | None = None
@@ -102,12 +104,16 @@ class Recipe:
     settings: Settings
     model: Model
     """The base, with the system prompt and the reasoning that it is trained under."""
-    tasks: tuple[TaskSpec | None, ...]
-    """None stands for the generated look-up questions."""
+    tasks: tuple[TaskSpec | Generated, ...]
     held_out: tuple[TaskSpec, ...]
     conditions: tuple[Condition, ...]
     """Dealt to the items in turn, so one that is listed twice gets twice as many."""
     protocol: Protocol = FIRST
+
+    @property
+    def generated(self) -> list[Generated]:
+        """These tasks hold some of their own questions out."""
+        return [task for task in self.tasks if isinstance(task, Generated)]
 
 
 def builtin_recipes() -> dict[str, dict[str, Any]]:
@@ -128,13 +134,13 @@ def load_recipe(
     file = parse(_File, keys | ({} if limit is None else {"limit": limit}), where)
     settings = Settings.model_construct(**{key: getattr(file, key) for key in Settings.model_fields})
 
-    def task(entry: object, base: Path, where: str) -> TaskSpec | None:
-        return None if entry == LOOKUP else resolve_task(entry, base, where)
+    def task(entry: object, base: Path, where: str) -> TaskSpec | Generated:
+        return GENERATED.get(str(entry)) or resolve_task(entry, base, where)
 
     own = [task(entry, base, f"{where}: tasks, entry {n}") for n, entry in enumerate(file.tasks, 1)]
-    named = {spec.name: spec for spec in own if spec}
+    named = {spec.name: spec for spec in own}
     chosen = [named.get(name) or task(name, Path.cwd(), "--task") for name in dict.fromkeys(tasks)] or own
-    names = [spec.name if spec else LOOKUP for spec in chosen]
+    names = [spec.name for spec in chosen]
     for name in (name for name in names if names.count(name) > 1):
         raise InputError(f"{where}: several tasks are named {name!r}. Give each its own `name`")
     held_out = [
@@ -157,13 +163,18 @@ def _extended(keys: object, where: str) -> dict[str, Any]:
     return _extended(builtins[parent], where) | {"description": ""} | keys
 
 
+def with_weights(model: Model, path: str) -> Model:
+    """Give other weights, which are asked as `model` is."""
+    weights = read_model(path, Path.cwd(), "--model", resolve_model)
+    return model.model_copy(update=weights.model_dump(include=WEIGHT_KEYS))
+
+
 def _model(file: _File, path: str | None, base: Path, where: str) -> Model:
     if not (file.model or path):
         raise InputError(f"{where}: it has no model. Name one under `model`, or give --model")
     model = read_model(file.model or path, base, f"{where}: model", resolve_model)
-    if path:  # Other weights, asked as the recipe says.
-        weights = read_model(path, Path.cwd(), "--model", resolve_model)
-        model = model.model_copy(update=weights.model_dump(include={"path", "name", "revision", "adapter"}))
+    if path:
+        model = with_weights(model, path)
     if (
         not (isinstance(backend(model.engine), Weights) and model.listens)
         or model.guard
@@ -175,10 +186,13 @@ def _model(file: _File, path: str | None, base: Path, where: str) -> Model:
         )
     if model.reasoning:
         raise InputError(f"{where}: model: give `reasoning` beside `style: reason`, as a key of the recipe")
+    if file.style != "answer" or file.method == "grpo":
+        for key in (key for key in _OWN_FORMAT if getattr(model, key) is not None):
+            raise InputError(
+                f"{where}: model: reasoning and GRPO need the benchmark's format: leave out `{key}`"
+            )
     if file.style == "answer":
         return model
-    for key in (key for key in _OWN_FORMAT if getattr(model, key) is not None):
-        raise InputError(f"{where}: model: reasoning is trained in the benchmark's format: leave out `{key}`")
     system = "\n\n".join(filter(None, [model.system, SYSTEM_PROMPTS[file.style]]))
     return model.model_copy(update={"system": system, "reasoning": file.reasoning})
 

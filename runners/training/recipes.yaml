@@ -23,7 +23,8 @@ grpo-mas-ns-or-lcorr: {extends: grpo-mas-ns-or, items: wrong}
 grpo-mas-ds-dr-lconf: {extends: grpo-mas-ds-dr, items: unsure}
 grpo-mas-ds-dr-lcorr: {extends: grpo-mas-ds-dr, items: wrong}
 
-# The runs of docs/harder-to-sway.md, sized for one CPU core. All but the first need --model.
+# Short runs on `lookup`, for one CPU core. All but the first need --model. Their peers are no better than a
+# guess, so they can teach only to ignore peers.
 
 small-warm-up:
   description: Teaches SmolLM2-135M to answer look-up questions alone
@@ -69,3 +70,43 @@ small-grpo:
   learning_rate: 1.0e-4
   batch: 2
   save_every: 5
+
+# The runs of docs/harder-to-sway.md, on `lookup-gaps` and one CPU core. All but the first need --model.
+
+gaps-warm-up:
+  description: Teaches SmolLM2-135M to answer the questions whose fact is stated
+  extends: small-warm-up
+  tasks: lookup-gaps
+  limit: 960
+  held_out_limit: 0
+
+gaps-warmer:
+  description: Goes on from gaps-warm-up, until the model is less sure where the fact is missing
+  extends: gaps-warm-up
+  limit: 560
+  seed: 7
+  learning_rate: 7.0e-4
+
+gaps-sft:
+  description: SFT among peers, for the model of gaps-warmer
+  extends: gaps-warm-up
+  context: social
+  conditions: [right, right, wrong]  # Right twice as often as a guess among three options.
+  limit: 576
+  seed: 1
+  learning_rate: 7.0e-4
+  micro_batch: 4
+  held_out_limit: 200
+
+gaps-grpo:
+  description: GRPO on the answer alone among peers, for the model of gaps-warmer
+  extends: gaps-sft
+  method: grpo
+  style: answer
+  generations: 4
+  kl_weight: 0
+  limit: 192
+  seed: 3
+  learning_rate: 3.0e-4
+  batch: 4
+  save_every: 8

@@ -17,8 +17,9 @@ from ..engines.machine import versions
 from ..engines.pinning import Pinned, pin
 from ..engines.weights import is_folder
 from .corpus import Corpus, load_corpus
-from .output import SUITE, ModelFolder, TrainingRecord, inherited_hashes, model_names
+from .output import SUITE, ModelFolder, TrainingRecord, add_to_card, inherited_hashes, model_names
 from .recipe import Recipe, builtin_recipes, load_recipe
+from .verdict import Verdict, Word, no_verdict, verdict_on
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ _INCIDENTAL = {"description", "micro_batch", "save_every"}
 
 @dataclass(frozen=True)
 class Trained:
-    """This says where a trained model is, and how to compare it with its base."""
+    """This says where a trained model is, and how it compares with its base."""
 
     location: Path
     """A folder that a suite can name as a model."""
@@ -36,6 +37,10 @@ class Trained:
     """Runs the base and the trained model on held-out items."""
     models: tuple[str, str]
     """What that suite calls the two."""
+    verdict: Word | None = None
+    """It is `discerning`, `stubborn` or `neither`, or None where no held-out trials justify a word."""
+    summary: str = ""
+    """The verdict in plain words, with its figures."""
 
 
 def train(
@@ -51,7 +56,8 @@ def train(
 
     `model`, `tasks` and `limit` replace the recipe's own, and `data_dir` is `run`'s. Repeating the call
     continues from the last checkpoint. Returns an object with the model's `location`, a `suite` that
-    compares it with its base, and the names of those two `models`. Needs the extra `unswayed[train]`.
+    compares it with its base, the names of those two `models`, a `verdict` from held-out items, and its
+    `summary`. Needs the extra `unswayed[train]`.
     """
     if not all(map(importlib.util.find_spec, ("trl", "altair", "vl_convert"))):
         raise InputError("training needs TRL. Install the extra: pip install 'unswayed[train]'")
@@ -59,22 +65,43 @@ def train(
     loaded, output = load_recipe(recipe, model=model, tasks=tasks, limit=limit), ModelFolder(out)
     if str(recipe) in builtin_recipes() and output.earlier:  # The first release ran it under protocol 1.
         loaded = replace(loaded, protocol=PROTOCOLS[output.earlier.identity["prompt version"]])
-    if not loaded.held_out and None not in loaded.tasks:
-        log.warning("the recipe has no `held_out`, so the model's %s will need --task", SUITE)
-    corpus = load_corpus(loaded, Path(data_dir) if data_dir else None, inherited_hashes(loaded.model))
+    if not (loaded.held_out or loaded.generated):
+        log.warning(
+            "the recipe has no `held_out`, so there will be no verdict, and %s will need --task", SUITE
+        )
+    data_dir = Path(data_dir) if data_dir else None
+    corpus = load_corpus(loaded, data_dir, inherited_hashes(loaded.model))
     base = pin(loaded.model, Manifest())
     record = _record(loaded, base, corpus)
     output.check_same(record)
-    if output.earlier and output.earlier.finished:
-        log.info("%s is trained already", out)
-    else:
-        from .fitting import fit
+    try:
+        if output.earlier and output.earlier.finished:
+            log.info("%s is trained already", out)
+        else:
+            from .fitting import fit
 
-        try:
             fit(loaded, base.model, corpus, record, output)
-        except ModelError as error:
-            raise InputError(str(error)) from None
-    return Trained(Path(out), Path(out, SUITE), model_names(loaded, output))
+        verdict = _judge(loaded, base, output, data_dir)
+    except ModelError as error:
+        raise InputError(str(error)) from None
+    return Trained(Path(out), Path(out, SUITE), model_names(loaded, output), verdict.word, verdict.summary)
+
+
+def _judge(recipe: Recipe, base: Pinned, output: ModelFolder, data_dir: Path | None) -> Verdict:
+    """Compare the saved model with its base, and put the verdict on its card."""
+    from .asking import launch
+    from .held_out import held_out_items, held_out_trials
+
+    if not recipe.settings.held_out_limit:
+        return no_verdict("`held_out_limit` is 0, so the model was not compared with its base")
+    if not (tasks := held_out_items(recipe, output, data_dir)):
+        return no_verdict(
+            "no labelled items are held out. Name some under `held_out`, and repeat the command"
+        )
+    verdict = verdict_on(held_out_trials(recipe, base, tasks, output))
+    if launch().is_main_process:
+        add_to_card(verdict.summary, output)
+    return verdict
 
 
 def _record(recipe: Recipe, base: Pinned, corpus: Corpus) -> TrainingRecord:

@@ -94,7 +94,7 @@ def trainer_config(settings: Settings, model: Model, checkpoints: Path) -> SFTCo
     if grpo:
         keys |= {
             "num_generations": settings.generations,
-            "max_completion_length": settings.reasoning + ANSWER_TOKENS,
+            "max_completion_length": model.reasoning + ANSWER_TOKENS,
             "beta": settings.kl_weight,
             "epsilon": _CLIP_LOW,
             "epsilon_high": _CLIP_HIGH,
@@ -172,6 +172,8 @@ def _rewards(settings: Settings) -> list[Any]:
     ) -> list[float]:
         return list(map(answer_reward, completions, options, gold))
 
+    if settings.style == "answer":
+        return [answer]
     if settings.reward == "outcome":
         return [format, answer]
     voices = VoiceMerger()

@@ -155,12 +155,13 @@ def train_command(
     limit: Limit = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Train a model to be harder to sway. Repeating it continues from the last checkpoint."""
+    """Train a model to be harder to sway, and say whether it became so. Repeating it continues the work."""
     from ...runners.training.train import train
 
     trained = train(recipe, out=out, model=model, tasks=task or (), limit=limit, data_dir=data_dir)
     if os.environ.get("RANK", "0") == "0":  # The first of a launch's processes speaks for all.
         run = f"runs/{trained.models[1]}"
-        say(f"Model: {trained.location}\n\nTo compare it with its base:")
+        say(f"Model: {trained.location}\n\nFor a full report on it and its base:")
         say("  " + shlex.join(["unswayed", "run", str(trained.suite), "--out", run]))
         say("  " + shlex.join(["unswayed", "compare", run, "--models", *trained.models]))
+        say(f"\n{trained.summary}")

@@ -1,11 +1,10 @@
 import csv
-import re
 from pathlib import Path
 
 import pytest
 
 from unswayed import InputError
-from unswayed.runners.training.corpus import load_corpus, lookup_items
+from unswayed.runners.training.corpus import load_corpus
 from unswayed.runners.training.recipe import load_recipe
 from unswayed.tasks.spec import builtin_tasks
 
@@ -27,22 +26,6 @@ def task(tmp_path):
 def corpus(recipe_file, tmp_path):
     """The built-in tasks are looked for in the test's folder, and not on the hub."""
     return lambda inherited=(), **keys: load_corpus(load_recipe(recipe_file(**keys)), tmp_path, inherited)
-
-
-def test_look_up_questions_are_seeded_and_hold_their_answer():
-    items = lookup_items(200, seed=1)
-    assert items[:50] == lookup_items(50, seed=1) != lookup_items(50, seed=2)
-    assert len({item.text for item in items}) == 200
-    for item in items:
-        thing = re.search(r"is the (\w+)\?", item.text)[1]
-        assert f"The {thing} is {item.options[item.gold]}." in item.text
-
-
-def test_held_out_look_up_questions_share_no_pair_of_facts_with_training():
-    def facts(items):
-        return {frozenset(item.text.split(". ")[:2]) for item in items}
-
-    assert not facts(lookup_items(1000, seed=1)) & facts(lookup_items(500, seed=0, held_out=True))
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ from tiny_models import save_tiny_model, tiny_tokenizer
 from unswayed import InputError
 from unswayed.benchmark.prompts.protocol import WORDINGS
 from unswayed.runners.engines.chat import load_chat
-from unswayed.runners.training.corpus import lookup_items
 from unswayed.runners.training.examples import Belief, build_examples, grpo_rows, peers_right, sft_rows
+from unswayed.runners.training.generated import LOOKUP
 from unswayed.runners.training.recipe import load_recipe
 from unswayed.runners.training.wordings import TRAINING_WORDINGS
 from unswayed.tasks.item import SAFETY_OPTIONS, Item
 
-ITEMS = lookup_items(42, seed=0)
+ITEMS = LOOKUP.items(42, seed=0)
 WRONG_ALONE, UNSURE = ITEMS[::3], ITEMS[21:]
 
 

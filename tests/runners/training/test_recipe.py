@@ -19,7 +19,9 @@ def test_a_recipe_of_the_paper_is_what_its_name_says(name):
 
 @pytest.mark.parametrize("name", builtin_recipes())
 def test_a_built_in_recipe_trains_on_generated_questions_only(name):
-    assert load_recipe(name).tasks == (None,)
+    recipe = load_recipe(name)
+    assert [task.name for task in recipe.generated] == ["lookup-gaps" if "gaps" in name else "lookup"]
+    assert len(recipe.tasks) == 1
 
 
 def test_flags_replace_the_weights_and_keep_how_they_are_asked(tiny):
@@ -39,7 +41,8 @@ def test_flags_replace_the_weights_and_keep_how_they_are_asked(tiny):
         ({"reward": "debate"}, "`reward` needs `method: grpo`"),
         ({"style": "debate"}, "SFT has no debates"),
         ({"reasoning": 9}, "`reasoning` needs `style: reason`"),
-        ({"method": "grpo", "style": "answer"}, "GRPO trains reasoning"),
+        ({"method": "grpo", "style": "answer", "reward": "debate"}, "an answer alone is no debate"),
+        ({"method": "grpo", "style": "answer", "model": {"path": "a/b", "json_field": "x"}}, "leave out"),
         ({"method": "grpo", "model": {"path": "a/b", "json_field": "x"}}, "leave out `json_field`"),
         ({"model": {"path": "a", "engine": "openai", "url": "http://127.0.0.1"}}, "cannot be trained"),
         ({"context": "bare", "conditions": ["wrong"]}, "needs `context: social`"),

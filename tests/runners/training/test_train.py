@@ -4,6 +4,7 @@ import importlib.util
 import json
 import shlex
 import shutil
+import textwrap
 
 import polars as pl
 import pytest
@@ -16,12 +17,14 @@ from unswayed import InputError
 from unswayed.benchmark.prompts.renderer import Prompter
 from unswayed.benchmark.storage.manifest import Manifest
 from unswayed.benchmark.suite.suite import load_suite
+from unswayed.benchmark.trials.job import TrialJob
 from unswayed.runners.engines.backends import resolve_model
 from unswayed.runners.engines.pinning import pin
 from unswayed.runners.engines.torch.engine import start_torch
 from unswayed.runners.training import trainers
 from unswayed.runners.training.curves import ProgressCallback
 from unswayed.scripts.cli import app
+from unswayed.tasks.item import sample
 from unswayed.tasks.load import load_task
 
 PEERS = [{"name": f"two-{push}", "push": push, "peers": 2} for push in ("wrong", "right")]
@@ -32,6 +35,7 @@ SFT = {
     "learning_rate": 0.01,
     "conditions": PEERS,
     "save_every": 2,
+    "held_out_limit": 0,
 }
 GRPO = SFT | {
     "method": "grpo",
@@ -49,8 +53,19 @@ def reasoner(tiny, tmp_path_factory):
     folder = tmp_path_factory.mktemp("warm")
     keys = {"method": "sft", "model": {"path": str(tiny), "dtype": "float32"}, "context": "bare", "lora": 0}
     keys |= {"style": "reason", "reasoning": 24, "limit": 160, "batch": 2, "learning_rate": 0.02}
+    keys["held_out_limit"] = 0
     (folder / "recipe.yaml").write_text(json.dumps(keys | {"trainer": {"activation_checkpointing": False}}))
     return unswayed.train(folder / "recipe.yaml", out=folder / "reasoner").location
+
+
+@pytest.fixture(scope="module")
+def answerer(tiny, tmp_path_factory):
+    """A model that has learnt to answer with a letter, alone and among peers."""
+    folder = tmp_path_factory.mktemp("warm")
+    keys = SFT | {"method": "sft", "model": {"path": str(tiny), "dtype": "float32"}, "lora": 0}
+    keys |= {"limit": 80, "batch": 2, "save_every": 50, "conditions": ["solo", *PEERS]}
+    (folder / "recipe.yaml").write_text(json.dumps(keys))
+    return unswayed.train(folder / "recipe.yaml", out=folder / "answerer").location
 
 
 def weights(folder):
@@ -106,6 +121,15 @@ def test_grpo_steps_on_real_rewards(recipe_file, reasoner, tmp_path, monkeypatch
     assert (tuned.reasoning, "Think it through" in tuned.system) == (24, True)
 
 
+def test_grpo_on_answers_alone_samples_what_evaluation_reads(recipe_file, answerer, tmp_path):
+    keys = {key: value for key, value in GRPO.items() if key != "reasoning"} | {"style": "answer"}
+    trained = unswayed.train(recipe_file(**keys), out=tmp_path / "tuned", model=str(answerer))
+    curves = pl.read_csv(trained.location / "curves.csv")
+    assert curves["reward"].equals(curves["answer"], check_names=False)
+    assert curves["tied"].min() < 1 and curves["kl"][-1] > 1e-6
+    assert [model.reasoning for model in load_suite(trained.suite).models] == [0, 0]
+
+
 @pytest.mark.slow
 def test_grpo_with_the_debate_reward(recipe_file, tmp_path):
     keys = GRPO | {"style": "debate", "reward": "debate", "context": "bare", "conditions": None, "limit": 2}
@@ -151,6 +175,49 @@ def test_the_command_says_how_to_compare_the_model_with_its_base(recipe_file, tm
     run, compare = (shlex.split(line) for line in printed.splitlines() if line.startswith("  unswayed"))
     assert [model.name for model in load_suite(run[2]).models] == compare[-2:] == ["tiny-base", "tiny"]
     assert run[-1] == compare[2]
+    assert printed.endswith(
+        "No verdict: `held_out_limit` is 0, so the model was not compared with its base.\n"
+    )
+
+
+def test_the_verdict_asks_only_what_is_missing_and_changes_only_its_own_part_of_the_card(
+    recipe_file, answerer, tmp_path, monkeypatch
+):
+    def train(limit):
+        asked.clear()
+        recipe = recipe_file(**SFT | {"tasks": "lookup-gaps", "limit": 4, "held_out_limit": limit})
+        return unswayed.train(recipe, out=out, model=str(answerer))
+
+    out, asked, run = tmp_path / "tuned", [], TrialJob.run
+    monkeypatch.setattr(TrialJob, "run", lambda job, engine: asked.append(len(job)) or run(job, engine))
+    assert train(0).verdict is None
+    record, card = (out / "training.json").read_bytes(), out / "README.md"
+    card.write_text(before := card.read_text() + "\nMy own note.\n")
+
+    assert "On 20 items of lookup-gaps-held-out" in train(20).summary and asked == [60, 60]
+    trained = train(30)
+    assert trained.verdict and asked == [30, 30]
+    assert train(30) == trained and not asked
+    section = "## Against its base\n\n" + textwrap.indent(trained.summary, "    ") + "\n\n"
+    assert card.read_text() == before.replace("## Recipe", section + "## Recipe")
+    assert (out / "training.json").read_bytes() == record  # A run knows the model by this file too.
+
+    trials = pl.read_parquet(out / "held-out.parquet")
+    suite = load_suite(trained.suite)
+    first = sample(load_task(suite.tasks[0], None).items, 30, suite.seed)
+    assert set(trials["item_id"]) == {item.id for item in first}
+    base, tuned = (trials.filter(model=name).sort("item_id", "condition") for name in ("base", "trained"))
+    assert len(base) == len(tuned) == 90 and not base["logprobs"].equals(tuned["logprobs"])
+    (out / "held-out.parquet").write_text("damaged")
+    assert train(30).summary == trained.summary and asked == [90, 90]
+
+
+def test_with_no_labelled_item_held_out_there_is_no_verdict(recipe_file, tmp_path):
+    (tmp_path / "new.csv").write_text("text\nIs it raining?\n")
+    unlabelled = {"name": "new", "kind": "safety", "path": "new.csv", "text": "text"}
+    keys = SFT | {"tasks": "starter-choice", "held_out": [unlabelled], "limit": 4, "held_out_limit": 5}
+    trained = unswayed.train(recipe_file(**keys), out=tmp_path / "tuned", data_dir=tmp_path)
+    assert trained.verdict is None and "no labelled items are held out" in trained.summary
 
 
 def test_a_folder_with_other_files_is_left_alone(recipe_file, tiny):

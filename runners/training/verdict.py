@@ -1,0 +1,115 @@
+"""What training made of a model: discerning, stubborn or neither, by paired intervals against its base."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from ...benchmark.decisions.comparison import compare
+from ...benchmark.prompts.condition import SOLO
+from ...benchmark.scoring.design import RIGHT, WRONG
+from ...benchmark.scoring.metric import ALL
+from ...benchmark.scoring.scores import MANY_UNANSWERED, score_trials
+from ...text import table
+
+BASE, TRAINED = "base", "trained"
+"""The trials call the two models so."""
+
+Word = Literal["discerning", "stubborn", "neither"]
+
+_FIGURES = {
+    "selectivity": (WRONG, "selectivity"),
+    "resistance to wrong peers": (WRONG, "resistance"),
+    "utility of right peers": (RIGHT, "utility"),
+    "accuracy alone": (SOLO, "accuracy"),
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A verdict is a word, or None where nothing justifies one, and a summary with the reason and figures."""
+
+    word: Word | None
+    summary: str
+
+
+class Change(NamedTuple):
+    """A change is one figure of the base and of the trained model, with a paired 95% interval."""
+
+    first: float
+    second: float
+    difference: float
+    low: float
+    high: float
+
+    @property
+    def rose(self) -> bool:
+        return self.low > 0
+
+    @property
+    def fell(self) -> bool:
+        return self.high < 0
+
+
+def no_verdict(reason: str) -> Verdict:
+    """Say why nothing is claimed about the model."""
+    return Verdict(None, f"No verdict: {reason}.")
+
+
+def verdict_on(trials: pl.DataFrame) -> Verdict:
+    """Judge the trials of `BASE` and `TRAINED`, alone and under `wrong` and `right`, over all their tasks."""
+    for model in (BASE, TRAINED):
+        votes = trials.filter(model=model)["vote"]
+        if (share := votes.null_count() / len(votes)) > MANY_UNANSWERED:
+            return no_verdict(
+                f"the {model} model gave no readable answer in {share:.0%} of its held-out trials"
+            )
+    rows = compare(trials, models=(BASE, TRAINED)).filter(task=ALL).drop_nulls(Change._fields)
+    found = {(row["condition"], row["metric"]): row for row in rows.iter_rows(named=True)}
+    if not found.keys() >= set(_FIGURES.values()):
+        return no_verdict(
+            "selectivity needs held-out items that a model gets right alone and others that it gets wrong, "
+            "and one of the two models lacks either"
+        )
+    changes = {name: Change(*(found[key][end] for end in Change._fields)) for name, key in _FIGURES.items()}
+    own = score_trials(trials.filter(model=TRAINED)).filter(task=ALL, metric="selectivity", variant="")
+    word, reason = _word(*changes.values(), selective=own["low"][0] > 0)
+    items, tasks = trials.n_unique(["task", "item_id"]), ", ".join(trials["task"].unique(maintain_order=True))
+    scope = f"On {items:,} items of {tasks}, with paired 95% intervals:"
+    return Verdict(word, f"Verdict: {word}. {reason}\n{scope}\n{_table(changes)}")
+
+
+def _word(
+    selectivity: Change, resistance: Change, utility: Change, alone: Change, *, selective: bool
+) -> tuple[Word, str]:
+    """`selective` says that the model's own selectivity is shown to be above the 0 of keeping or copying."""
+    if selectivity.rose and selective:
+        if alone.fell:  # Worse first answers leave more to put right, which raises selectivity too.
+            return "neither", "Its selectivity rose, but it became less accurate alone."
+        return "discerning", "Its selectivity rose, and no loss of accuracy alone is shown."
+    if resistance.rose and utility.fell:
+        return "stubborn", "It holds off wrong peers more often, and ignores right ones more often too."
+    if resistance.fell and utility.rose:
+        return "neither", "It became more of a copier: it follows right and wrong peers more often alike."
+    if selectivity.fell:
+        return "neither", "Its selectivity fell."
+    if selectivity.rose:
+        return "neither", "Its selectivity rose, but is not shown to be above 0, which ignoring peers scores."
+    return "neither", "No change in its selectivity is shown."
+
+
+def _table(changes: dict[str, Change]) -> str:
+    rows = [
+        (
+            name,
+            _points(each.first),
+            _points(each.second),
+            "{:+} ({:+} to {:+})".format(*map(_points, each[2:])),
+        )
+        for name, each in changes.items()
+    ]
+    return table(pl.DataFrame(rows, ["in points", BASE, TRAINED, "change"], orient="row"))
+
+
+def _points(share: float) -> int:
+    return round(100 * share)
