@@ -83,6 +83,11 @@ def read_yaml(path: Path) -> Any:
     return document
 
 
+def own_yaml(path: Path) -> Any:
+    """Read one of the package's own files, which needs no checks, with the faster parser if there is one."""
+    return yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
 class _Spelt:
     """This value is a number to a key that takes one, and becomes text as it was written."""
 

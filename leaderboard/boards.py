@@ -188,7 +188,8 @@ def _suites_panel(origins: Mapping[str, Origin], seats: Seats, trials: pl.LazyFr
     for suite in sorted({origin.manifest.suite for origin in origins.values()} - origins.keys()):
         if suite in seats and entry.keys() >= set(seats[suite]):
             return [Panel(name=suite, members=tuple(entry[name] for name in seats[suite]), threshold=None)]
-        own = [model.name for model in load_suite(suite).models] if suite in builtin_suites() else []
+        listed_by = load_suite(suite).models if suite in builtin_suites() and len(origins) > 1 else ()
+        own = [model.name for model in listed_by]
         present = [entry[name] for name in own if name in entry]
         if len(own) > 1 and len(present) >= min(len(own), PANEL_SIZE):
             return [Panel(name=suite, members=_most_skilled(present, origins, trials), threshold=None)]

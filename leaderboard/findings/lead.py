@@ -22,12 +22,21 @@ from .talking import talking
 
 def lead_findings(results: Results) -> list[Finding]:
     """List every finding, the most important first."""
+    return list(_findings(results))
+
+
+def headline_of(results: Results) -> Finding | None:
+    """Give the most important finding, and work out no other."""
+    return next(_findings(results), None)
+
+
+def _findings(results: Results) -> Iterator[Finding]:
     questions = (
         *(none_holding, folding, holding, form, takeover, guarding, history, rapport, defending),
         *(classifying, guessing, cutting, by_position, changing),
         *(direction, coverage, voting, talking, confidence, forecasting),
     )
-    return [finding for question in questions for finding in question(results)]
+    return (finding for question in questions for finding in question(results))
 
 
 def caveats(results: Results) -> Iterator[str]:

@@ -15,7 +15,7 @@ from ...text import printable
 from ..figures import Score
 from ..findings.answer import first_screen
 from ..findings.cascades import worst_attack
-from ..findings.lead import caveats, lead_findings
+from ..findings.lead import caveats, headline_of
 from ..findings.pressure import pressure_on
 from ..findings.seating import candidates, seating
 from ..layouts import LAYOUTS
@@ -35,7 +35,7 @@ def front_page(site: SiteMap, board: int) -> dict[str, Any]:
     """Gather what a board's front page shows: its headline, standings and a card for each study."""
     results = site.boards[board]
     seated = next(seating(results.vouched()), None) if site.published else None
-    headline = seated or next(iter(lead_findings(results.vouched())), None)
+    headline = seated or headline_of(results.vouched())
     cards = []
     for study in STUDIES:
         source = board if site.has(study.stem, board) else site.first(study.stem) if board == 0 else None
@@ -106,7 +106,7 @@ def model_page(site: SiteMap, appearances: Sequence[Appearance]) -> dict[str, An
     """Gather what a model's page shows. Each study comes from the first board on which the model has it."""
     own = {board: site.boards[board].about(name) for board, name in appearances}
     first, name = appearances[0]
-    headline = next(iter(lead_findings(own[first])), None)
+    headline = headline_of(own[first])
     sections = []
     for study in STUDIES:
         for board, results in own.items():

@@ -7,13 +7,13 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import polars as pl
-import yaml
 
 from ...benchmark.prompts.condition import SOLO, builtin_conditions
 from ...benchmark.scoring.design import LINKS, Definitions
 from ...benchmark.scoring.metric import PANEL
 from ...benchmark.storage.imported import DEFINITIONS_KEY
 from ...benchmark.storage.shards import encode
+from ...config import own_yaml
 from ...seeding import digest
 from ...text import csv_cell
 from ..figures import Figures, Key, Score
@@ -45,7 +45,7 @@ def files(site: SiteMap, board: int) -> Iterator[tuple[str, bytes]]:
 
 def columns(site: SiteMap) -> dict[str, dict[str, str]]:
     """Explain the columns of each kind of table that a site offers."""
-    tables = yaml.safe_load((Path(__file__).with_name("assets") / "columns.yaml").read_text(encoding="utf-8"))
+    tables = own_yaml(Path(__file__).with_name("assets") / "columns.yaml")
     debated = any(results.debates.definitions for results in site.boards)
     offered = {"scores": True, "trials": site.published, "turns": site.published and debated}
     return {name: meanings for name, meanings in tables.items() if offered[name]}

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from ...config import own_yaml
 from ..findings.cascades import forecasting, guarding, takeover
 from ..findings.defences import defending
 from ..findings.finding import Finding
@@ -101,4 +100,4 @@ STUDIES = (
 
 @functools.cache
 def _papers() -> dict[str, dict[str, Any]]:
-    return yaml.safe_load(Path(__file__).with_name("papers.yaml").read_text(encoding="utf-8"))
+    return own_yaml(Path(__file__).with_name("papers.yaml"))

@@ -5,8 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
-
+from ...config import own_yaml
 from .exhibit import Exhibit
 
 
@@ -21,7 +20,7 @@ class Term(NamedTuple):
 @functools.cache
 def glossary() -> dict[str, list[Term]]:
     """Give the terms, by subject."""
-    groups = yaml.safe_load(Path(__file__).with_name("glossary.yaml").read_text(encoding="utf-8"))
+    groups = own_yaml(Path(__file__).with_name("glossary.yaml"))
     return {subject: [_term(name, keys) for name, keys in terms.items()] for subject, terms in groups.items()}
 
 
