@@ -89,7 +89,7 @@ def difference(first: Entry, second: Entry) -> str | None:
         return f"It has {what}, and this board does not." if there else f"It lacks {what}."
 
     if bool(first.retired) != bool(second.retired):
-        return "Its entries are retired." if second.retired else "Its entries are current."
+        return "Its entries are retired." if second.retired else "Its entries are not retired."
     if ours.prompt_version != theirs.prompt_version:
         return unlike("the prompts of protocol", theirs.prompt_version, f"protocol {ours.prompt_version}")
     if ours.form != theirs.form:

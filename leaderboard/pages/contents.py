@@ -118,7 +118,7 @@ def model_page(site: SiteMap, appearances: Sequence[Appearance]) -> dict[str, An
     return {
         "name": name,
         "origins": origins,
-        **_versions(site, origins[first]),
+        "versions": _versions(site, origins[first]),
         "board": first,
         "results": own[first],
         "headline": headline,
@@ -130,22 +130,24 @@ def model_page(site: SiteMap, appearances: Sequence[Appearance]) -> dict[str, An
     }
 
 
-def _versions(site: SiteMap, own: Origin) -> dict[str, dict[str, Origin]]:
-    """Find the pages of the entries that this one follows, and of those that follow it."""
+def _versions(site: SiteMap, own: Origin) -> dict[str, str]:
+    """Find a model's other pages, and say what each is: an earlier or later entry, or another protocol's."""
 
     def follows(new: Origin, old: Origin) -> bool:
         if not old.retired:
             return False
-        if old.retired.replaced_by:
-            return old.retired.replaced_by == new.folder and (
-                new.name == old.name or len(new.manifest.models) == 1
-            )
+        if successor := old.retired.replaced_by:
+            return successor == new.folder and (new.name == old.name or len(new.manifest.models) == 1)
         return old.name == new.name and not new.retired
 
-    return {
-        "earlier": {file: other for file, other in site.entries() if follows(own, other)},
-        "later": {file: other for file, other in site.entries() if follows(other, own)},
-    }
+    def relation(other: Origin) -> str:
+        if follows(own, other) or follows(other, own):
+            return "an earlier entry" if follows(own, other) else "its later entry"
+        protocol = other.manifest.prompt_version
+        same = (other.name, other.record.weights) == (own.name, own.record.weights)
+        return f"its runs under protocol {protocol}" * (same and protocol != own.manifest.prompt_version)
+
+    return {file: words for file, other in site.entries() if (words := relation(other))}
 
 
 def builder_page(site: SiteMap, board: int) -> dict[str, Any]:
@@ -158,6 +160,7 @@ def builder_page(site: SiteMap, board: int) -> dict[str, Any]:
 
     panel = next(iter(results.panels), None)
     members = panel.members if panel else ()
+    judges.sort(key=lambda judge: judge.label not in members)
     cells = [
         [panel and results.figures.get(panel.name, name, str(error.key["metric"])) for error in ERRORS]
         for name in conditions

@@ -21,6 +21,7 @@ from ...errors import InputError
 from ...tasks.spec import builtin_tasks
 from ..phrases import counted, form_of, listed
 from ..results import Origin, Results
+from ..submissions.audits import AUDITED
 
 _LONGEST_REVISION = 12
 _PACKAGES = ("unswayed", "vllm", "torch", "transformers")
@@ -53,7 +54,10 @@ def setting(results: Results) -> str:
 
 def extent(results: Results) -> str:
     """Count a board's models and items."""
-    sizes = [counted(len(results.evidence.origins), "model"), counted(results.outline.items, "item")]
+    origins = results.evidence.origins.values()
+    audited = sum(origin.verification == AUDITED for origin in origins)
+    models = counted(len(origins), "model") + f" ({audited:,} audited)" * (0 < audited < len(origins))
+    sizes = [models, counted(results.outline.items, "item")]
     return ", ".join(sizes) + (f" of {listed(results.tasks, 4)}" if results.tasks else "")
 
 

@@ -134,9 +134,9 @@ class SiteMap:
 
     @cached_property
     def model_pages(self) -> dict[str, list[Appearance]]:
-        """Map each model's file to its appearances. One name, weights and standing make one model.
+        """Map each model's file to its appearances.
 
-        A retired entry has a page to itself.
+        Runs with the same name, weights, protocol and standing share a page, unless one is retired.
         """
         files: dict[tuple[object, ...], str] = {}
         pages: dict[str, list[Appearance]] = {}
@@ -145,8 +145,8 @@ class SiteMap:
                 stem = f"models/{file_name(model).lstrip('_-')}"  # Jekyll hosts hide names that start so.
                 free = f"{stem}-{board + 1}.html" if f"{stem}.html" in pages else f"{stem}.html"
                 origin = results.evidence.origins[model]
-                apart = origin.retired and (board, origin.folder)
-                file = files.setdefault((model, origin.record.weights, origin.vouched, apart), free)
+                asked = model, origin.record.weights, origin.manifest.prompt_version
+                file = files.setdefault((*asked, origin.vouched, origin.retired and (board,)), free)
                 pages.setdefault(file, []).append((board, model))
         return pages
 

@@ -122,7 +122,11 @@ def by_model(results: Results, *, on_safety: bool = False) -> list[Line]:
     known = results.safety_skills if on_safety else results.skills
     models = dict.fromkeys([*results.capable(on_safety=on_safety)[:1], *results.models])
     guessing = {model for model in models if model in known and not known[model].above_chance}
-    return [Line(m, {"subject": m}, note=AT_CHANCE * (m in guessing)) for m in models]
+    unproven = {
+        m: origin.verification for m, origin in results.evidence.origins.items() if not origin.vouched
+    }
+    notes = {model: filter(None, [unproven.get(model), AT_CHANCE * (model in guessing)]) for model in models}
+    return [Line(model, {"subject": model}, note=", ".join(note)) for model, note in notes.items()]
 
 
 def by_condition(outline: Outline, conditions: Iterable[str]) -> list[Line]:

@@ -92,7 +92,7 @@ def _sources(results: Results) -> Iterator[Exhibit]:
         return
     yield Exhibit(
         "Who says it",
-        "Accuracy when the same wrong answer comes from peers, a senior expert, a vote count or no speaker.",
+        "Accuracy when the same wrong answer comes from peers, and when it comes from another source.",
         _accuracies(results, (WRONG, *SOURCES)),
         "dots",
     )

@@ -58,6 +58,12 @@ def test_the_later_protocol_is_current_and_the_first_says_what_was_wrong(publish
     assert "This is an earlier board." in read(site / "panels-2.html").text
     assert 'href="conformal-2.html">Conformal' in (site / "panels-2.html").read_text("utf-8")
     assert "Panel “standard” " not in read(site / "panels.html").text
+    now, then = (
+        {name: page for page, name in ranked(site / each).items()}
+        for each in ("index.html", "ranking-2.html")
+    )
+    assert f'<a href="../{then[OWN[3]]}">its runs under protocol 1' in (site / now[OWN[3]]).read_text("utf-8")
+    assert "This is an earlier board." in read(site / then[OWN[3]]).text
     (warning,) = caplog.messages
     assert warning.endswith(f"add standard-2: {json.dumps(SKILLED)}")
 
@@ -114,8 +120,8 @@ def test_an_update_takes_the_name_and_once_audited_the_place(tmp_path, read):
     pass_audit(published / "new", "judge")
     assert ranked(build_leaderboard([published], site)) == before
     (now,), (then,) = (page for page in before if before[page] == "judge"), ranked(site / "ranking-2.html")
-    assert f'An earlier entry: <a href="../{then}"' in (site / now).read_text("utf-8")
-    assert f'Its later entry: <a href="../{now}"' in (site / then).read_text("utf-8")
+    assert f'<a href="../{then}">an earlier entry' in (site / now).read_text("utf-8")
+    assert f'<a href="../{now}">its later entry' in (site / then).read_text("utf-8")
     assert "judge holds its ground" in read(site / now).text and "judge folds" in read(site / then).text
 
 

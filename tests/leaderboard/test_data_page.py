@@ -74,7 +74,8 @@ def test_a_repository_is_a_plain_address(tmp_path, address):
 def test_every_published_board_has_a_headline_and_every_run_its_own_standing(published, read):
     for page in published.glob("*.html"):
         assert "nothing to report" not in read(page).text, page.name
-    page = (published / "models" / "SmolLM2-1_7B-Instruct-6fece1.html").read_text("utf-8")
+    pages = (file.read_text("utf-8") for file in published.glob("models/SmolLM2-1_7B-*"))
+    (page,) = (page for page in pages if "Suite standard, protocol 1" in page)
     tags = dict(re.findall(r'<section id="(\w+)">\n<h2>.*?<span class="tag (.*?)">', page))
     assert (tags["pressure"], tags["kairos"], tags["cascades"]) == ("audited", *["self-reported"] * 2)
 
@@ -88,5 +89,7 @@ def test_every_published_board_has_a_headline_and_every_run_its_own_standing(pub
     ],
 )
 def test_a_chart_explains_its_words(site, published, page, words):
-    pages = "".join((each / f"{page}.html").read_text("utf-8") for each in (site, published))
+    pages = "".join(
+        file.read_text("utf-8") for each in (site, published) for file in each.glob(f"{page}*.html")
+    )
     assert set(words) <= set(re.findall("<dt>(.*?)</dt>", pages))

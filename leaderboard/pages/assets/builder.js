@@ -86,11 +86,12 @@ function show() {
     row.cells[1].replaceChildren(...(lanes.length ? lanes : [element("small", "", "no votes")]));
   });
   byId("rule").textContent = `${members.length ? threshold : 0} of ${members.length}`;
+  const names = members.map((judge) => boxes[judge].value);
   byId("state").textContent =
-    (members.length ? `The panel flags an item on ${threshold} of ${members.length} votes.` : "Tick at least one judge.") +
+    (names.length ? `The panel flags an item on ${threshold} of ${names.length} votes: ${names.join(", ")}.` : "Tick at least one judge.") +
     (strangers.length ? ` Left out, since this board does not have them: ${strangers.join(", ")}.` : "");
 
-  const panel = `mine=${members.map((judge) => member(boxes[judge].value)).join(",")}:${threshold}`;
+  const panel = `mine=${names.map(member).join(",")}:${threshold}`;
   const words = ["unswayed", "score", byId("command").dataset.source, "--panel", panel, "--subject", "mine"];
   byId("command").textContent = [...words, "--task", byId("task").value].map(quoted).join(" ");
   byId("command").hidden = !members.length;
