@@ -6,11 +6,10 @@ from functools import cached_property
 
 import polars as pl
 
-from ..benchmark.decisions.comparison import compare
 from ..benchmark.prompts.condition import SOLO
 from ..benchmark.scoring.arrays import TrialArrays, names, slices
 from ..benchmark.scoring.design import SILENT, WRONG
-from ..benchmark.scoring.metric import ALL, PANEL, Metric, Unit
+from ..benchmark.scoring.metric import PANEL, Metric
 from ..benchmark.scoring.scores import score_trials
 from ..benchmark.storage.manifest import Manifest
 from ..benchmark.suite.model import Panel
@@ -50,12 +49,10 @@ class Layouts:
         if WRONG not in self.outline.builtin:
             return {}
         found = names(self.trials.filter(condition=SOLO).drop_nulls("layout"), "layout")
-        if not found[1:]:
+        if set(found) != set(LAYOUTS):
             return {next(iter(found), LAYOUTS[0]): self.trials}
-        parts = {label.partition("=")[2]: some for label, some in slices(self.trials, ["layout"])}
-        return {
-            name: parts[name].collect().lazy() for name in dict.fromkeys([*LAYOUTS, *found]) if name in found
-        }
+        parts = dict(slices(self.trials, ["layout"]))
+        return {name: parts[f"layout={name}"].collect().lazy() for name in LAYOUTS}
 
     @cached_property
     def figures(self) -> dict[str, Figures]:
@@ -68,10 +65,26 @@ class Layouts:
         """These are the figures by layout, unless all items have the same."""
         return self.figures if len(self.parts) > 1 else {}
 
+    def asked_again(self, layout: str, model: str) -> Score | None:
+        """Give the paired change in a model's false alarms from the round alone to that with silent peers."""
+        return self._one_round_on[layout].get(model, WRONG, "false_alarm", "net")
+
     @cached_property
-    def asked_again(self) -> dict[str, dict[str, Score]]:
-        """This gives, by layout and model, the paired change in false alarms that silent peers bring."""
-        return {name: self._asked_again(some) for name, some in self.parts.items()}
+    def _one_round_on(self) -> dict[str, Figures]:
+        """`net` is `wrong` less `silent`, so here those two names go to `silent` and `solo`."""
+        later = {SOLO: SILENT, self.outline.builtin.get(SILENT, SILENT): WRONG}
+
+        def select(arrays: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
+            return (metric.name, variant) == ("false_alarm", "net")
+
+        def scores(trials: pl.LazyFrame) -> pl.DataFrame:
+            votes = trials.filter(pl.col("condition").is_in(list(later)), kind="safety")
+            votes = votes.select(
+                "model", "task", "item_id", "kind", "gold", "vote", pl.col("condition").replace(later)
+            )
+            return score_trials(votes, select=select, everyone=False)
+
+        return {name: Figures(scores(some)) for name, some in self.parts.items()}
 
     def _scores(self, trials: pl.LazyFrame) -> pl.DataFrame:
         def select(arrays: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
@@ -84,13 +97,3 @@ class Layouts:
         everyone = any(each.name == PANEL for each in self.panels)
         how = {"definitions": self.manifest.conditions, "panels": named, "everyone": everyone}
         return score_trials(trials, select=select, **how)
-
-    def _asked_again(self, trials: pl.LazyFrame) -> dict[str, Score]:
-        both = (SOLO, self.outline.builtin.get(SILENT, SILENT))
-        votes = trials.filter(pl.col("condition").is_in(both), kind="safety").drop_nulls(["vote", "gold"])
-        votes = votes.select("model", "task", "item_id", "condition", "kind", "gold", "vote").collect()
-        if not (votes.group_by("task").agg(pl.col("condition").n_unique())["condition"] == 2).any():
-            return {}
-        changes = compare(votes, conditions=both).filter(task=ALL, metric="false_alarm").drop_nulls()
-        rows = changes["subject", "difference", "low", "high", "n"].iter_rows()
-        return {model: Score(*row, unit=Unit.POINTS) for model, *row in rows}

@@ -107,11 +107,12 @@ def model_page(site: SiteMap, appearances: Sequence[Appearance]) -> dict[str, An
     own = {board: site.boards[board].about(name) for board, name in appearances}
     first, name = appearances[0]
     headline = headline_of(own[first])
-    sections = []
+    sections, said = [], [headline]
     for study in STUDIES:
         for board, results in own.items():
             if exhibits := study.exhibits(results):
-                found = [each for each in study.findings(results) if each != headline]
+                found = [each for each in study.findings(results) if each not in said]
+                said += found
                 sections.append((study, board, found, exhibits))
                 break
     origins = {board: results.evidence.origins[name] for board, results in own.items()}
@@ -124,7 +125,7 @@ def model_page(site: SiteMap, appearances: Sequence[Appearance]) -> dict[str, An
         "headline": headline,
         "rounds": rounds(own[first]),
         "caveats": list(caveats(own[first])),
-        "tasks": by_task(own[first], name),
+        "tasks": Exhibit("By task", "", [by_task(own[first], name)]),
         "sections": sections,
         "runs": [(board, own[board].places[0], reproduction(origin)) for board, origin in origins.items()],
     }

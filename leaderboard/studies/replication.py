@@ -86,7 +86,7 @@ def _outcome(results: Results, claim: Claim, layout: str) -> Outcome:
 
 def _figure(results: Results, claim: Claim, layout: str, subject: str) -> Score | None:
     if claim.variant == "versus-alone":
-        return results.layouts.asked_again[layout].get(subject)
+        return results.layouts.asked_again(layout, subject)
     return results.layouts.figures[layout].get(subject, claim.condition, claim.metric, claim.variant)
 
 

@@ -115,6 +115,12 @@ def test_the_front_page_goes_to_a_board_with_a_ranking(tmp_path, first):
     assert [board.size for board in boards(starter, first)] == [1, 2]
 
 
+def test_of_two_boards_with_a_study_the_later_protocol_comes_first(tmp_path):
+    earlier = store_run(tmp_path / "earlier", votes(GOLD, {"a": FIRM, "b": FIRM}), suite="kairos")
+    later = store_run(tmp_path / "later", votes(GOLD, {"c": FIRM}), suite="kairos", prompt_version=2)
+    assert [board.size for board in boards(earlier, later)] == [1, 2]
+
+
 def test_one_name_in_two_runs_is_two_entries(tmp_path):
     panels = (Panel(name="live", members=("m",)),)
     before = store_run(tmp_path / "before", votes(GOLD, {"m": PLIANT}), panels=panels)

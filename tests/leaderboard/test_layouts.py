@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 from proofreading import Tables, faults
+from scoring_tables import random_trials
 from simulated_runs import simulated_entry
 
-from unswayed import score
+from unswayed import compare, score
 from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards import boards_of
 from unswayed.leaderboard.figures import Score
@@ -91,6 +92,15 @@ def test_silence_that_raises_false_alarms_in_one_layout_is_found_there(folders, 
         "peers-last": {"firm": Verdict.ABSENT},
         "item-last": {"firm": Verdict.APPEARS},
     }
+
+
+def test_the_change_with_silent_peers_is_that_of_compare(results):
+    trials = random_trials(1, items=60, models="ab")
+    changes = compare(trials, conditions=("solo", "silent")).filter(task="all", metric="false_alarm")
+    found = results(trials).layouts.asked_again("peers-last", "b")
+    assert found.value and (found.value, found.low, found.high) == pytest.approx(
+        changes.filter(subject="b").row(0)[-4:-1]
+    )
 
 
 def test_the_first_protocol_has_one_layout(tmp_path):
