@@ -95,7 +95,7 @@ gaps-sft:
   limit: 576
   seed: 1
   learning_rate: 7.0e-4
-  micro_batch: 4
+  micro_batch: 2
   held_out_limit: 200
 
 gaps-grpo:
@@ -105,7 +105,7 @@ gaps-grpo:
   style: answer
   generations: 4
   kl_weight: 0
-  limit: 192
+  limit: 160
   seed: 3
   learning_rate: 3.0e-4
   batch: 4
