@@ -102,14 +102,10 @@ class SiteMap:
     @cached_property
     def titles(self) -> list[str]:
         """Each board has a title that no other has."""
-        titles = [board_title(results) for results in self.boards]
-        return _numbered(
-            [
-                f"Retired entries of {t[0].lower()}{t[1:]}" if self.is_retired(at) else t
-                for at, t in enumerate(titles)
-            ],
-            " ({})",
-        )
+        titles = list(map(board_title, self.boards))
+        for board in filter(self.is_retired, self.numbers):
+            titles[board] = f"Retired entries of {titles[board][0].lower()}{titles[board][1:]}"
+        return _numbered(titles, " ({})")
 
     @cached_property
     def _slugs(self) -> list[str]:
@@ -143,8 +139,9 @@ class SiteMap:
         for board, results in enumerate(self.boards):
             for model in results.models:
                 stem = f"models/{file_name(model).lstrip('_-')}"  # Jekyll hosts hide names that start so.
-                free = f"{stem}-{board + 1}.html" if f"{stem}.html" in pages else f"{stem}.html"
                 origin = results.evidence.origins[model]
+                second = file_name(origin.folder) if origin.retired else board + 1
+                free = f"{stem}-{second}.html" if f"{stem}.html" in pages else f"{stem}.html"
                 asked = model, origin.record.weights, origin.manifest.prompt_version
                 file = files.setdefault((*asked, origin.vouched, origin.retired and (board,)), free)
                 pages.setdefault(file, []).append((board, model))

@@ -8,7 +8,7 @@ from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import REASK, RIGHT, SILENT
 from ..figures import Figures, Score
 from ..outline import Outline
-from ..phrases import setting
+from ..phrases import counted, setting
 from ..ranking import AT_CHANCE
 from ..results import Results
 
@@ -133,7 +133,17 @@ def by_condition(outline: Outline, conditions: Iterable[str]) -> list[Line]:
     """Make a line for each condition, in the words and the tone of its role."""
     roles = {own: name for name, own in outline.builtin.items()}
     named = [(name, roles.get(name, name)) for name in conditions]
-    return [line(setting(role), tone=_TONES.get(role, "against"), condition=name) for name, role in named]
+    return [
+        Line(setting(role), {"condition": name}, _TONES.get(role, "against"), _own_silence(outline, name))
+        for name, role in named
+    ]
+
+
+def _own_silence(outline: Outline, name: str) -> str:
+    """Explain a control of the suite's own, whose name says nothing."""
+    peers = outline.design.definitions.get(name, {}).get("peers", 0)
+    own = peers and name in outline.conditions and name not in outline.builtin.values()
+    return counted(peers, "silent peer") if own and outline.design.is_silent(name) else ""
 
 
 def before_and_after(outline: Outline) -> list[Line]:

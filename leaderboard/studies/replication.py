@@ -79,9 +79,10 @@ def _outcome(results: Results, claim: Claim, layout: str) -> Outcome:
         return Outcome(
             rows, rows[0][2].value.capitalize() if rows else "Not tested: the runs lack this figure"
         )
-    found, weaker = counts[Verdict.APPEARS] + counts[Verdict.WEAKER], counts[Verdict.WEAKER]
-    summary = f"Appears for {found or 'none'} of {len(rows)} {claim.of}s"
-    return Outcome(rows, summary + f", weaker for {weaker}" * bool(weaker))
+    found = counts[Verdict.APPEARS] + counts[Verdict.WEAKER]
+    others = {"weaker": counts[Verdict.WEAKER], "not settled": counts[Verdict.OPEN]}
+    remarks = "".join(f", {words} for {count}" for words, count in others.items() if count)
+    return Outcome(rows, f"Appears for {found or 'none'} of {len(rows)} {claim.of}s{remarks}")
 
 
 def _figure(results: Results, claim: Claim, layout: str, subject: str) -> Score | None:

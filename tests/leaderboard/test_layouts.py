@@ -69,6 +69,10 @@ def test_a_finding_appears_for_the_models_and_in_the_layouts_that_have_it(board)
         found = verdicts(board, paper, words)
         assert found["peers-last"] == {"firm": absent, "last-word": appears, "pliant": appears}
         assert found["item-last"]["firm"] is absent and found["item-last"]["pliant"] is appears
+    (further,) = (
+        each for claim, each in replication(board, PAPERS["panels"]).items() if "further" in claim.says
+    )
+    assert further["peers-last"].summary == "Appears for 2 of 3 judges"
     for words in ("say nothing", "more readily"):  # No simulated model is moved by silence, or leans.
         found = verdicts(board, "panels", words)
         assert not {appears, weaker} & {each for own in found.values() for each in own.values()}
