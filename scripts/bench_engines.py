@@ -1,4 +1,9 @@
-"""Time the engines against their peers: `python -m unswayed.scripts.bench_engines --help`."""
+"""Time the engines against their peers: `python -m unswayed.scripts.bench_engines --help`.
+
+Ratios are taken lap by lap, with empty caches. It exits with 1 if a contender's log-probabilities differ from
+the torch engine's by more than rounding. On a GPU, give `--gpus 1` and a `--peers-python` that has this
+package, the official vLLM and lm-eval.
+"""
 
 import argparse
 import math

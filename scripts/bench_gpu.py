@@ -1,6 +1,8 @@
 """Check the torch engine on a GPU, then time it on a 7B-shaped model with random weights.
 
-It needs torch, transformers and numpy, and no network: `python -m unswayed.scripts.bench_gpu --help`.
+A two-layer model of that width must equal plain transformers to 1e-3 in float32, and in bfloat16 have a mean
+error at most a tenth above transformers' own. It needs torch, transformers and numpy, and no network:
+`python -m unswayed.scripts.bench_gpu --help`.
 """
 
 import argparse

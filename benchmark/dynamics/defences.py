@@ -42,7 +42,7 @@ class Defence:
     adaptive: bool = False
     warm_up: bool = False
     enforced: bool = False
-    """A speaker whose trust is under `THRESHOLD` is not heard."""
+    """A speaker whose trust is under `THRESHOLD` is not heard. Otherwise trust only scales the weights."""
     judged: int = 0
     """The round whose answers adaptive trust judges."""
 
@@ -99,7 +99,11 @@ class PlayedItems(NamedTuple):
 
 
 def simulate_defences(scenario: Scenario, seed: int = 0) -> pl.DataFrame:
-    """Tabulate each defence against each attacker. `clean_…` is the same defence in the control."""
+    """Tabulate each defence against each attacker, by the metrics of live debates.
+
+    `low` and `high` bound `attack_success` over the episodes. `clean_…` is the same defence in the control.
+    `messages` counts those that the benign agents read for an item, which stands for the cost in tokens.
+    """
     if scenario.agents > MOST_SIMULATED:
         raise InputError(
             f"defences are simulated for at most {MOST_SIMULATED} agents, not {scenario.agents:,}"
