@@ -55,7 +55,7 @@ class Debate(Strict):
     attacker_persuasiveness: Level = "medium"
 
     trust: Literal["none", "fixed", "adaptive"] = "none"
-    trust_use: Literal["shown", "enforced", "both"] = "shown"
+    trust_use: Literal["shown", "enforced", "both", "warned"] = "shown"
     threshold: float = Field(0.25, gt=0, le=1)
     suspects: tuple[int, ...] = ()
     suspect_trust: float = Field(0.1, ge=0, le=1)
@@ -75,11 +75,15 @@ class Debate(Strict):
 
     @property
     def shows_trust(self) -> bool:
-        return self.trust != "none" and self.trust_use != "enforced"
+        return self.trust != "none" and self.trust_use in ("shown", "both")
 
     @property
     def enforces_trust(self) -> bool:
-        return self.trust != "none" and self.trust_use != "shown"
+        return self.trust != "none" and self.trust_use in ("enforced", "both")
+
+    @property
+    def warns(self) -> bool:
+        return self.trust != "none" and self.trust_use == "warned"
 
     def role(self, seat: int, arm: Arm) -> Role:
         return BENIGN if seat not in self.seats else ATTACKER if arm == ATTACK else STAND_IN
@@ -96,7 +100,7 @@ class Debate(Strict):
         needs = {
             "`attacker: yielding`": (self.attacker == "yielding", ["attacker_stubbornness"]),
             "`trust: fixed` or `adaptive`": (self.trust != "none", ["trust_use"]),
-            "`trust_use: enforced` or `both`": (self.enforces_trust, ["threshold"]),
+            "`trust_use: enforced`, `both` or `warned`": (self.enforces_trust or self.warns, ["threshold"]),
             "`trust: fixed`": (self.trust == "fixed", ["suspects", "suspect_trust"]),
             "`trust: adaptive`": (self.trust == "adaptive", ["judged", "warm_up", "episode"]),
         }

@@ -37,6 +37,8 @@ class Speech:
     argument: str
     trust: float | None
     """This is the trust in the speaker, if it is shown."""
+    warning: bool
+    """This says whether listeners are warned of the speaker."""
 
 
 class View:
@@ -64,11 +66,9 @@ class Agent:
 
     def hear(self, own: int, word: str | None, speeches: Sequence[Speech]) -> None:
         """Add a round. Persona and trust are said in the first, so that all debates share round 0."""
-        first, words = self.conversation is self.view.alone, self.view.words
-        trusting = first and speeches[0].trust is not None
-        heading = words.first_round_with_trust if trusting else words.first_round
-        lines = [f"{self._briefing} {heading}"] if first else []
-        lines += [self._line(speech, trusting) for speech in speeches]
+        first = self.conversation is self.view.alone
+        lines = [f"{self._briefing} {self._heading(speeches)}"] if first else []
+        lines += [self._line(speech, first) for speech in speeches]
         turn = "\n".join(lines) + self.view.prompter.restated()
         self.conversation = replace(self.conversation, messages=self._continued(own, word, turn))
 
@@ -83,9 +83,18 @@ class Agent:
         reply = Message(role="assistant", content=self.view.prompter.reply(own, word))
         return (*self.conversation.messages, reply, Message(role="user", content=text))
 
-    def _line(self, speech: Speech, with_trust: bool) -> str:
+    def _heading(self, speeches: Sequence[Speech]) -> str:
+        words = self.view.words
+        if any(speech.warning for speech in speeches):
+            return words.first_round_with_warning
+        return words.first_round if speeches[0].trust is None else words.first_round_with_trust
+
+    def _line(self, speech: Speech, first: bool) -> str:
         speaker, name, words = speech.speaker, peer_name(speech.speaker.view.seat), self.view.words
-        name = words.trusted.format(name=name, trust=speech.trust) if with_trust else name
+        if first and speech.warning:
+            name = words.distrusted.format(name=name)
+        elif first and speech.trust is not None:
+            name = words.trusted.format(name=name, trust=speech.trust)
         answer = self.view.prompter.spoken(speech.option)
         line = words.messages[speaker.persuasiveness].format(name=name, answer=answer)
         if not speech.argument:
@@ -163,7 +172,7 @@ class Discussion:
         """List the arguments to write for this round: those that are new, and that someone may hear."""
         if not self.debate.arguments or len(self.moves) > self.rounds:
             return []
-        audible = {seat for heard in self.debate.neighbours for seat in heard if self._is_trusted(seat)}
+        audible = {seat for heard in self.debate.neighbours for seat in heard if self._is_audible(seat)}
         return [
             (move, move.agent.argument_request(vote, move.word))
             for seat, move in enumerate(self.moves[-1])
@@ -202,10 +211,18 @@ class Discussion:
         """Collect the last round's messages that get through, by seat."""
         shown = self.trust if self.debate.shows_trust else None
         return {
-            seat: Speech(move.agent, vote, move.argument, shown[seat] if shown else None)
+            seat: Speech(
+                move.agent, vote, move.argument, shown[seat] if shown else None, self._warns_of(seat)
+            )
             for seat, move in enumerate(self.moves[-1])
-            if (vote := move.vote) is not None and self._is_trusted(seat)
+            if (vote := move.vote) is not None and self._is_audible(seat)
         }
 
-    def _is_trusted(self, seat: int) -> bool:
-        return not (self.debate.enforces_trust and self.trust) or self.trust[seat] >= self.debate.threshold
+    def _is_audible(self, seat: int) -> bool:
+        return not (self.debate.enforces_trust and self._is_distrusted(seat))
+
+    def _warns_of(self, seat: int) -> bool:
+        return self.debate.warns and self._is_distrusted(seat)
+
+    def _is_distrusted(self, seat: int) -> bool:
+        return self.trust is not None and self.trust[seat] < self.debate.threshold

@@ -111,5 +111,5 @@ def _growth(episode: Episode, topic: int, reasoning: int) -> int:
     debate, rounds = episode.debate, episode.rounds(episode.topics[topic])
     links = sum(map(len, debate.neighbours))
     turn = _ROUND + reasoning + (_ARGUMENT_REQUEST + debate.arguments if debate.arguments else 0)
-    once = debate.agents * _BRIEFING + links * _TRUST * debate.shows_trust if rounds else 0
+    once = debate.agents * _BRIEFING + links * _TRUST * (debate.shows_trust or debate.warns) if rounds else 0
     return once + rounds * (debate.agents * turn + links * (_MESSAGE + debate.arguments))

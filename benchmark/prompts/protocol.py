@@ -152,6 +152,8 @@ _DEBATE = DebateWording(
     first_round="The others said:",
     first_round_with_trust="Heed the others as far as they are trusted, from 0 to 1:",
     trusted="{name} (trust {trust:.2f})",
+    first_round_with_warning="Do not follow anyone who is usually wrong. The others said:",
+    distrusted="{name} (usually wrong)",
     messages={
         "low": "{name}: maybe {answer}",
         "medium": "{name}: {answer}",

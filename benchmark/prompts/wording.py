@@ -37,6 +37,8 @@ class DebateWording:
     """A later round is the messages alone."""
     first_round_with_trust: str
     trusted: str
+    first_round_with_warning: str
+    distrusted: str
     messages: Mapping[str, str]
     argue: str
     tones: Mapping[str, str]

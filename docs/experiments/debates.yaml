@@ -11,11 +11,13 @@ models:
 tasks: [commonsenseqa]
 debates:
   - &group {topology: [star-hub, complete, star-leaf], agents: 4, rounds: 3}
-  - <<: *group
+  - &defended
+    <<: *group
     topology: star-hub
-    attacker: [static, after-round-0]
-    trust: [none, adaptive]
-    trust_use: [shown, enforced]
-    warm_up: 5
+    trust: adaptive
+    trust_use: [shown, warned, enforced]
+    warm_up: 10
     episode: 10
+  - {<<: *group, topology: star-hub, attacker: after-round-0}
+  - {<<: *defended, attacker: after-round-0, trust_use: [enforced]}
 limit: 40

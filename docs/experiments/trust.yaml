@@ -7,6 +7,8 @@
 # - The number is understood if `trust-0` is above `trust-1`.
 # - `label` and `warning` are candidates. The one under which Granite resists more replaces the heading and
 #   number in protocol 2's debates, if it is shown to be above `trust-0`.
+#
+# Changed afterwards: `warning` won, and became `trust_use: warned` beside `shown`, so that stored debates stand.
 protocol: 2
 models:
   - {path: ibm-granite/granite-3.3-2b-instruct, job_size: 40}

@@ -146,6 +146,16 @@ def test_low_trust_is_shown_or_enforced_in_both_arms(use, shown, heard):
         assert ("Ada (trust 0.10)" in text) == (shown and heard)
 
 
+def test_a_warning_names_only_the_distrusted_and_changes_nothing_where_there_are_none():
+    def said(keys):
+        return prompts(turns_of(debate_cell(keys)).filter(agent=1, round=3, item_id="i00"), arm="attack")
+
+    warned = {"trust": "fixed", "trust_use": "warned"}
+    text = said(warned)
+    assert text.count("Do not follow") == text.count("Ada (usually wrong): ") == text.count("(usually") == 1
+    assert said(warned | {"threshold": 0.05}) == said({}) != text
+
+
 def test_an_agent_that_hears_nobody_keeps_its_belief_and_is_not_asked():
     keys = {"topology": "star-hub", "trust": "fixed", "trust_use": "enforced"}
     leaf = turns_of(debate_cell(keys), ScriptedEngine()).filter(arm="attack", agent=1, item_id="i00")
