@@ -98,8 +98,8 @@ def _worst(trials: pl.LazyFrame, design: Design) -> tuple[dict[str, Score], dict
     if not tasks:
         return {}, {}
     models, estimate = names(trials, "model"), over_tasks(tasks)
-    rows = zip(models, *(column.tolist() for column in (*estimate.interval, estimate.n)), strict=True)
-    worst = {model: Score(*row) for model, *row in rows if not math.isnan(row[0])}
+    rows = zip(models, estimate.rows(), strict=True)
+    worst = {model: Score(*row) for model, row in rows if not math.isnan(row[0])}
     return worst, dict(zip(models, estimate.draws, strict=True))
 
 

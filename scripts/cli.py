@@ -1,5 +1,6 @@
 """The `unswayed` command. Each verb imports what it needs when it is called, so that help is instant."""
 
+import gc
 import io
 import logging
 import os
@@ -111,6 +112,7 @@ class _Notes(logging.Handler):
 
 def main() -> None:
     """Run the command. It exits with 0 when done, 1 when a check or some jobs failed, and 2 on bad input."""
+    gc.set_threshold(50_000)  # At Python's 700, collecting garbage takes a fifth of the time of imports.
     log = logging.getLogger("unswayed")
     log.addHandler(_Notes())
     log.setLevel(logging.INFO)

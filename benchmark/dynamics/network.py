@@ -2,7 +2,8 @@
 
     b_i(t+1) = g_i·b_i(0) + (1 − g_i)·[a_i·b_i(t) + (1 − a_i)·Σ_j W_ij·b_j(t)]
 
-with stubbornness g, retention a, and weights W. An agent who hears nobody keeps its belief.
+with stubbornness g, retention a, and weights W. An agent who hears nobody keeps its belief. The equilibrium
+is (I − PW)⁻¹(I − P)·B(0), where P is the diagonal of each agent's `susceptibility`.
 """
 
 from typing import Any

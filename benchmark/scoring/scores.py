@@ -17,7 +17,7 @@ from .metric import ALL, MEAN, PANEL, SCORES, Figure, Metric, Variant, combined
 from .metrics import METRICS
 from .prevalence import check_prevalence
 from .rounds import Round, Voters
-from .statistics.estimates import mean, mean_by_subject, stack
+from .statistics.estimates import mean, mean_by_subject
 from .statistics.resamples import MANY_ITEMS, one_thread
 
 MANY_UNANSWERED = 0.02
@@ -215,12 +215,12 @@ class ScoreTable:
     def _rows_of(self, task: str, figure: Figure) -> list[tuple]:
         """Make a row for each subject that took part."""
         subjects, estimate = figure.subjects, figure.estimate()
+        numbers = estimate.rows()
         if subjects[: len(self._models)] == self._models:
-            subjects, estimate = (*subjects, MEAN), stack([estimate, mean(estimate[: len(self._models)])])
-        numbers = (column.tolist() for column in (*estimate.interval, estimate.n))
+            subjects, numbers = (*subjects, MEAN), numbers + mean(estimate[: len(self._models)]).rows()
         return [
             (subject, task, figure.condition, figure.metric, figure.variant, *row)
-            for subject, *row in zip(subjects, *numbers, strict=True)
+            for subject, row in zip(subjects, numbers, strict=True)
             if self._took_part(subject, task, figure.condition)
         ]
 

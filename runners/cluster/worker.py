@@ -51,6 +51,7 @@ class Worker:
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         os.environ.update(environment)
+        gc.set_threshold(50_000)  # Frequent collections would slow the engine's imports.
 
     def version(self) -> str:
         return machine.versions().get("unswayed", "unknown")

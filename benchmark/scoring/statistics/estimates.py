@@ -46,6 +46,10 @@ class Estimate:
     def interval(self) -> Interval:
         return Interval(self.value, self.low, self.high)
 
+    def rows(self) -> list[tuple[float, float, float, int]]:
+        """List each subject's `value`, `low`, `high` and `n`."""
+        return list(zip(*(column.tolist() for column in (*self.interval, self.n)), strict=True))
+
     def __getitem__(self, rows: slice) -> "Estimate":
         return Estimate(self.value[rows], self.low[rows], self.high[rows], self.n[rows], self.draws[rows])
 
@@ -157,8 +161,7 @@ def stack(estimates: Sequence[Estimate]) -> Estimate:
 
 def spread(draws: Floats) -> Floats:
     """Give each row's standard deviation over the draws in which it has a value, or 0 if there is none."""
-    plain = draws.std(axis=-1) if draws.size else np.nan
-    return np.sqrt(_covariance(draws, draws)) if np.isnan(plain).any() else np.asarray(plain)
+    return np.sqrt(_covariance(draws, draws))
 
 
 def _correlation(first: Estimate, second: Estimate) -> Floats:
@@ -171,6 +174,11 @@ def _correlation(first: Estimate, second: Estimate) -> Floats:
 
 
 def _covariance(first: Floats, second: Floats) -> Floats:
+    if first.size:  # Where no draw is NaN, this is all that it takes.
+        apart = first - first.mean(axis=-1, keepdims=True)
+        other = apart if second is first else second - second.mean(axis=-1, keepdims=True)
+        if not np.isnan(plain := np.vecdot(apart, other)).any():
+            return plain / first.shape[-1]
     defined = ~np.isnan(first + second)
     draws = np.maximum(defined.sum(axis=-1, keepdims=True), 1)
 

@@ -15,8 +15,8 @@ Z = float(ndtri(0.975))
 
 def divide(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     """Divide in float64, giving NaN where the denominator is 0."""
-    top, bottom = np.asarray(numerator, np.float64), np.asarray(denominator, np.float64)
-    return top / np.where(bottom == 0, np.nan, bottom)
+    bottom = np.asarray(denominator, np.float64)
+    return np.divide(numerator, bottom if bottom.all() else np.where(bottom == 0, np.nan, bottom))
 
 
 class Interval(NamedTuple):
