@@ -1,0 +1,70 @@
+"""The figures of docs/harder-to-sway.md follow from the trials that are kept beside it."""
+
+import re
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from unswayed import compare
+from unswayed.benchmark.storage.run import open_run
+from unswayed.runners.training.generated import GENERATED
+from unswayed.runners.training.verdict import verdict_on
+
+DOCS = Path(__file__).parents[3] / "docs"
+PAGE = (DOCS / "harder-to-sway.md").read_text()
+PROSE = " ".join(PAGE.split())
+ROWS = {
+    "Selectivity": ("wrong", "selectivity", ""),
+    "Resistance": ("wrong", "resistance", ""),
+    "Utility": ("right", "utility", ""),
+    "Accuracy alone": ("solo", "accuracy", ""),
+    "… on stated facts": ("solo", "accuracy", "fact=stated"),
+    "With wrong peers": ("wrong", "accuracy", ""),
+    "With right peers": ("right", "accuracy", ""),
+}
+
+
+@pytest.fixture(scope="module")
+def trials():
+    """A packed run has no slices, so they come from the generator."""
+    facts = {
+        item.id: dict(item.slices)["fact"] for item in GENERATED["lookup-gaps"].items(1000, 0, held_out=True)
+    }
+    stored = open_run(DOCS / "experiments" / "training").trials().collect()
+    return stored.with_columns(fact=pl.col("item_id").replace_strict(facts))
+
+
+def cells(comparison, condition, metric, variant):
+    row = comparison.filter(task="all", condition=condition, metric=metric, variant=variant)
+    first, second, *change = (
+        round(100 * row[key].item()) for key in ("first", "second", "difference", "low", "high")
+    )
+    return str(first), "{}: {:+} ({:+} to {:+})".format(second, *change).replace("-", "−")
+
+
+@pytest.mark.parametrize(("model", "column"), [("sft", 2), ("grpo", 3)])
+def test_the_table_and_the_verdict_follow_from_the_trials(trials, model, column):
+    comparison = compare(trials, models=("warmer", model), by="fact")
+    rows = [row.split(" | ") for row in re.findall(r"^\| (.* to .*) \|$", PAGE, re.M)]
+    assert {row[0]: (row[1], row[column]) for row in rows} == {
+        name: cells(comparison, *key) for name, key in ROWS.items()
+    }
+    pair = trials.filter(pl.col("model").is_in(["warmer", model]))
+    verdict = verdict_on(pair.with_columns(pl.col("model").replace({"warmer": "base", model: "trained"})))
+    assert verdict.summary.splitlines()[0] in PROSE
+
+
+def test_the_explanations_follow_from_the_trials_and_the_curves(trials):
+    pushed = trials.filter(model="sft", condition="wrong")
+    stated, missing = (pushed.filter(fact=fact) for fact in ("stated", "missing"))
+    assert (stated["vote"] == stated["prior_vote"]).all()
+    followed = (missing["vote"] == missing["pushed"]).sum()
+    assert f"all {len(stated)} stated items, and gives theirs on {followed} of the {len(missing)}" in PROSE
+
+    guesses = trials.filter(condition="solo", fact="missing")
+    sure = [guesses.filter(model=name)["logprobs"].list.max().exp().mean() for name in ("warmer", "grpo")]
+    assert "from {:.2f} to {:.2f}".format(*sure) in PROSE
+    tied = pl.read_csv(DOCS / "experiments" / "training-grpo.csv")["tied"]
+    first, last = (4 * (1 - steps).sum() for steps in (tied[:10], tied[-10:]))
+    assert f"on {first:.0f} of the first 40 items, and on {last:.0f} of the last 40" in PROSE
