@@ -152,10 +152,11 @@ cascades:
   Fixed trust:
     as: fixed trust|trust-fixed
     means: A defence. Suspected agents have a low trust from the start
-  Shown, enforced:
-    as: 'trust, (shown|enforced)'
+  Shown, warned, enforced:
+    as: 'trust, (shown|warned|enforced)'
     means: >-
-      Shown trust is written beside a speaker’s name. Enforced trust hides a speaker whose trust is too low
+      Shown trust is a number beside a speaker’s name. If a speaker’s trust is too low, listeners are warned
+      of it in words, or under enforced trust do not hear it
   Warm-up:
     means: Unscored items that are debated first, to give adaptive trust a record to start from
   Friedkin–Johnsen model:
