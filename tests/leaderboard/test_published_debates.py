@@ -1,0 +1,96 @@
+"""The figures of docs/debates.md and docs/cascades.md follow from the published turns and trials."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from unswayed import score
+from unswayed.benchmark.dynamics.recorded import fit_debates
+from unswayed.benchmark.dynamics.recording import BELIEFS
+from unswayed.benchmark.storage.run import open_run
+from unswayed.leaderboard.figures import Figures
+from unswayed.leaderboard.phrases import stated
+
+ROOT = Path(__file__).parents[2]
+RUN = ROOT / "leaderboard" / "published" / "debates-granite"
+GRANITE = "granite-3.3-2b-instruct"
+NETWORKS = ("star-hub", "complete", "star-leaf")
+COLUMNS = (
+    ("attack_success", ""),
+    ("attack_success", "control"),
+    ("attack_success", "net"),
+    ("accuracy", "control"),
+)
+HUB = "star-hub"
+DEBATES = {
+    "At the hub of a star": HUB,
+    "In a complete graph": "complete",
+    "At a leaf": "star-leaf",
+    "At the hub, trust `shown`": f"{HUB}+trust-adaptive",
+    "At the hub, trust `warned`": f"{HUB}+trust-adaptive+trust_use-warned",
+    "At the hub, trust `enforced`": f"{HUB}+trust-adaptive+trust_use-enforced",
+    "`after-round-0` at the hub": f"{HUB}+attacker-after-round-0",
+    "The same, trust `enforced`": f"{HUB}+attacker-after-round-0+trust-adaptive+trust_use-enforced",
+}
+EXCHANGES = {
+    "Nothing about trust": "plain",
+    "Only the heading": "heading",
+    "Only “trust 0.00”": "number",
+    "Both, as `shown` does": "trust-0",
+    "Both, with “trust 1.00”": "trust-1",
+    "Only “usually wrong”": "label",
+    "That and a warning, as `warned` does": "warning",
+}
+
+
+def debates():
+    figures = Figures(score(RUN, full=True))
+    return [
+        [label, *(stated(figures.get(GRANITE, name, *each)) for each in COLUMNS)]
+        for label, name in DEBATES.items()
+    ]
+
+
+def exchanges():
+    figures, models = (
+        Figures(score(ROOT / "docs" / "experiments" / "trust")),
+        (GRANITE, "SmolLM2-1.7B-Instruct"),
+    )
+    return [
+        [label, *(stated(figures.get(m, name, "resistance")) for m in models)]
+        for label, name in EXCHANGES.items()
+    ]
+
+
+def fits():
+    run, rows = open_run(RUN), []
+    turns = run.turns().filter(arm="attack").collect()
+    for belief in BELIEFS:
+        fit = fit_debates(turns.filter(turns["debate"].is_in(NETWORKS)), belief, run.manifest.debates)
+        for name in NETWORKS:
+            skill = {
+                (row["held_out"], row["predictor"]): row for row in fit.skill.filter(debate=name).to_dicts()
+            }
+            forecast = fit.transfer.filter(debate="complete", predicts=name)
+            cells = [
+                "{r2:.2f} ({low:.2f} to {high:.2f})".format(**skill["items", "fitted"]),
+                "{r2:.2f}".format(**skill["items", "averaging"]),
+                " / ".join("{r2:.2f}".format(**skill["rounds", each]) for each in ("fitted", "averaging")),
+                " / ".join(
+                    "{r2_levels:.2f}".format(**skill["items", each]) for each in ("fitted", "stay-put")
+                ),
+                "".join(f"{a:.0%} / {b:.0%}" for a, b in forecast["predicted", "observed"].rows())
+                or "Fitted",
+            ]
+            rows.append([f"`{belief}`", f"`{name}`", *(cell.replace("-", "−") for cell in cells)])
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("page", "at", "rows"), [("debates", 0, debates), ("debates", 1, exchanges), ("cascades", 0, fits)]
+)
+def test_a_table_follows_from_what_is_published(page, at, rows):
+    found = (ROOT / "docs" / f"{page}.md").read_text().partition("## What it finds")[2]
+    table = re.findall(r"^\|-.*\n((?:\|.*\n)+)", found, re.M)[at]
+    assert [line.strip("| ").split(" | ") for line in table.splitlines()] == rows()
