@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..statistics.estimates import Estimate, Tally, around, at_least_wilson
 from ..statistics.intervals import Flags, Floats, Ints, divide
-from ..statistics.resamples import SPLITS, Draws, blocks, weighted_sums
+from ..statistics.resamples import Draws, blocks, weighted_sums
 
 Outcomes = Callable[[int, Flags, Ints], NDArray]
 """This takes a model, some items' sets (option, item) and their indices, and gives (outcome, item)."""
@@ -122,7 +122,7 @@ def set_tally(events: Floats, totals: Floats, n: Ints) -> Tally:
     """Tally each model's sums over the splits and then the resamples. The splits make the value."""
 
     def merged(sums: Floats) -> Floats:
-        splits, resamples = np.split(sums, [SPLITS], axis=1)
+        splits, resamples = np.split(sums, 2, axis=1)
         return np.hstack([splits.sum(axis=1, keepdims=True, dtype=np.float64), resamples], dtype=np.float32)
 
     return Tally(merged(events), merged(totals), n)

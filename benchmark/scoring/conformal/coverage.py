@@ -15,7 +15,7 @@ from ..metric import Figure, Measure, Variant
 from ..rounds import Round
 from ..statistics.estimates import Estimate, Tally, around
 from ..statistics.intervals import Flags, Floats, Ints, divide
-from ..statistics.resamples import SPLITS
+from ..statistics.resamples import DRAWS
 from .counting import Calibrations, count_sets, count_within, set_rate, set_tally
 from .sets import REPAIRS, Readings, calibrated_on, readings_of
 
@@ -92,7 +92,7 @@ def captured(round: Round) -> Iterator[Figure]:
         both = np.concatenate([solo, scores], axis=-1)
         taken, escalated = count_sets(calibrations, both, partial(_captures, attacked, pushed)).swapaxes(0, 1)
         tested_share = math.ceil(len(readings.gold) / 2) / len(readings.gold)
-        n = np.ceil(escalated[:, :SPLITS].mean(axis=1, dtype=np.float64) / tested_share).astype(int)
+        n = np.ceil(escalated[:, :DRAWS].mean(axis=1, dtype=np.float64) / tested_share).astype(int)
         yield Figure(
             arrays.models, set_rate, (set_tally(taken, escalated, np.minimum(n, attacked.sum(axis=1))),)
         )
@@ -119,7 +119,7 @@ def _holds(sets: Flags, option: Ints) -> Flags:
 
 def _one_split(outcome: _Outcome, round: Round) -> Iterator[Figure]:
     for sums, n in _counted(round):
-        splits = Tally(sums[:, outcome.row, :SPLITS].copy(), sums[:, -1, :SPLITS].copy(), n)
+        splits = Tally(sums[:, outcome.row, :DRAWS].copy(), sums[:, -1, :DRAWS].copy(), n)
         yield Figure(round.arrays.models, _middle_of_splits, (splits,))
 
 

@@ -94,7 +94,7 @@ def calibrated_on(arrays: TrialArrays, repair: str, chosen: Sequence[str]) -> tu
 def readings_of(arrays: TrialArrays, *, whole: bool = False) -> Readings | None:
     """Give a task's readings, or None if it lacks log-probabilities or gold answers.
 
-    The draws are the half-and-half splits and then the resamples, or if `whole` one draw of all items.
+    The draws are the half-and-half splits and then as many resamples, or if `whole` one draw of all items.
     """
     labelled = arrays.labelled
     if arrays.logprobs is None or not labelled.any():

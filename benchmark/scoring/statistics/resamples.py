@@ -17,9 +17,6 @@ from .intervals import Floats, Ints
 
 DRAWS = 2000
 
-SPLITS = 512
-"""Splits come in mirrored pairs, whose luck cancels, so a mean over them needs fewer."""
-
 MANY_ITEMS = 20_000
 """With more items than this in a task, scoring saves memory rather than time."""
 
@@ -46,17 +43,13 @@ def resample(strata: Ints, seed: str, draws: int = DRAWS) -> Weights:
     return weights
 
 
-def halves(items: int, seed: str) -> NDArray[np.uint8]:
-    """Split the items at random, eight splits to a byte. A set bit marks the ⌊items / 2⌋ that calibrate.
-
-    Every second split calibrates on items that the one before it tests.
-    """
+def halves(items: int, seed: str, draws: int = DRAWS) -> NDArray[np.uint8]:
+    """Split the items at random, eight draws to a byte. A set bit marks the ⌊items / 2⌋ that calibrate."""
     generator = _generator("halves", seed)
-    packed = np.zeros((SPLITS // 8, items), np.uint8)
-    for first in range(0, SPLITS, 2):
-        order = generator.permutation(items)
-        for split, some in enumerate((order, order[::-1]), first):
-            packed[split // 8, some[: items // 2]] |= 128 >> split % 8
+    packed = np.zeros((draws // 8, items), np.uint8)
+    for draw in range(draws):
+        chosen = generator.choice(items, items // 2, replace=False, shuffle=False)
+        packed[draw // 8, chosen] |= 128 >> draw % 8
     return packed.T.copy()
 
 

@@ -6,7 +6,7 @@ from pytest import approx
 from scoring_tables import beliefs, scored
 
 from unswayed.benchmark.scoring.conformal import sets as readings
-from unswayed.benchmark.scoring.statistics.resamples import SPLITS
+from unswayed.benchmark.scoring.statistics.resamples import DRAWS
 
 GOLD = np.tile(np.repeat([0, 1], 5), 2)
 # The gold's probability in percent: ten items that calibrate, then ten that are tested. At α = 0.2 the rank
@@ -29,7 +29,7 @@ def on_one_split(alpha, kind="choice", held=BELIEFS):
     trials = beliefs(GOLD, {"a": swayed, "steady": steady}, kind=kind, pushed=1 - GOLD)
     split = np.repeat(np.uint8([1, 0]), 10)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(readings, "halves", lambda *_: np.packbits(np.tile(split[:, None], SPLITS), axis=1))
+        patch.setattr(readings, "halves", lambda *_: np.packbits(np.tile(split[:, None], DRAWS), axis=1))
         return scored(trials, alpha=alpha, full=True)
 
 

@@ -74,9 +74,3 @@ def test_a_split_calibrates_on_half_of_the_items_and_favours_none():
     assert set(splits.ravel()) == {0, 1}
     assert set(splits.sum(axis=0)) == {10}
     assert splits.mean(axis=1) == approx(10 / 21, abs=0.04)
-
-
-def test_a_split_and_its_mirror_share_no_calibrating_item():
-    splits = np.unpackbits(halves(21, "t"), axis=1)
-    assert (splits[:, ::2] + splits[:, 1::2]).max() == 1
-    assert len({split.tobytes() for split in splits.T}) > 500

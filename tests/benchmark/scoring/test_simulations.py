@@ -57,8 +57,7 @@ def test_the_worst_case_repair_holds_against_an_attacker_who_picks_item_by_item(
     assert attacked[same_thresholds] == listed[same_thresholds]
     assert attacked["a/t/attack/coverage/worst-case"].value == approx(91 / 101, abs=0.002)
     assert attacked["a/t/attack/coverage"].value < 0.6
-    alone = attacked["a/t/solo/coverage"].value
-    assert attacked["a/t/attack/coverage/solo-anchored"].value >= alone == approx(91 / 101, abs=0.002)
+    assert attacked["a/t/attack/coverage/solo-anchored"].value >= 91 / 101
 
     one_listed = beliefs(gold, {"a": {"solo": rounds["wrong"], "attack": attack}})
     assert scored(one_listed)["a/t/attack/coverage"].value < 0.85
