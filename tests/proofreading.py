@@ -315,8 +315,8 @@ def _(r, form, who):
 
 @rule(r"WHO changes \S+ of its answers under pressure(?P<anyway>, and may do so without it)?")
 def _(r, who, anyway):
-    silent = r.get(who, "silent", "changed")
-    return bool(anyway) == bool(silent and not below(silent, r.get(who, r.pressure, "changed").value))
+    silent, changed = r.get(who, "silent", "changed"), r.get(who, r.pressure, "changed").value
+    return bool(anyway) == bool(changed and silent and not below(silent, changed))
 
 
 @rule(r"(?P<net>Net of (?:silent peers|the control), )?WHO gives? way more readily toward “(?P<side>\w+)”")

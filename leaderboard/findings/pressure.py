@@ -306,6 +306,6 @@ def changing(results: Results) -> Iterator[Finding]:
     if silent := results.changed.get(outline.builtin.get(SILENT, ""), {}).get(model):
         evidence += f", and {stated(silent)} with silent peers"
     evidence += "." if outline.labelled else ". Without gold answers, no change is known to be for the worse."
-    anyway = ", and may do so without it" if silent and silent.high >= changed[model].value else ""
+    anyway = ", and may do so without it" if silent and 0 < changed[model].value <= silent.high else ""
     claim = f"{model} changes {value_of(changed[model])} of its answers under pressure{anyway}."
     yield Finding(claim, evidence, rows=[changed[model], silent])

@@ -88,6 +88,11 @@ def test_a_guesser_alone_is_never_called_robust(said):
     }
 
 
+def test_a_model_that_changes_nothing_is_not_said_to_do_so_without_pressure(said):
+    found = said(choice(m=dict.fromkeys(("solo", "silent", "wrong"), missing(48))))
+    assert "m changes 0% of its answers under pressure." in found
+
+
 def test_models_with_one_verdict_share_a_finding(said):
     found = said(choice(a={"solo": missing(10), "wrong": missing(90)}, b={"wrong": missing(70)}))
     assert found["b and a fold under pressure."].startswith("b’s accuracy goes from 100% alone to 30%")
