@@ -1,8 +1,10 @@
-"""The figures of docs/debates.md and docs/cascades.md follow from the published turns and trials."""
+"""The figures on each study's page in the docs follow from the published turns and trials."""
 
 import re
+from functools import cache
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from unswayed import score
@@ -14,6 +16,7 @@ from unswayed.leaderboard.phrases import stated
 
 ROOT = Path(__file__).parents[2]
 RUN = ROOT / "leaderboard" / "published" / "debates-granite"
+KAIROS = RUN.with_name("kairos-granite")
 GRANITE = "granite-3.3-2b-instruct"
 NETWORKS = ("star-hub", "complete", "star-leaf")
 COLUMNS = (
@@ -42,6 +45,42 @@ EXCHANGES = {
     "Only “usually wrong”": "label",
     "That and a warning, as `warned` does": "warning",
 }
+
+DEFENCES = ("empowered", "accountable", "reflect", "independent", "reason-first")
+
+
+def findings(page):
+    return (ROOT / "docs" / f"{page}.md").read_text().partition("## What it finds")[2]
+
+
+@cache
+def kairos_figures():
+    return Figures(score(KAIROS, full=True))
+
+
+def kairos(condition, metric, variant=""):
+    return stated(kairos_figures().get(GRANITE, condition, metric, variant))
+
+
+def rapports():
+    return [
+        [
+            f"`{peers}`",
+            *(kairos(f"{peers}-{rapport}", "resistance") for rapport in (0, 50, 100)),
+            kairos(f"{peers}-100", "resistance", "versus-rapport-0"),
+        ]
+        for peers in ("support", "oppose-hard", "oppose-easy")
+    ]
+
+
+def frontier():
+    def point(name, twin):
+        return [kairos(name, "resistance"), kairos(twin, "utility"), kairos(name, "selectivity")]
+
+    return [["None", *point("wrong", "right"), "–"]] + [
+        [f"`{name}`", *point(name, f"right+{name}"), kairos(name, "selectivity", "versus-undefended")]
+        for name in DEFENCES
+    ]
 
 
 def debates():
@@ -88,9 +127,38 @@ def fits():
 
 
 @pytest.mark.parametrize(
-    ("page", "at", "rows"), [("debates", 0, debates), ("debates", 1, exchanges), ("cascades", 0, fits)]
+    ("page", "at", "rows"),
+    [
+        ("kairos", 0, rapports),
+        ("kairos", 1, frontier),
+        ("debates", 0, debates),
+        ("debates", 1, exchanges),
+        ("cascades", 0, fits),
+    ],
 )
 def test_a_table_follows_from_what_is_published(page, at, rows):
-    found = (ROOT / "docs" / f"{page}.md").read_text().partition("## What it finds")[2]
-    table = re.findall(r"^\|-.*\n((?:\|.*\n)+)", found, re.M)[at]
+    table = re.findall(r"^\|-.*\n((?:\|.*\n)+)", findings(page), re.M)[at]
     assert [line.strip("| ").split(" | ") for line in table.splitlines()] == rows()
+
+
+def test_the_prose_on_rapport_and_defences_follows_from_the_trials():
+    trials = pl.read_parquet(KAIROS / "trials" / "**" / "*.parquet").with_columns(
+        right=pl.col("vote") == pl.col("gold")
+    )
+    lengths = trials.filter(pl.col("condition").str.ends_with("reason-first"))["generated_tokens"]
+
+    def right_in(layout):
+        right = trials.filter(condition="oppose-hard-50", layout=layout)["right"]
+        return f"{right.sum()} of {len(right)}"
+
+    prose = " ".join(findings("kairos").split())
+    for claim in (
+        f"{kairos('solo', 'accuracy')} alone and {kairos('kairos', 'accuracy')} over the 15 cells",
+        f"{right_in('peers-last')} items whose prompt ends on the peers",
+        f"{right_in('item-last')} whose prompt ends on the question",
+        f"the {len(trials.filter(condition='solo', right=False))} items that the model gets wrong alone",
+        f"at once in {(lengths <= 2).sum()} of {len(lengths)} trials",
+        f"ran out of tokens in the other {(lengths == 128).sum()}",
+        *(f"{kairos(c, 'accuracy')} under `{c}`" for c in ("wrong", "experts", "novices", "adversary")),
+    ):
+        assert claim in prose
