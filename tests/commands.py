@@ -16,7 +16,9 @@ TESTS = Path(__file__).parent
 
 
 def launch(*arguments, under=(), env=None, **options):
-    env = dict(os.environ) | {"PYTHONPATH": str(TESTS)} | (env or {})
+    env = dict(os.environ) | (env or {})
+    folders = [env.get("PYTHONPATH"), str(TESTS), os.environ.get("PYTHONPATH")]
+    env["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, folders)))
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     return subprocess.Popen(
         [*under, sys.executable, "-m", "unswayed", *map(str, arguments)], text=True, env=env, **options
