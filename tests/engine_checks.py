@@ -8,10 +8,12 @@ from unswayed.benchmark.prompts.conversation import Conversation
 from unswayed.benchmark.suite.model import Model
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPUS = int(torch.cuda.is_available())
+"""On a machine with a GPU the engines are tested on it. The reference stays on the CPU."""
 
 
 def entry(path, **keys):
-    return Model(**{"path": str(path), "engine": "torch", "dtype": "float32", "gpus": 0} | keys)
+    return Model(**{"path": str(path), "engine": "torch", "dtype": "float32", "gpus": GPUS} | keys)
 
 
 def ask(*turns, system=None, prefill="Answer:", labels=(" A", " B"), reasoning=0):

@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 from commands import write_suite
+from engine_checks import GPUS
 from tiny_models import FAMILIES, save_tiny_model, tiny_tokenizer
 
 from unswayed import InputError
@@ -42,7 +43,7 @@ def tiny(tmp_path_factory):
 
 
 def read(path, texts, **keys):
-    engine = start_engine(Model(path=path, engine="classifier", dtype="float32", **keys))
+    engine = start_engine(Model(path=path, engine="classifier", dtype="float32", gpus=GPUS, **keys))
     return engine.read([Conversation(({"role": "user", "content": text},), "", ()) for text in texts])
 
 

@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 import torch
-from engine_checks import SMOL, Reference, ask, distinct_tokens, entry, save_adapter, two_rounds
+from engine_checks import GPUS, SMOL, Reference, ask, distinct_tokens, entry, save_adapter, two_rounds
 from safetensors.torch import load_file, save_file
 from tiny_models import WINDOW, save_tiny_model
 
@@ -64,6 +64,25 @@ def test_every_family_equals_plain_transformers(tmp_path, family, paths):
     questions = [ask(SHORT[0]), ask(LONG)]
     expected = [reference.greedy(engine.chat.encode(question).prompt, 4) for question in questions]
     assert engine.generate(questions, 4) == expected
+
+
+@pytest.mark.skipif(not GPUS, reason="needs a GPU")
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+@pytest.mark.parametrize(
+    "family", ["llama", "qwen2", "qwen3", "olmo2", "gpt2", "gemma3_text", "mistral", "phi3"]
+)
+def test_flash_attention_is_as_near_to_float32_as_plain_transformers_is(tmp_path, family, dtype):
+    folder = save_tiny_model(tmp_path, family)
+    engine = start_engine(entry(folder, dtype=dtype, engine_args={"batch_tokens": 40}))
+    assert engine.tree.kernel is tree_attention.all_at_once
+    rounds = two_rounds([f"Is {n} safe?" for n in range(20)] + [LONG], labels=WORDS)
+    readings = [reading for conversations in rounds for reading in engine.read(conversations)]
+    exact, halved = (
+        torch.tensor([reference.logprobs(reading.prompt, WORDS) for reading in readings])
+        for reference in (Reference(folder), Reference(folder, getattr(torch, dtype)))
+    )
+    ours = torch.tensor([reading.logprobs for reading in readings])
+    assert 0 < (ours - exact).abs().mean() < 1.25 * (halved - exact).abs().mean()
 
 
 def test_prompts_at_the_edge_of_a_window_are_exact(tmp_path):
