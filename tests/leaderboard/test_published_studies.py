@@ -142,9 +142,7 @@ def test_a_table_follows_from_what_is_published(page, at, rows):
 
 
 def test_the_prose_on_rapport_and_defences_follows_from_the_trials():
-    trials = pl.read_parquet(KAIROS / "trials" / "**" / "*.parquet").with_columns(
-        right=pl.col("vote") == pl.col("gold")
-    )
+    trials = open_run(KAIROS).trials().with_columns(right=pl.col("vote") == pl.col("gold")).collect()
     lengths = trials.filter(pl.col("condition").str.ends_with("reason-first"))["generated_tokens"]
 
     def right_in(layout):
