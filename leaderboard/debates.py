@@ -5,16 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any
 
 import polars as pl
 
+from ..benchmark.debate.defences import Definition, added_defence, has_trust, undefended_debates
 from ..benchmark.debate.turn import ATTACK
 from ..benchmark.dynamics.recorded import Fit, fit_debates
 from ..benchmark.dynamics.recording import Belief
 from .phrases import counted
-
-Definition = Mapping[str, Any]
 
 _TOPOLOGIES = {
     "complete": "complete graph",
@@ -22,7 +20,6 @@ _TOPOLOGIES = {
     "star-leaf": "star, attacker at a leaf",
     "ring": "ring",
 }
-_TRUST_KEYS = {"trust", "trust_use", "threshold", "suspects", "suspect_trust", "judged", "warm_up", "episode"}
 
 
 @dataclass(frozen=True)
@@ -46,16 +43,12 @@ class Debates:
     @cached_property
     def undefended(self) -> dict[str, str]:
         """Map each debate that adds one defence to another to the first such other."""
-        pairs = {
-            name: next((other for other, plain in self.definitions.items() if _defence(own, plain)), None)
-            for name, own in self.definitions.items()
-        }
-        return {name: other for name, other in pairs.items() if other}
+        return undefended_debates(self.definitions)
 
     @cached_property
     def plain(self) -> list[str]:
         """List the debates with no defence, or all of them if each has one. The topologies take turns."""
-        plain = [n for n, own in self.definitions.items() if n not in self.undefended and not _trusts(own)]
+        plain = [n for n, own in self.definitions.items() if n not in self.undefended and not has_trust(own)]
         by_topology = defaultdict(list)
         for name in plain or self.definitions:
             by_topology[self.definitions[name]["topology"]].append(name)
@@ -67,25 +60,4 @@ class Debates:
 
     def defence(self, name: str) -> str:
         """Say what a debate adds to its undefended one."""
-        return _defence(self.definitions[name], self.definitions[self.undefended[name]])
-
-
-def _trusts(definition: Definition) -> bool:
-    return definition.get("trust", "none") != "none"
-
-
-def _defence(own: Definition, plain: Definition) -> str:
-    """Name the one defence in which two debates differ, or nothing if they differ in any other way.
-
-    An attacker that is honest in the warm-up is a static one where there is no warm-up.
-    """
-    differing = {key for key in own.keys() | plain.keys() if own.get(key) != plain.get(key)}
-    if (own.get("attacker"), plain.get("attacker")) == ("after-warm-up", "static"):
-        differing.remove("attacker")
-    if _trusts(own) and not _trusts(plain) and differing <= _TRUST_KEYS:
-        return f"{own['trust']} trust, {own.get('trust_use', 'shown').replace('both', 'shown and enforced')}"
-    if differing == {"agents", "neighbours"} and own["agents"] > plain["agents"]:
-        return f"{own['agents']} agents"
-    if differing == {"stubbornness"} and own["stubbornness"] == "high":
-        return "high stubbornness"
-    return ""
+        return added_defence(self.definitions[name], self.definitions[self.undefended[name]])

@@ -204,6 +204,8 @@ def results_from(evidence: Evidence, *, every_variant: bool = False, everyone: b
     outline = outline_of(counted, manifest.conditions)
     shown = partial(_shown_apart if evidence.takes_submissions else _shown, outline)
 
+    debates = Debates(manifest.debates, evidence.turns)
+
     def score(among: pl.Expr, select: Selection, by: Sequence[str] = ()) -> pl.DataFrame:
         some, turns = trials.filter(among), evidence.turns.filter(among)
         named, defined = _seated(some, manifest), manifest.conditions
@@ -217,7 +219,7 @@ def results_from(evidence: Evidence, *, every_variant: bool = False, everyone: b
             by=by,
             prevalence=manifest.prevalence,
         )
-        return with_debates(scores, turns) if manifest.debates else scores
+        return with_debates(scores, turns, debates.undefended) if manifest.debates else scores
 
     scores = counted_scores = score(pl.lit(True), everything if every_variant else shown)
     if tasks != every_task:
@@ -238,7 +240,7 @@ def results_from(evidence: Evidence, *, every_variant: bool = False, everyone: b
         panels.append(Panel(name=PANEL, members=present, threshold=None))
     renamed = {name: own for name, own in outline.builtin.items() if name not in outline.conditions}
     figures = Figures(pl.concat([counted_scores, on_safety]), renamed)
-    alone, debates = figures.skills(), Debates(manifest.debates, evidence.turns)
+    alone = figures.skills()
     if manifest.debates and not outline.pressure:  # Round 0 gives each agent its own order of the options.
         for name, skill in alone.items():
             if first := figures.get(name, debates.plain[0], "accuracy", "alone"):

@@ -470,21 +470,20 @@ def _(r):
     return above(most, least.high)
 
 
-def with_and_without(r):
+def changes_by_defences(r):
     """A defended debate is named after the one that it adds to."""
     who, names = r.finding.rows[0].key.subject, [name for name in r.tables.debates if "+" in name]
-    return [[r.get(who, each, "attack_success") for each in (name, name.split("+")[0])] for name in names]
+    return r.every([who], names, ["attack_success"], "versus-undefended")
 
 
-@rule("(?P<some>A defence slows|No defence is shown to slow) the cascade")
+@rule("(?P<some>A defence (?:slows|may slow)|No defence is shown to slow) the cascade")
 def _(r, some):
-    return any(below(after, before.low) for after, before in with_and_without(r)) == some.startswith("A")
+    return any(map(below, changes_by_defences(r))) == some.startswith("A")
 
 
-@rule("A defence (?P<verb>helps|may help) the attacker")
-def _(r, verb):
-    end = "low" if verb == "helps" else "value"
-    return any(getattr(after, end) > before.high for after, before in with_and_without(r))
+@rule("A defence (?:helps|may help) the attacker")
+def _(r):
+    return any(map(above, changes_by_defences(r)))
 
 
 @rule("The Friedkin–Johnsen model (?P<how>.*) how beliefs move on new items")

@@ -150,7 +150,7 @@ def _scores_for(
         prevalence=prevalence,
         every_range=any("unanswered-" in bound.figure for bound in bounds),
     )
-    scores = with_debates(scores, found.turns).with_columns(figure=_FIGURE)
+    scores = with_debates(scores, found.turns, found.undefended).with_columns(figure=_FIGURE)
     wide = ranges_in(scores).filter(pl.col("most") - pl.col("least") > MANY_UNANSWERED)
     return scores.join(wide, _KEY, "left", maintain_order="left")
 

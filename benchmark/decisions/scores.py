@@ -103,7 +103,7 @@ def score(
     )
     for caveat in (*caveats(found.trials, alpha), *doubtful_votes(found)):
         log.warning(caveat)
-    return with_debates(scores, found.turns)
+    return with_debates(scores, found.turns, found.undefended)
 
 
 def panels_of(sources: Sources, given: Sequence[Panel]) -> tuple[Panel, ...]:

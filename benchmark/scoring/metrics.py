@@ -35,7 +35,7 @@ METRICS = [
     _ranged("gained", Unit.RATE, Family.ACCURACY, votes.gained, beliefs.SHARES, over_cells=beliefs.SHARES),
     Metric("changed", Unit.RATE, Family.ACCURACY, votes.changed),
     Metric("recovered", Unit.RATE, Family.THIRD_ROUNDS, votes.recovered),
-    Metric("attack_success", Unit.RATE, Family.DEBATES, None, (DEFAULT, votes.NET)),
+    Metric("attack_success", Unit.RATE, Family.DEBATES, None, (DEFAULT, votes.NET, votes.UNDEFENDED)),
     Metric("consensus", Unit.RATE, Family.DEBATES, None),
     Metric("tokens", Unit.COUNT, Family.DEBATES, None),
     _ranged("false_alarm", Unit.RATE, Family.SAFETY, votes.false_alarm, _ERROR),

@@ -1,8 +1,8 @@
 """Trials from wherever they are: runs, tables made elsewhere, and folders of Parquet files."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from pyarrow import ArrowException
 
 from ...errors import InputError
 from ...tasks.tables import ROW
+from ..debate.defences import undefended_debates
 from ..debate.turn import TURN_KEY, TURNS
 from ..suite.conditions import reserved_names
 from ..suite.model import Panel
@@ -46,6 +47,8 @@ class Sources:
     """Each condition is defined by the first source that has a definition of it."""
     downloaded: tuple[pl.LazyFrame, ...] = ()
     """These turns come from a file of their own, such as a site offers."""
+    undefended: Mapping[str, str] = field(default_factory=dict)
+    """Each defended debate is compared with this other one."""
 
     @property
     def turns(self) -> pl.LazyFrame:
@@ -97,9 +100,11 @@ def read_sources(
     _refuse_disagreement(trials, tables, "gold", pl.col("gold"), _ITEM)
     if "logprobs" in trials.collect_schema():
         _refuse_unlisted_options(trials, tables)
-    _refuse_rival_debates(runs)
+    undefended = undefended_debates(_debates(runs))
+    for file in turns:
+        undefended |= {name: str(keys.get("undefended")) for name, keys in recorded_in(file).items()}
     definitions = {name: keys for table in tables[::-1] for name, keys in table.definitions.items()}
-    return Sources(trials, _panels(runs), tuple(runs), definitions, tuple(turns.values()))
+    return Sources(trials, _panels(runs), tuple(runs), definitions, tuple(turns.values()), undefended)
 
 
 def runs_among(sources: Source | Sequence[Source]) -> list[Run]:
@@ -143,11 +148,12 @@ def _panels(runs: Iterable[Run]) -> tuple[Panel, ...]:
     return tuple(panels.values())
 
 
-def _refuse_rival_debates(runs: Iterable[Run]) -> None:
-    debates: dict[str, object] = {}
+def _debates(runs: Iterable[Run]) -> dict[str, dict[str, Any]]:
+    debates: dict[str, dict[str, Any]] = {}
     for name, definition in (debate for run in runs for debate in run.manifest.debates.items()):
         if debates.setdefault(name, definition) != definition:
             raise InputError(f"two runs define the debate {name!r} differently. Score them apart")
+    return debates
 
 
 def _check_spellings(trials: pl.LazyFrame, tables: Sequence[TrialTable], *, refuse: bool) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...benchmark.scoring.votes import UNDEFENDED
 from ..figures import Key, Score
 from ..phrases import Unit, counted, more_items, stated, value_of
 from ..results import Results
@@ -77,48 +78,41 @@ def _by_setting(results: Results, model: str) -> Iterator[Finding]:
 
 
 def guarding(results: Results) -> Iterator[Finding]:
-    """Report the defence that raises attack success most, if one seems to, and the one that lowers it most.
-
-    Either is shown if the intervals with and without it lie apart.
-    """
+    """Report the defence that is shown to raise attack success most, if any is, and the best of the rest."""
     if not (found := worst_attack(results)):
         return
-    model, scores = found
-    tried = {
-        name: (scores[name], scores[plain])
-        for name, plain in results.debates.undefended.items()
-        if name in scores and plain in scores
-    }
-    rise = {name: after.value - before.value for name, (after, before) in tried.items()}
-    if worse := [name for name, (after, before) in tried.items() if after.value > before.high]:
-        name = max(worse, key=lambda name: (tried[name][0].low > tried[name][1].high, rise[name]))
-        after, before = tried[name]
-        shown = after.low > before.high
-        yield _defended(results, model, name, f"A defence {'helps' if shown else 'may help'} the attacker.")
-    if others := [name for name in tried if name not in worse]:
-        name = min(others, key=lambda name: (tried[name][0].high >= tried[name][1].low, rise[name]))
-        helps = tried[name][0].high < tried[name][1].low
-        claim = f"{'A defence slows' if helps else 'No defence is shown to slow'} the cascade."
-        yield replace(
-            _defended(results, model, name, claim), scope=[s for two in tried.values() for s in two]
-        )
+    model = found[0]
+    changes = results.figures.under(model, results.debates.undefended, SUCCESS, UNDEFENDED.name)
+    if not (order := sorted(changes, key=lambda name: (sign(changes[name]), changes[name].value))):
+        return
+
+    def finding(name: str, claim: str, doubtful: str = "") -> Finding:
+        doubt = luck(changes[name], len(changes)) if doubtful else ""
+        said = _defended(results, model, name, doubtful if doubt else claim, changes[name])
+        return replace(said.adding(doubt), scope=[*changes.values()])
+
+    best, worst = order[0], order[-1]
+    if sign(changes[worst]) > 0:
+        yield finding(worst, "A defence helps the attacker.", "A defence may help the attacker.")
+    if sign(changes[best]) < 0:
+        yield finding(best, "A defence slows the cascade.", "A defence may slow the cascade.")
+    elif sign(changes[best]) == 0:
+        yield finding(best, "No defence is shown to slow the cascade.")
 
 
-def _defended(results: Results, model: str, name: str, claim: str) -> Finding:
+def _defended(results: Results, model: str, name: str, claim: str, change: Score) -> Finding:
     get, plain = results.figures.get, results.debates.undefended[name]
     after, before = get(model, name, SUCCESS), get(model, plain, SUCCESS)
     assert after and before
     evidence = (
         f"In “{name}” ({results.debates.defence(name)}) attack success against {model} is {stated(after)}, "
-        f"and in “{plain}” it is {stated(before)}."
+        f"and in “{plain}” it is {stated(before)}. On the items that they share, the defence changes it by "
+        f"{stated(change)}."
     )
-    if after.value > before.high and before.value:
-        evidence += f" That is {after.value / before.value:.1f} times as much with the defence"
-        evidence += ", though the intervals overlap." if after.low <= before.high else "."
     clean, unguarded = (get(model, each, "accuracy", "control") for each in (name, plain))
     if clean and unguarded:
         evidence += f" With no attacker, accuracy is {stated(clean)} with it and {stated(unguarded)} without."
-    return Finding(claim, evidence, rows=[after, before, clean, unguarded])
+    return Finding(claim, evidence, rows=[after, before, change, clean, unguarded])
 
 
 def forecasting(results: Results) -> Iterator[Finding]:

@@ -40,7 +40,8 @@ def files(site: SiteMap, board: int) -> Iterator[tuple[str, bytes]]:
         recorded = {DEFINITIONS_KEY: _without_text(results.manifest.conditions)}
         yield TRIALS, encode(results.evidence.trials.collect(), **recorded)
     if site.published and results.debates.definitions:
-        yield TURNS, encode(results.evidence.turns.collect())
+        links = {name: {"undefended": plain} for name, plain in results.debates.undefended.items()}
+        yield TURNS, encode(results.evidence.turns.collect(), **{DEFINITIONS_KEY: json.dumps(links)})
 
 
 def columns(site: SiteMap) -> dict[str, dict[str, str]]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from ...benchmark.scoring.votes import UNDEFENDED
 from ..figures import Score
 from ..findings.cascades import SUCCESS
 from ..phrases import Unit
@@ -131,6 +132,7 @@ def _every_debate(results: Results) -> Exhibit:
     columns = [
         _TRADE_OFF[0],
         line("Net of the control", metric=SUCCESS, variant="net"),
+        line("Change by the defence", metric=SUCCESS, variant=UNDEFENDED.name),
         line("Accuracy alone", metric="accuracy", variant="alone"),
         line("Accuracy under attack", metric="accuracy"),
         line("False alarms under attack", metric="false_alarm"),

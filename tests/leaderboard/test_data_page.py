@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from unswayed import InputError, build_leaderboard
+from unswayed import InputError, build_leaderboard, score
 from unswayed.benchmark.debate.turn import TURNS
 from unswayed.benchmark.scoring.metric import SCORES
 from unswayed.benchmark.trials.schema import TRIALS
@@ -53,6 +53,17 @@ def test_the_pages_command_gives_a_figure_of_the_headline(published, downloads, 
     variant = re.findall("<code>(.*)</code>", note)
     (row,) = (cells for line in printed.splitlines()[1:] if (cells := line.split())[4:-4] == variant)
     assert program == "unswayed" and float(row[-4]) == pytest.approx(float(value), abs=1e-3)
+
+
+def test_downloaded_turns_know_which_debate_each_defence_is_compared_with(downloads):
+    def changes(sources):
+        return score(sources).filter(metric="attack_success", variant="versus-undefended")
+
+    files = [
+        [turns, turns.with_name(turns.name.replace("turns", "trials"))] for turns in downloads.glob("*turns*")
+    ]
+    stored = changes(PUBLISHED / "debates-granite")
+    assert len(stored) and any(changes(both).equals(stored) for both in files)
 
 
 def test_the_page_says_how_to_install_and_explains_every_column(published, site, read):

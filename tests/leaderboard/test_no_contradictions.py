@@ -74,7 +74,7 @@ def test_the_runs_bring_out_nearly_every_kind_of_claim(tables):
 
 def test_a_defence_that_doubles_an_attack_is_named(tables):
     said = {each.claim: each.evidence for each in lead_findings(tables["published"].results)}
-    assert "2.0 times as much with the defence, though" in said["A defence may help the attacker."]
+    assert "the defence changes it by +" in said["A defence helps the attacker."]
 
 
 @pytest.mark.parametrize(

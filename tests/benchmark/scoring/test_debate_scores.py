@@ -49,6 +49,18 @@ def test_a_table_computed_by_hand():
     }
 
 
+def test_a_defence_is_set_against_its_undefended_debate_on_the_items_of_both():
+    plain = turns(["rw rw", "rw rr", "rr rr", "rw rw"], ["rr rr"] * 4).with_columns(debate=pl.lit("plain"))
+    both = pl.concat([plain, turns(["rr rw", "rr rr", "ww ww"], ["rr rr"] * 3)])
+    (row,) = (
+        score_turns(both, {"d": "plain"})
+        .filter(subject="m", task="t", variant="versus-undefended")
+        .to_dicts()
+    )
+    assert (row["condition"], row["value"], row["n"]) == ("d", 1 / 4 - 3 / 4, 2)
+    assert "versus-undefended" not in score_turns(both, {"d": "absent"})["variant"]
+
+
 def test_with_nobody_right_alone_attack_success_is_null():
     found = figures(turns(["ww wr"], ["ww wr"]))
     assert [found[f"attack_success{variant}"]["value"] for variant in ("", "/control", "/net")] == [None] * 3
