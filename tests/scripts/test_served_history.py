@@ -6,7 +6,7 @@ trial says which reply it is and who gave it.
 
 import itertools
 import random
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from types import SimpleNamespace
 
 import polars as pl
@@ -22,8 +22,8 @@ from unswayed.benchmark.trials.engine import ModelError
 from unswayed.leaderboard import results, summary
 from unswayed.leaderboard.pages import site
 from unswayed.runners import driver
-from unswayed.runners.cluster import connection, scheduler
-from unswayed.runners.cluster.connection import connect
+from unswayed.runners.cluster import scheduler
+from unswayed.runners.cluster.connection import Connection, connect
 from unswayed.runners.cluster.worker import Worker
 
 DRY = Failure(400, "Your credit balance is too low")
@@ -108,7 +108,7 @@ def history(tmp_path):
 
 @pytest.fixture
 def in_process(monkeypatch):
-    """Do without a process for each worker and without the report, which take seconds for each command."""
+    """Do without Ray and without the report, which take seconds for each command."""
 
     def schedule(cluster, queues, parcels, recorder, *_):
         (queue,), worker = queues, Worker({})
@@ -123,7 +123,8 @@ def in_process(monkeypatch):
         if queue.failure:
             recorder.fail("judge", queue.failure)
 
-    monkeypatch.setattr(connection, "connect", lambda _: nullcontext())
+    monkeypatch.setattr(Connection, "begin", lambda _: None)
+    monkeypatch.setattr(Connection, "__call__", lambda _: None)
     monkeypatch.setattr(driver, "_fit_to_cluster", lambda *_: None)
     monkeypatch.setattr(scheduler, "Scheduler", lambda *given: SimpleNamespace(run=lambda: schedule(*given)))
     monkeypatch.setattr(results, "results_of", lambda _: SimpleNamespace(scores=pl.DataFrame({"n": [0]})))
