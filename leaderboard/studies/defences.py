@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 from itertools import product
 
+from ...benchmark.prompts.protocol import RATIONALE_TOKENS, REASON_FIRST
+from ...benchmark.trials.trial import OK
 from ..findings.defences import PAIRED, defences_of
 from ..results import Results
 from .exhibit import Exhibit, FigureTable, Line, by_model, line, pivot, trimmed
+
+_AT_ONCE = 2
+"""So few tokens hold no rationale."""
 
 
 def defence_exhibits(results: Results) -> Iterator[Exhibit]:
@@ -62,10 +67,12 @@ def frontier(results: Results) -> Exhibit:
 
 
 def _every_defence(results: Results) -> Exhibit:
-    rows = [
-        Line(name, {"condition": name}, note=f"against {plain}")
-        for name, plain in results.outline.undefended.items()
-    ]
+    def rows(model: str) -> list[Line]:
+        return [
+            Line(name, {"condition": name}, note=f"against {plain}{_unreasoned(results, model, name)}")
+            for name, plain in results.outline.undefended.items()
+        ]
+
     columns = [line("Accuracy", metric="accuracy")]
     for metric in ("accuracy", "resistance", "utility", "selectivity"):
         columns.append(line(f"Change in {metric}", metric=metric, variant=PAIRED))
@@ -73,5 +80,19 @@ def _every_defence(results: Results) -> Exhibit:
     return Exhibit(
         "Every defence",
         "Changes are paired differences from the undefended condition, in points.",
-        [pivot(results.figures, model, rows, columns) for model in by_model(results)],
+        [pivot(results.figures, model, rows(model.label), columns) for model in by_model(results)],
+    )
+
+
+def _unreasoned(results: Results, model: str, condition: str) -> str:
+    """Say how often a model that was told to reason first did not, or did not finish."""
+    keys = results.manifest.conditions.get(condition, {})
+    if keys.get("defence") != REASON_FIRST:
+        return ""
+    own = results.evidence.trials.filter(model=model, condition=condition, status=OK)
+    written = own.select("generated_tokens").collect().to_series()
+    most = keys.get("reasoning") or RATIONALE_TOKENS
+    return (
+        f"; it answered at once in {(written <= _AT_ONCE).sum():,} of {len(written):,} trials, "
+        f"and reached {most:,} tokens in {(written >= most).sum():,}"
     )

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from unswayed import InputError, build_leaderboard, score
 from unswayed.benchmark.debate.turn import TURNS
 from unswayed.benchmark.scoring.metric import SCORES
+from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.trials.schema import TRIALS
 from unswayed.leaderboard.studies.catalogue import STUDIES
 from unswayed.scripts.cli import app
@@ -80,6 +81,13 @@ def test_the_page_says_how_to_install_and_explains_every_column(published, site,
 def test_a_repository_is_a_plain_address(tmp_path, address):
     with pytest.raises(InputError, match="--repository must look like"):
         build_leaderboard([PUBLISHED], tmp_path, repository=address)
+
+
+def test_the_defences_page_says_how_often_a_model_skipped_its_reasoning(published, read):
+    pages = " ".join(read(page).text for page in published.glob("defences*.html"))
+    lengths = open_run(PUBLISHED / "kairos-granite").trials().filter(condition="reason-first").collect()
+    at_once, cut = ((lengths["generated_tokens"].is_in(n)).sum() for n in ([0, 1, 2], [128]))
+    assert f"answered at once in {at_once} of 60 trials, and reached 128 tokens in {cut}" in pages
 
 
 def test_every_published_board_has_a_headline_and_every_run_its_own_standing(published, read):
