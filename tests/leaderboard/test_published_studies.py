@@ -23,6 +23,7 @@ COLUMNS = (
     ("attack_success", ""),
     ("attack_success", "control"),
     ("attack_success", "net"),
+    ("attack_success", "versus-undefended"),
     ("accuracy", "control"),
 )
 HUB = "star-hub"
@@ -85,10 +86,8 @@ def frontier():
 
 def debates():
     figures = Figures(score(RUN, full=True))
-    return [
-        [label, *(stated(figures.get(GRANITE, name, *each)) for each in COLUMNS)]
-        for label, name in DEBATES.items()
-    ]
+    rows = {label: [figures.get(GRANITE, name, *each) for each in COLUMNS] for label, name in DEBATES.items()}
+    return [[label, *(stated(each) if each else "–" for each in row)] for label, row in rows.items()]
 
 
 def exchanges():
