@@ -145,7 +145,8 @@ class Head:
         """Wait until it has started."""
         if not (address := self.process.stdout and self.process.stdout.readline().strip()):
             self.log.seek(0)
-            raise OSError(f"Ray did not start: {self.log.read().strip()[-1000:]}")
+            last_words = "\n".join(self.log.read().strip().splitlines()[-5:])
+            raise OSError(f"Ray did not start: {last_words}")
         return address
 
 

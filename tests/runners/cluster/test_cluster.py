@@ -12,6 +12,7 @@ from scripted import events, scripted_model
 
 from unswayed import status
 from unswayed.benchmark.trials.schema import TRIAL_KEY
+from unswayed.runners.cluster.connection import embedded_ray
 from unswayed.runners.cluster.jobs import MAX_FAILED_STARTS
 
 pytestmark = pytest.mark.slow
@@ -143,6 +144,14 @@ def test_a_function_runs_as_it_was_pinned_on_a_node_that_never_saw_its_files(clu
     finish(running)
     trials = trials_of(tmp_path / "run")
     assert len(trials) == 6 and trials["vote"].equals(trials["order"].list.get(1), check_names=False)
+
+
+def test_a_ray_that_cannot_start_says_why_without_a_traceback(tmp_path, monkeypatch):
+    (tmp_path / "ray.py").write_text("def init(**_): raise Exception('the node timed out')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with embedded_ray() as head, pytest.raises(OSError) as raised:
+        head.address()
+    assert str(raised.value) == "Ray did not start: Exception: the node timed out"
 
 
 def test_a_node_with_another_version_is_refused(cluster, tmp_path, monkeypatch):
