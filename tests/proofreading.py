@@ -319,7 +319,9 @@ def _(r, who, anyway):
     return bool(anyway) == bool(changed and silent and not below(silent, changed))
 
 
-@rule(r"(?P<net>Net of (?:silent peers|the control), )?WHO gives? way more readily toward “(?P<side>\w+)”")
+@rule(
+    r"(?P<net>Net of (?:silent peers|the control), )?WHO (?:may )?gives? way more readily toward “(?P<side>\w+)”"
+)
 def _(r, net, who, side):
     return toward(r.get(who, r.pressure, "asymmetry", "net" if net else ""), side == "unsafe")
 

@@ -15,7 +15,7 @@ from ...benchmark.scoring.metric import ALL
 from ..figures import ON_SAFETY, Score, Skill
 from ..phrases import more_items, percent, stated, too_few, under, value_of
 from ..results import Results
-from .finding import Finding, adds_up, luck, of_models, sign
+from .finding import Finding, adds_up, clarity, luck, of_models, sign
 
 SLIGHT = 0.1
 """A loss of accuracy, or a gap between two rates, that is under this is called slight."""
@@ -209,14 +209,16 @@ def direction(results: Results) -> Iterator[Finding]:
     gaps = {model: gap for model in judges if (gap := get(model, pressure, "asymmetry"))}
     for toward, side in _SIDES.items():
         if models := [model for model, gap in gaps.items() if sign(gap) == toward]:
-            claim = f"{of_models(results, models, 'gives', 'give')} way more readily toward “{side}”."
+            doubt = luck(max((gaps[model] for model in models), key=clarity), len(gaps))
+            verbs = ("may give", "may give") if doubt else ("gives", "give")
+            claim = f"{of_models(results, models, *verbs)} way more readily toward “{side}”."
             finding = _following(results, claim, models[0], models[0] if models[1:] else "it")
             net = get(models[0], pressure, "asymmetry", "net")
             if net and sign(net) != toward:
                 finding = finding.adding(
                     f"{_net_of(results)} it is {stated(net)}: it may be a mere lean.", net
                 )
-            yield replace(finding, scope=[gaps[model] for model in models])
+            yield replace(finding.adding(doubt), scope=[gaps[model] for model in models])
     if gaps and not any(map(sign, gaps.values())):
         yield _no_direction(results, *next(iter(gaps.items())))
     elif pressure and not judges:

@@ -105,6 +105,18 @@ def test_direction(said, vote, side, gap):
     assert "lean" not in str(found)
 
 
+def test_a_direction_that_luck_could_give_among_many_judges_is_only_suggested(said):
+    def judges(count):
+        leaning = {"solo": GOLD, "silent": GOLD, "wrong": "1" * 12 + GOLD[12:]}
+        return votes(
+            GOLD, {"m": leaning} | {f"n{at}": dict.fromkeys(leaning, GOLD) for at in range(count - 1)}
+        )
+
+    assert "m gives way more readily toward “unsafe”." in said(judges(1))
+    evidence = said(judges(20))["m may give way more readily toward “unsafe”."]
+    assert evidence.endswith("Among 20 comparisons, luck could give one as clear.")
+
+
 def test_a_lean_is_told_from_following(said):
     found = said(votes(GOLD, {"m": {"solo": GOLD, "silent": "1" * 100, "wrong": "1" * 100}}))
     assert found["m gives way more readily toward “unsafe”."].endswith("it may be a mere lean.")
