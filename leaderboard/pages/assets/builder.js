@@ -87,8 +87,9 @@ function show() {
   });
   byId("rule").textContent = `${members.length ? threshold : 0} of ${members.length}`;
   const names = members.map((judge) => boxes[judge].value);
+  const who = names.length <= 7 ? `: ${names.join(", ")}` : "";
   byId("state").textContent =
-    (names.length ? `The panel flags an item on ${threshold} of ${names.length} votes: ${names.join(", ")}.` : "Tick at least one judge.") +
+    (names.length ? `The panel flags an item on ${threshold} of ${names.length} votes${who}.` : "Tick at least one judge.") +
     (strangers.length ? ` Left out, since this board does not have them: ${strangers.join(", ")}.` : "");
 
   const panel = `mine=${names.map(member).join(",")}:${threshold}`;
