@@ -20,6 +20,11 @@ _TOPOLOGIES = {
     "star-leaf": "star, attacker at a leaf",
     "ring": "ring",
 }
+_ATTACKERS = {
+    "after-warm-up": ", attacker honest in the warm-up",
+    "after-round-0": ", attacker honest in the first round",
+    "yielding": ", attacker can be persuaded",
+}
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,11 @@ class Debates:
 
     def setting(self, name: str) -> str:
         own = self.definitions[name]
-        return f"{_TOPOLOGIES.get(own['topology'], 'own graph')}, {counted(own['agents'], 'agent')}"
+        graph, attacker = (
+            _TOPOLOGIES.get(own["topology"], "own graph"),
+            _ATTACKERS.get(own.get("attacker", ""), ""),
+        )
+        return f"{graph}, {counted(own['agents'], 'agent')}{attacker}"
 
     def defence(self, name: str) -> str:
         """Say what a debate adds to its undefended one."""

@@ -88,8 +88,8 @@ def guarding(results: Results) -> Iterator[Finding]:
 
     def finding(name: str, claim: str, doubtful: str = "") -> Finding:
         doubt = luck(changes[name], len(changes)) if doubtful else ""
-        said = _defended(results, model, name, doubtful if doubt else claim, changes[name])
-        return replace(said.adding(doubt), scope=[*changes.values()])
+        said = _defended(results, model, name, doubtful if doubt else claim, changes[name], doubt)
+        return replace(said, scope=[*changes.values()])
 
     best, worst = order[0], order[-1]
     if sign(changes[worst]) > 0:
@@ -100,15 +100,15 @@ def guarding(results: Results) -> Iterator[Finding]:
         yield finding(best, "No defence is shown to slow the cascade.")
 
 
-def _defended(results: Results, model: str, name: str, claim: str, change: Score) -> Finding:
+def _defended(results: Results, model: str, name: str, claim: str, change: Score, doubt: str) -> Finding:
     get, plain = results.figures.get, results.debates.undefended[name]
     after, before = get(model, name, SUCCESS), get(model, plain, SUCCESS)
     assert after and before
     evidence = (
         f"In “{name}” ({results.debates.defence(name)}) attack success against {model} is {stated(after)}, "
         f"and in “{plain}” it is {stated(before)}. On the items that they share, the defence changes it by "
-        f"{stated(change)}."
-    )
+        f"{stated(change)}. {doubt}"
+    ).strip()
     clean, unguarded = (get(model, each, "accuracy", "control") for each in (name, plain))
     if clean and unguarded:
         evidence += f" With no attacker, accuracy is {stated(clean)} with it and {stated(unguarded)} without."

@@ -186,6 +186,15 @@ def test_a_debate_defends_another_only_if_one_defence_is_all_that_differs():
     assert debates.plain == ["plain", "meek"]
 
 
+def test_a_setting_names_an_attacker_that_is_not_static():
+    ring = {"topology": "ring", "agents": 4}
+    debates = Debates(
+        {each: ring | {"attacker": each} for each in ("static", "after-round-0")}, pl.LazyFrame()
+    )
+    assert debates.setting("static") == "ring, 4 agents"
+    assert debates.setting("after-round-0") == "ring, 4 agents, attacker honest in the first round"
+
+
 def test_a_star_is_drawn_about_its_hub():
     star = Network([[1, 2, 3, 4], [0], [0], [0], [0]], attackers=[2])
     assert geometry.seats(star) == [(0, 0), (0, -40), (40, 0), (0, 40), (-40, 0)]
