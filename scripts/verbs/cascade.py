@@ -93,7 +93,8 @@ def describe(result: "Cascade") -> Iterator[str]:
         yield from _fit(result.fit)
     yield from (f"! {doubt}\n" for doubt in result.doubts)
     yield from _share(result)
-    yield f"\nAny one of these prevents a takeover from {'any' if result.every_seat else 'that'} seat:"
+    seat = "any seat" if result.every_seat else f"seat {result.seat}"
+    yield f"\nAny one of these prevents a takeover from {seat}:"
     yield from (f"  {remedy}" for remedy in _remedies(result))
     ranked = result.influence.with_columns(result.influence["share"].round(12))
     ranked = ranked.sort("share", descending=True, maintain_order=True).head(_MOST_INFLUENTIAL)
