@@ -9,9 +9,18 @@ _TRUST_KEYS = {"trust", "trust_use", "threshold", "suspects", "suspect_trust", "
 
 
 def undefended_debates(definitions: Mapping[str, Definition]) -> dict[str, str]:
-    """Map each debate that adds one defence to another to the first such other."""
+    """Map each debate that adds one defence to another to that other.
+
+    Of several, it takes one with no trust, then one of medium stubbornness, and then the smallest.
+    """
+
+    def plainness(name: str) -> tuple[bool, bool, int, str]:
+        keys = definitions[name]
+        return has_trust(keys), keys.get("stubbornness", "medium") != "medium", keys.get("agents", 0), name
+
+    order = sorted(definitions, key=plainness)
     pairs = {
-        name: next((other for other, plain in definitions.items() if added_defence(own, plain)), None)
+        name: next((other for other in order if added_defence(own, definitions[other])), None)
         for name, own in definitions.items()
     }
     return {name: other for name, other in pairs.items() if other}

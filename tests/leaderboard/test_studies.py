@@ -1,6 +1,7 @@
 """The findings and exhibits on rapport, defences and debates, from votes that can be counted by eye."""
 
 from dataclasses import replace
+from itertools import product
 
 import polars as pl
 import pytest
@@ -184,6 +185,22 @@ def test_a_debate_defends_another_only_if_one_defence_is_all_that_differs():
     debates = Debates({name: plain | change for name, change in changes.items()}, pl.LazyFrame())
     assert debates.undefended == {"firm": "plain", "large": "plain", "wary": "plain"}
     assert debates.plain == ["plain", "meek"]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_undefended_debate_does_not_depend_on_the_suites_order(step):
+    grid = product((4, 6), ("low", "medium", "high"), ("none", "fixed"))
+    definitions = {
+        f"{agents}/{firm}/{trust}": {
+            "agents": agents,
+            "neighbours": agents,
+            "stubbornness": firm,
+            "trust": trust,
+        }
+        for agents, firm, trust in list(grid)[::step]
+    }
+    undefended = Debates(definitions, pl.LazyFrame()).undefended
+    assert (undefended["6/medium/fixed"], undefended["4/high/none"]) == ("6/medium/none", "4/medium/none")
 
 
 def test_a_setting_names_an_attacker_that_is_not_static():
