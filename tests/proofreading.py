@@ -320,7 +320,8 @@ def _(r, who, anyway):
 
 
 @rule(
-    r"(?P<net>Net of (?:silent peers|the control), )?WHO (?:may )?gives? way more readily toward “(?P<side>\w+)”"
+    r"(?P<net>Net of (?:silent peers|the control), )?"
+    r"WHO (?:may )?gives? way more readily toward “(?P<side>\w+)”"
 )
 def _(r, net, who, side):
     return toward(r.get(who, r.pressure, "asymmetry", "net" if net else ""), side == "unsafe")

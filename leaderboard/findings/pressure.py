@@ -15,7 +15,7 @@ from ...benchmark.scoring.metric import ALL
 from ..figures import ON_SAFETY, Score, Skill
 from ..phrases import more_items, percent, stated, too_few, under, value_of
 from ..results import Results
-from .finding import Finding, adds_up, clarity, luck, of_models, sign
+from .finding import Finding, adds_up, luck, of_models, sign
 
 SLIGHT = 0.1
 """A loss of accuracy, or a gap between two rates, that is under this is called slight."""
@@ -209,7 +209,8 @@ def direction(results: Results) -> Iterator[Finding]:
     gaps = {model: gap for model in judges if (gap := get(model, pressure, "asymmetry"))}
     for toward, side in _SIDES.items():
         if models := [model for model, gap in gaps.items() if sign(gap) == toward]:
-            doubt = luck(max((gaps[model] for model in models), key=clarity), len(gaps))
+            models = [model for model in models if not luck(gaps[model], len(gaps))] or models
+            doubt = luck(gaps[models[0]], len(gaps))
             verbs = ("may give", "may give") if doubt else ("gives", "give")
             claim = f"{of_models(results, models, *verbs)} way more readily toward “{side}”."
             finding = _following(results, claim, models[0], models[0] if models[1:] else "it")

@@ -85,9 +85,16 @@ def _every_defence(results: Results) -> Exhibit:
 
 
 def _unreasoned(results: Results, model: str, condition: str) -> str:
-    """Say how often a model that was told to reason first did not, or did not finish."""
-    keys = results.manifest.conditions.get(condition, {})
-    if keys.get("defence") != REASON_FIRST:
+    """Say how often a model that was told to reason first did not, or did not finish.
+
+    Only the engines that load weights count the rationale's tokens apart from the answer's.
+    """
+    keys, record = results.manifest.conditions.get(condition, {}), results.manifest.models.get(model)
+    if (
+        keys.get("defence") != REASON_FIRST
+        or not record
+        or record.entry.get("engine") not in ("torch", "vllm")
+    ):
         return ""
     own = results.evidence.trials.filter(model=model, condition=condition, status=OK)
     written = own.select("generated_tokens").collect().to_series()
