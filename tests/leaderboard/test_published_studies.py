@@ -112,9 +112,10 @@ def fits():
             }
             forecast = fit.transfer.filter(debate="complete", predicts=name)
             cells = [
-                "{r2:.2f} ({low:.2f} to {high:.2f})".format(**skill["items", "fitted"]),
-                "{r2:.2f}".format(**skill["items", "averaging"]),
-                " / ".join("{r2:.2f}".format(**skill["rounds", each]) for each in ("fitted", "averaging")),
+                *(
+                    "{r2:z.2f} ({low:z.2f} to {high:z.2f})".format(**skill[each])
+                    for each in (("items", "fitted"), ("items", "gain"), ("rounds", "fitted"))
+                ),
                 " / ".join(
                     "{r2_levels:.2f}".format(**skill["items", each]) for each in ("fitted", "stay-put")
                 ),
@@ -138,6 +139,19 @@ def fits():
 def test_a_table_follows_from_what_is_published(page, at, rows):
     table = re.findall(r"^\|-.*\n((?:\|.*\n)+)", findings(page), re.M)[at]
     assert [line.strip("| ").split(" | ") for line in table.splitlines()] == rows()
+
+
+def test_the_prose_on_shown_trust_follows_from_the_trials():
+    trials = open_run(ROOT / "docs" / "experiments" / "trust").trials().collect()
+    votes = trials.pivot("condition", index=["model", "item_id", "gold"], values="vote")
+    changed = votes.group_by("model").agg(n=(pl.col("trust-0") != pl.col("trust-1")).sum())["n"].max()
+    kept = votes.filter(model=GRANITE, solo=pl.col("gold"), plain=pl.col("gold"))
+    heading, number = ((kept[name] != kept["gold"]).sum() for name in ("heading", "number"))
+    prose = " ".join(findings("debates").split())
+    assert f"at most {changed} of the 40" in prose
+    assert (
+        f"costs it {heading} right answers that it otherwise keeps, and the number alone {number}." in prose
+    )
 
 
 def test_the_prose_on_rapport_and_defences_follows_from_the_trials():
