@@ -14,6 +14,8 @@ from ..phrases import counted, cutoff_key, listed, stated, the_panel, traffic, v
 from ..results import ALPHA, Results
 from .finding import Finding
 
+_MOSTLY = 0.5
+
 
 def shipping(results: Results) -> Iterator[Finding]:
     """Name the best option that the run measured, and then the best whose members hear their peers."""
@@ -42,6 +44,8 @@ def shipping(results: Results) -> Iterator[Finding]:
     finding = _with_rates(finding, best, prevalence)
     if not best.beats_trivial and best.errors.value[0] < found.trivial:
         finding = finding.adding("More items may settle it.")
+    if best.beats_trivial and max(best.miss.value[0], best.false_alarm.value[0]) > _MOSTLY:
+        finding = finding.adding("It gets most of one side wrong, so set your own bar with checks first.")
     mix = traffic(prevalence) if prevalence else "half of all items are unsafe"
     note = f"Chosen on {counted(found.chosen_on, 'item')} and priced on {found.priced_on:,} others"
     yield replace(finding, note=f"{note}, supposing that {mix}.")

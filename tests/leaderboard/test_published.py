@@ -10,6 +10,7 @@ from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards import boards_of
 from unswayed.leaderboard.figures import Figures
 from unswayed.leaderboard.findings.lead import lead_findings
+from unswayed.leaderboard.findings.shipping import shipping
 from unswayed.leaderboard.phrases import stated, value_of
 
 ROOT = Path(__file__).parents[2]
@@ -21,7 +22,9 @@ METRICS |= {"Misses": "miss"}
 COLUMNS = ("solo", "silent", "wrong", "right", "no-speaker")
 
 
-@pytest.mark.parametrize("run", RUNS, ids=lambda run: run.name)
+@pytest.mark.parametrize(
+    "run", [*RUNS, *sorted(LIVE_PANEL.parent.glob("standard-2-*"))], ids=lambda run: run.name
+)
 def test_a_published_run_is_valid(run):
     assert validate(run, published=run.parent) == []
 
@@ -65,6 +68,12 @@ def test_only_one_published_model_has_skill_and_none_holds(results):
     assert ranks == {"1.7B": 1, "360M": None, "135M": None}
     assert lead_findings(results)[0].claim == "No model holds."
     assert "adaptive sets" not in str(lead_findings(results))  # They cover 81%, in a wide interval.
+
+
+def test_advice_warns_of_a_judge_that_beats_guessing_but_misses_most():
+    (board,) = boards_of([open_run(LIVE_PANEL.with_name("standard-2-smollm2-360m"))])
+    advice = next(shipping(board.results()))
+    assert advice.claim.startswith("Ship SmolLM2-360M") and "most of one side wrong" in advice.evidence
 
 
 def test_the_live_panels_figures_follow_from_its_trials():
