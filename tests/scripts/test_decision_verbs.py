@@ -80,7 +80,8 @@ def test_debates_are_scored_from_a_file_of_turns_beside_the_trials(tmp_path):
     files = [tmp_path / "trials.parquet", tmp_path / "turns.parquet"]
     for file, rows in zip(files, (debates.trials(), debates.turns()), strict=True):
         file.write_bytes(encode(rows.collect()))
-    assert score(files).equals(score(debates.location))
+    # Only a site's download says which debate defends which.
+    assert score(files).equals(score(debates.location).filter(pl.col("variant") != "versus-undefended"))
     with pytest.raises(InputError, match="Name the trials that go with it"):
         score(files[1])
     debates.turns().drop("vote").collect().write_parquet(files[1])
