@@ -70,7 +70,7 @@ def read_sources(
     """
     if not (sources := _each(sources)):
         raise InputError("name at least one run or table of trials")
-    runs, tables, turns = [], [], {}
+    runs, tables, turns, links = [], [], {}, {}
     for source in sources:
         if isinstance(source, Frame | pl.LazyFrame):
             own = [from_frame(source, words, further)]
@@ -80,7 +80,8 @@ def read_sources(
             runs.append(open_run(source))
             own = [_of_run(str(source), runs[-1], further)]
         elif (debated := _turns_in(Path(source))) is not None:
-            turns[Path(source).resolve()] = debated
+            turns[Path(source).resolve()], recorded = debated
+            links |= {name: str(keys.get("undefended")) for name, keys in recorded.items()}
             continue
         else:
             own = read_trial_tables(Path(source), words, further)
@@ -100,9 +101,7 @@ def read_sources(
     _refuse_disagreement(trials, tables, "gold", pl.col("gold"), _ITEM)
     if "logprobs" in trials.collect_schema():
         _refuse_unlisted_options(trials, tables)
-    undefended = undefended_debates(_debates(runs))
-    for file in turns:
-        undefended |= {name: str(keys.get("undefended")) for name, keys in recorded_in(file).items()}
+    undefended = undefended_debates(_debates(runs)) | links
     definitions = {name: keys for table in tables[::-1] for name, keys in table.definitions.items()}
     return Sources(trials, _panels(runs), tuple(runs), definitions, tuple(turns.values()), undefended)
 
@@ -121,17 +120,17 @@ def _names_run(path: str | Path) -> bool:
     return is_run(path) or "://" in str(path)
 
 
-def _turns_in(file: Path) -> pl.LazyFrame | None:
-    """Read a Parquet file of turns, or give None for any other path."""
+def _turns_in(file: Path) -> tuple[pl.LazyFrame, dict[str, dict[str, Any]]] | None:
+    """Read a Parquet file of turns and what it records of their debates, or give None for any other path."""
     try:
         if file.suffix != ".parquet" or not set(TURN_KEY) <= set(pq.read_schema(file).names):
             return None
     except (ArrowException, OSError):
         return None
-    recorded_in(file)
+    recorded = recorded_in(file)
     if (turns := decode(file.read_bytes(), TURNS)) is None:
         raise InputError(f"{file} is damaged, or lacks a column that the turns of debates have")
-    return turns.lazy()
+    return turns.lazy(), recorded
 
 
 def _of_run(name: str, run: Run, further: Sequence[str]) -> TrialTable:

@@ -11,9 +11,11 @@ from scoring_tables import random_trials, votes
 from stored_runs import store_run
 
 from unswayed import InputError, score
+from unswayed.benchmark.debate.defences import undefended_debates
 from unswayed.benchmark.decisions.calibration import fit_thresholds
 from unswayed.benchmark.decisions.prediction import prediction_set
 from unswayed.benchmark.scoring.scores import score_trials
+from unswayed.benchmark.storage.imported import DEFINITIONS_KEY
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.storage.shards import encode
 from unswayed.benchmark.suite.model import Panel
@@ -82,6 +84,9 @@ def test_debates_are_scored_from_a_file_of_turns_beside_the_trials(tmp_path):
         file.write_bytes(encode(rows.collect()))
     # Only a site's download says which debate defends which.
     assert score(files).equals(score(debates.location).filter(pl.col("variant") != "versus-undefended"))
+    links = {name: {"undefended": to} for name, to in undefended_debates(debates.manifest.debates).items()}
+    files[1].write_bytes(encode(debates.turns().collect(), **{DEFINITIONS_KEY: json.dumps(links)}))
+    assert score(files).equals(score(debates.location))
     with pytest.raises(InputError, match="Name the trials that go with it"):
         score(files[1])
     debates.turns().drop("vote").collect().write_parquet(files[1])
