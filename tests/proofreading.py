@@ -6,6 +6,7 @@ on a report's first screen in `proofreading_answers.py`.
 
 import re
 from itertools import permutations, product
+from statistics import NormalDist
 
 import polars as pl
 
@@ -479,14 +480,28 @@ def changes_by_defences(r):
     return r.every([who], names, ["attack_success"], "versus-undefended")
 
 
-@rule("(?P<some>A defence (?:slows|may slow)|No defence is shown to slow) the cascade")
-def _(r, some):
-    return any(map(below, changes_by_defences(r))) == some.startswith("A")
+def moved_by_a_defence(r, beyond, hedged):
+    """The cited change is shown, and is hedged exactly when luck could give it among all the defences."""
+    changes = changes_by_defences(r)
+    (cited,) = (row for row in r.finding.rows if row.key.variant == "versus-undefended")
+    wider = NormalDist().inv_cdf(1 - 0.025 / len(changes)) / NormalDist().inv_cdf(0.975)
+    low, high = (cited.value + wider * (end - cited.value) for end in (cited.low, cited.high))
+    return beyond(cited) and bool(hedged) == (low <= 0 <= high)
 
 
-@rule("A defence (?:helps|may help) the attacker")
+@rule("No defence is shown to slow the cascade")
 def _(r):
-    return any(map(above, changes_by_defences(r)))
+    return not any(map(below, changes_by_defences(r)))
+
+
+@rule("A defence (?P<hedged>may )?slows? the cascade")
+def _(r, hedged):
+    return moved_by_a_defence(r, below, hedged)
+
+
+@rule("A defence (?P<hedged>may )?helps? the attacker")
+def _(r, hedged):
+    return moved_by_a_defence(r, above, hedged)
 
 
 @rule("The Friedkin–Johnsen model (?P<how>.*) how beliefs move on new items")
