@@ -47,7 +47,7 @@ class Debates:
 
     @cached_property
     def undefended(self) -> dict[str, str]:
-        """Map each debate that adds one defence to another to the first such other."""
+        """Map each debate that adds one defence to another to that other."""
         return undefended_debates(self.definitions)
 
     @cached_property
@@ -61,10 +61,8 @@ class Debates:
 
     def setting(self, name: str) -> str:
         own = self.definitions[name]
-        graph, attacker = (
-            _TOPOLOGIES.get(own["topology"], "own graph"),
-            _ATTACKERS.get(own.get("attacker", ""), ""),
-        )
+        graph = _TOPOLOGIES.get(own["topology"], "own graph")
+        attacker = _ATTACKERS.get(own.get("attacker", ""), "")
         return f"{graph}, {counted(own['agents'], 'agent')}{attacker}"
 
     def defence(self, name: str) -> str:
