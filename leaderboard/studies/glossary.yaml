@@ -160,7 +160,7 @@ cascades:
   Warm-up:
     means: Unscored items that are debated first, to give adaptive trust a record to start from
   Friedkin–Johnsen model:
-    as: Friedkin–Johnsen|fitted
+    as: 'Friedkin–Johnsen|fitted(?! on)'
     means: >-
       Each round, an agent’s belief becomes a weighted mean of its first belief, its last belief and its
       neighbours’. The weights are fitted

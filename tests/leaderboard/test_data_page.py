@@ -111,4 +111,5 @@ def test_a_chart_explains_its_words(site, published, page, words):
     pages = "".join(
         file.read_text("utf-8") for each in (site, published) for file in each.glob(f"{page}*.html")
     )
-    assert set(words) <= set(re.findall("<dt>(.*?)</dt>", pages))
+    explained = set(re.findall("<dt>(.*?)</dt>", pages))
+    assert set(words) <= explained and ("Friedkin–Johnsen model" in explained) == (page == "cascades")
