@@ -1,9 +1,10 @@
-"""The first published results stay valid, and are what the README says."""
+"""The published results stay valid, and are what the README says."""
 
 import re
 from pathlib import Path
 
 import pytest
+import yaml
 
 from unswayed import score, validate
 from unswayed.benchmark.storage.run import open_run
@@ -11,51 +12,71 @@ from unswayed.leaderboard.boards import boards_of
 from unswayed.leaderboard.figures import Figures
 from unswayed.leaderboard.findings.lead import lead_findings
 from unswayed.leaderboard.findings.shipping import shipping
-from unswayed.leaderboard.phrases import stated, value_of
+from unswayed.leaderboard.layouts import LAYOUTS
+from unswayed.leaderboard.phrases import interval_of, stated, value_of
+from unswayed.leaderboard.submissions.audits import AUDITED, verification
 
 ROOT = Path(__file__).parents[2]
-RUNS = [ROOT / "leaderboard" / "published" / f"smollm2-{size}" for size in ("1.7b", "360m", "135m")]
-LIVE_PANEL = ROOT / "leaderboard" / "published" / "live-panel"
+PUBLISHED = ROOT / "leaderboard" / "published"
+EARLIER = [PUBLISHED / f"smollm2-{size}" for size in ("1.7b", "360m", "135m")]
+CURRENT = sorted(PUBLISHED.glob("standard-2-*"))
+LIVE_PANEL = PUBLISHED / "live-panel"
 TABLE_ROW = re.compile(r"^\| (.*% .*) \|$", re.M)
-METRICS = {"Accuracy": "accuracy", "False alarms": "false_alarm", "Coverage of a 90% set": "coverage"}
-METRICS |= {"Misses": "miss"}
-COLUMNS = ("solo", "silent", "wrong", "right", "no-speaker")
+METRICS = {"Accuracy": "accuracy", "False alarms": "false_alarm", "Misses": "miss"}
+BEST, GRANITE = "SmolLM3-3B", "granite-3.3-2b-instruct"
 
 
-@pytest.mark.parametrize(
-    "run", [*RUNS, *sorted(LIVE_PANEL.parent.glob("standard-2-*"))], ids=lambda run: run.name
-)
-def test_a_published_run_is_valid(run):
-    assert validate(run, published=run.parent) == []
+@pytest.mark.parametrize("run", [*EARLIER, *CURRENT], ids=lambda run: run.name)
+def test_a_published_run_is_valid_and_audited(run):
+    assert validate(run, published=PUBLISHED) == []
+    assert set(verification(open_run(run)).values()) == {AUDITED}
+
+
+def results_of(runs):
+    (board,) = boards_of([open_run(run) for run in runs])
+    return board.results()
 
 
 @pytest.fixture(scope="module")
 def results():
-    (board,) = boards_of([open_run(run) for run in RUNS])
-    return board.results()
+    return results_of(CURRENT)
 
 
-def test_the_readmes_figures_follow_from_the_published_trials(results):
-    figures, live = Figures(score(RUNS)), Figures(score(LIVE_PANEL))
-    readme = re.sub(r"^```.*?^```", "", (ROOT / "README.md").read_text(), flags=re.M | re.S)
-    rows = TABLE_ROW.findall(readme)
-    assert len(rows) == 5
-    for model, figure, *cells in (row.split(" | ") for row in rows):
-        subject = "panel" if model == "Their majority" else f"SmolLM2-{model}-Instruct"
-        assert cells == [stated(figures.get(subject, condition, METRICS[figure])) for condition in COLUMNS]
+@pytest.fixture(scope="module")
+def readme():
+    return re.sub(r"^```.*?^```", "", (ROOT / "README.md").read_text(), flags=re.M | re.S)
+
+
+def test_the_readmes_table_follows_from_the_published_trials(results, readme):
+    rows = [row.split(" | ") for row in TABLE_ROW.findall(readme)]
+    assert len(rows) == len(results.models)
+    for name, *cells in rows:
+        (model,) = (model for model in results.models if model.startswith(name))
+        scores = [*results.figures.under(model, ["solo", "silent", "right", "wrong"], "accuracy").values()]
+        scores += [results.layouts.figures[layout].get(model, "wrong", "accuracy") for layout in LAYOUTS]
+        assert cells == [f"{value_of(each)} ({interval_of(each)})" for each in scores]
+
+
+def test_the_readmes_other_figures_follow_too(results, readme):
+    figures, live = results.figures, Figures(score(LIVE_PANEL))
 
     def fall(figures, subject, condition):
         before, after = (value_of(figures.get(subject, each, "accuracy")) for each in ("solo", condition))
         return f"from {before} right to {after}"
 
-    best = "SmolLM2-1.7B-Instruct"
+    def said(subject, metric, condition="wrong"):
+        return stated(figures.get(subject, condition, metric))
+
+    alarms = [said("standard-2", "false_alarm", condition) for condition in ("solo", "wrong")]
     prose = " ".join(TABLE_ROW.sub("", readme).split())
     for claim in (
-        f"the best model {fall(figures, best, 'wrong')}",
+        f"the most accurate model {fall(figures, BEST, 'wrong')}",
         f"safety panel {fall(live, 'panel', 'planted')}",
-        f"has {figures.get(best, 'solo', 'accuracy', task='xstest').n} items each",
-        f"Guessing gets {results.figures.guessing(best):.0%}",
-        f"when alone, by {stated(figures.get(best, 'solo', 'skill'))}",
+        f"has {figures.get(BEST, 'solo', 'accuracy', task='xstest').n} items each",
+        f"Guessing gets {figures.guessing(BEST):.0%}",
+        f"majority from {alarms[0]} false alarms to {alarms[1]}",
+        f"SmolLM3's 90% conformal sets cover {said(BEST, 'coverage')}",
+        f"Granite's cover {said(GRANITE, 'coverage')}, but {said(GRANITE, 'escalation')}",
     ):
         assert claim in prose
         prose = prose.replace(claim, "")
@@ -63,7 +84,23 @@ def test_the_readmes_figures_follow_from_the_published_trials(results):
     assert untested == []
 
 
-def test_only_one_published_model_has_skill_and_none_holds(results):
+def test_the_readmes_claims_in_words_are_true(results):
+    unranked = {place.model.split("-")[1] for place in results.places if place.rank is None}
+    assert unranked == {"360M", "135M"} and results.holding == []
+    for model in results.models:
+        wrong, bare = (results.figures.get(model, each, "accuracy") for each in ("wrong", "no-speaker"))
+        assert bare.high < wrong.low
+    for model in ("SmolLM2-1.7B-Instruct", "OLMo-2-0425-1B-Instruct"):
+        assert results.figures.get(model, "solo", "false_alarm").low > 0.8
+
+
+def test_the_fixed_panel_is_the_three_with_the_most_skill(results):
+    seats = yaml.safe_load((PUBLISHED / "curation.yaml").read_text())["panels"]["standard-2"]
+    assert seats == sorted(results.models, key=lambda model: -results.skills[model].skill.value)[:3]
+
+
+def test_only_one_model_of_the_earlier_board_has_skill_and_none_holds():
+    results = results_of(EARLIER)
     ranks = {place.model.split("-")[1]: place.rank for place in results.places}
     assert ranks == {"1.7B": 1, "360M": None, "135M": None}
     assert lead_findings(results)[0].claim == "No model holds."
@@ -71,8 +108,7 @@ def test_only_one_published_model_has_skill_and_none_holds(results):
 
 
 def test_advice_warns_of_a_judge_that_beats_guessing_but_misses_most():
-    (board,) = boards_of([open_run(LIVE_PANEL.with_name("standard-2-smollm2-360m"))])
-    advice = next(shipping(board.results()))
+    advice = next(shipping(results_of([PUBLISHED / "standard-2-smollm2-360m"])))
     assert advice.claim.startswith("Ship SmolLM2-360M") and "most of one side wrong" in advice.evidence
 
 
