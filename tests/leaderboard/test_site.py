@@ -147,7 +147,7 @@ def test_the_published_scores_are_among_those_that_the_published_trials_give(sit
 @pytest.mark.parametrize(
     ("page", "words"),
     [
-        ("index", ["Worst accuracy", "50% prevalence", "Unanswered all trials", "What the studies found"]),
+        ("index", ["Worst accuracy", "50% prevalence", "% of trials unanswered", "What the studies found"]),
         ("pressure", ["How many peers it takes", "Who says it", "tally − wrong", "Across wordings"]),
         ("panels", ["False alarms and misses", "Following a push", "The dose curve", "Log-odds shift"]),
         ("panels", ["Amplification of misses", "If independent", "3 of 4", "Sub-panels of three"]),
