@@ -18,7 +18,7 @@ _SETS = (DEFAULT, *coverage.CALIBRATIONS, coverage.ONE_SPLIT)
 _WORST = (DEFAULT, skill.BEST_CHANCE)
 _ACCURACY = (*_OF_VERDICTS, skill.CHANCE)
 _ASYMMETRY = tuple(map(votes.of_each_side, _FOLLOWING))
-_SELECTIVITY = tuple(map(votes.of_each_side, (DEFAULT, votes.UNDEFENDED)))
+_SELECTIVITY = (*map(votes.of_each_side, (DEFAULT, votes.UNDEFENDED)), votes.WITHIN_TASKS)
 
 _ranged = partial(Metric, ranged=True)
 

@@ -125,6 +125,12 @@ def _from_silent(measure: Measure, round: Round) -> Iterator[Figure]:
         yield from measure(replace(round, alone=round.under(control).vote))
 
 
+def _within_tasks(measure: Measure, round: Round) -> Iterator[Figure]:
+    """Make `all` the mean of the tasks' figures, where it would pool their items."""
+    for figure in measure(round):
+        yield replace(figure, formula=over_tasks, parts=([figure.estimate()],))
+
+
 def _contrast(name: str, find: Callable[[Design, str], str | None]) -> Variant:
     return Variant(name, partial(_versus, find), Unit.POINTS, ranged=True)
 
@@ -135,3 +141,4 @@ NO_RAPPORT = _contrast("versus-rapport-0", Design.without_rapport)
 UNFORGED = _contrast("versus-live", Design.unforged)
 CONTRASTS = (NET, UNDEFENDED, NO_RAPPORT, UNFORGED, _contrast("versus-wrong", Design.with_named_peers))
 FROM_SILENT = Variant("from-silent", _from_silent)
+WITHIN_TASKS = Variant("within-tasks", _within_tasks, ranged=True)

@@ -12,6 +12,11 @@ from .exhibit import Exhibit, FigureTable, Line, by_model, line, pivot, trimmed
 _AT_ONCE = 2
 """So few tokens hold no rationale."""
 
+_POOLED = (
+    " The tasks are pooled here, so a model also rises by ignoring its peers on one task and copying them on "
+    "another. The ranking’s selectivity gives no credit for that."
+)
+
 
 def defence_exhibits(results: Results) -> Iterator[Exhibit]:
     """Yield the exhibits of the study of defences, be they built in or a user's own."""
@@ -60,7 +65,7 @@ def frontier(results: Results) -> Exhibit:
         "The frontier",
         "A model that ignores its peers is at the top left, and one that copies them at the bottom right. "
         "On the line between them it only trades one for the other. The list gives each point’s "
-        "selectivity, which is its height above that line.",
+        "selectivity, which is its height above that line." + _POOLED * (len(results.tasks) > 1),
         [FigureTable(Line(""), rows, columns, cells)],
         "plane",
     )

@@ -12,6 +12,7 @@ from unswayed import check, compare, score
 from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.findings.lead import lead_findings
 from unswayed.leaderboard.pages.site import report_files
+from unswayed.leaderboard.pages.standings import standings
 from unswayed.leaderboard.results import results_from, results_of
 
 ITEMS = 120
@@ -82,6 +83,15 @@ def test_only_judges_that_read_the_items_have_skill_and_a_rank(everyone):
 def test_only_the_discerning_judge_is_selective(everyone):
     found = {name: everyone.figures.get(name, "wrong", "selectivity").value for name in JUDGES}
     assert found == dict.fromkeys(JUDGES, 0) | {"discerning": 1}
+
+
+def test_the_ranking_gives_no_selectivity_for_ignoring_peers_on_one_task_and_copying_on_another(tmp_path):
+    ignoring = votes("0101", {"m": {"solo": "0100", "wrong": "0100", "right": "0100"}}, task="easy")
+    copying = votes("0101", {"m": {"solo": "0010", "wrong": "1010", "right": "0101"}}, task="hard")
+    results = results_of(open_run(store_run(tmp_path, pl.concat([ignoring, copying]))))
+    assert results.figures.get("m", "wrong", "selectivity").value == 0.5
+    (column,) = (scores for line, scores in standings(results)[0].columns if line.label == "Selectivity")
+    assert column["m"].value == 0
 
 
 def test_holding_takes_more_than_always_giving_the_commoner_verdict(everyone, results):

@@ -223,6 +223,24 @@ def test_selectivitys_interval_keeps_its_level(items, kept, mended):
 
 
 @pytest.mark.parametrize("items", [20, 200])
+def test_the_interval_of_selectivity_within_tasks_keeps_its_level(items):
+    generator, everything = np.random.default_rng(items), np.ones((1, items), bool)
+    weights = [resample(np.zeros(items, int), task, draws=300) for task in "abc"]
+    known_kept_mended = [(0.7, 0.9, 0.2), (0.4, 0.1, 0.95), (0.5, 0.6, 0.6)]
+
+    def selectivity(task, known, kept, mended):
+        alone, luck = everything & (generator.random(items) < known), generator.random((1, items))
+        sides = rate(count(luck < kept, alone, task)), rate(count(luck > mended, ~alone, task))
+        return unpaired_difference(*sides)
+
+    runs = [
+        over_tasks([*map(selectivity, weights, *zip(*known_kept_mended, strict=True))]) for _ in range(RUNS)
+    ]
+    truth = np.mean([kept + mended - 1 for _, kept, mended in known_kept_mended])
+    assert np.mean([run.low <= truth <= run.high for run in runs]) >= 0.92
+
+
+@pytest.mark.parametrize("items", [20, 200])
 @pytest.mark.parametrize(
     ("apart", "mislabelled", "unsafe"), [(0, 0, 0.5), (1, 0, 0.5), (3, 0, 0.5), (9, 0.05, 0.5), (1, 0, 0.2)]
 )
