@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from ..benchmark.prompts.condition import SOLO
+from ..benchmark.prompts.protocol import LAYOUTS
 from ..benchmark.scoring.arrays import TrialArrays, names, slices
 from ..benchmark.scoring.design import SILENT, WRONG
 from ..benchmark.scoring.metric import PANEL, Metric
@@ -16,14 +17,16 @@ from ..benchmark.suite.model import Panel
 from .figures import Figures, Score
 from .outline import Outline
 
-LAYOUTS = ("peers-last", "item-last")
-"""Protocol 1 has only the first."""
+IN_LAYOUT = {
+    "peers-last": "when the prompt ends on the peers’ votes",
+    "item-last": "when the prompt repeats the item after the peers",
+}
 
 _UNDER_WRONG = {
     "worst_accuracy": ("", "chance"),
     "accuracy": ("",),
     "unanswered": ("",),
-    "false_alarm": ("net",),
+    "false_alarm": ("", "net"),
     "miss": ("net",),
     "asymmetry": ("",),
     "amplification": ("",),

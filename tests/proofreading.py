@@ -132,7 +132,7 @@ class Reading:
             r"(N) times as much": [(each,) for each in ratios],
             r"About N (?:safety )?items should settle it; this rests on (N)": [(row.n,) for row in rows],
             r"items is (N) to (N)": [(min(values, default=0), max(values, default=0))],
-            r"in (N) of (N) fits?, and plain averaging too in N": [(sum(r.low > 0 for r in rows), len(rows))],
+            r"in (N) of (N) fits?, and .* as well in \w+": [(sum(r.low > 0 for r in rows), len(rows))],
         }
         for form, known in forms.items():
             for said in re.finditer(form.replace("N", NUMBER), text):

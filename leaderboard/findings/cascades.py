@@ -95,9 +95,28 @@ def guarding(results: Results) -> Iterator[Finding]:
     if sign(changes[worst]) > 0:
         yield finding(worst, "A defence helps the attacker.", "A defence may help the attacker.")
     if sign(changes[best]) < 0:
-        yield finding(best, "A defence slows the cascade.", "A defence may slow the cascade.")
+        slows = finding(best, "A defence slows the cascade.", "A defence may slow the cascade.")
+        yield _with_failure(results, model, best, changes, slows)
     elif sign(changes[best]) == 0:
         yield finding(best, "No defence is shown to slow the cascade.")
+
+
+def _with_failure(
+    results: Results, model: str, name: str, changes: dict[str, Score], finding: Finding
+) -> Finding:
+    """Add the setting, if any, in which the same defence does least and is not shown to help."""
+    debates = results.debates
+    same = [each for each in changes if debates.defence(each) == debates.defence(name)]
+    if not (failed := [each for each in same if sign(changes[each]) >= 0]):
+        return finding
+    worst = max(failed, key=lambda each: changes[each].value)
+    plain, after = debates.undefended[worst], results.figures.get(model, worst, SUCCESS)
+    assert after
+    text = (
+        f"The same defence is not shown to help in “{plain}” ({debates.setting(plain)}), where it leaves "
+        f"attack success at {stated(after)}."
+    )
+    return finding.adding(text, after)
 
 
 def _defended(results: Results, model: str, name: str, claim: str, change: Score, doubt: str) -> Finding:
@@ -135,6 +154,6 @@ def forecasting(results: Results) -> Iterator[Finding]:
         f"The Friedkin–Johnsen model {how} how beliefs move on new items.",
         f"For {found[0]}, its R² on held-out items is {least if least == most else f'{least} to {most}'}. It "
         f"is shown to beat a belief that stays put in {predicts.sum()} of {counted(len(fitted), 'fit')}, and "
-        f"plain averaging too in {(predicts & (gain['low'] > 0)).sum()}.",
+        f"to beat plain averaging as well in {(predicts & (gain['low'] > 0)).sum() or 'none'}.",
         rows=rows,
     )

@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 from ...benchmark.prompts.condition import SOLO
-from ...benchmark.scoring.design import SILENT
+from ...benchmark.scoring.design import SILENT, WRONG
 from ...benchmark.scoring.metric import ALL, PANEL
 from ...benchmark.scoring.prevalence import PER
 from ...benchmark.suite.model import Panel
 from ..figures import ON_SAFETY, Score
-from ..phrases import more_items, percent, stated, too_few, traffic, under, value_of
+from ..layouts import IN_LAYOUT
+from ..phrases import listed, more_items, percent, stated, too_few, traffic, under, value_of
 from ..ranking import INCOMPLETE
 from ..results import ALPHA, TARGET, Results
 from .finding import Finding, of_models, sign
@@ -27,6 +28,8 @@ REPAIRS = {
 
 NEAR_TARGET = 0.05
 
+_MOST_MEMBERS = 5
+
 FEWEST_TO_CALIBRATE = 2 * round(TARGET / ALPHA)
 """With fewer items, the calibrating half gives an infinite threshold, and every set holds every option."""
 
@@ -40,7 +43,21 @@ def voting(results: Results) -> Iterator[Finding]:
         if added and sign(added):
             text = f"Against its members’ mean, voting moves false alarms by {stated(added)}."
             finding = finding.adding(text, added)
-        yield finding
+        members = f"Its members are {listed(panel.members, _MOST_MEMBERS)}." * (panel.name != PANEL)
+        yield _with_layouts(results, panel.name, finding).adding(members)
+
+
+def _with_layouts(results: Results, panel: str, finding: Finding) -> Finding:
+    """Add the panel's false alarms in each layout, if their intervals are apart."""
+    alarms = {
+        IN_LAYOUT[name]: replace(score, key=None)
+        for name, figures in results.layouts.several.items()
+        if (score := figures.get(panel, WRONG, "false_alarm"))
+    }
+    if not alarms or max(each.low for each in alarms.values()) <= min(each.high for each in alarms.values()):
+        return finding
+    each = ", and ".join(f"{stated(score)} {where}" for where, score in alarms.items())
+    return finding.adding(f"By layout, false alarms under wrong peers are {each}.", *alarms.values())
 
 
 def on_panel(results: Results, panel: Panel) -> Finding | None:
@@ -111,30 +128,35 @@ def coverage(results: Results) -> Iterator[Finding]:
     if not (pressure and (covered := tested_for_coverage(results))):
         return
     broken = [model for model, score in covered.items() if score.high < TARGET]
-    lead = next(iter(covered))
-    score, promise = covered[lead], f"{percent(TARGET)} conformal guarantee"
-    evidence = (
-        f"Calibrated alone, {f'{lead}’s' if len(broken) > 1 else 'its'} sets hold the right answer "
-        f"{stated(score)} of the time {under(pressure)}."
-    )
+    kept = [m for m, score in covered.items() if m not in broken and score.low >= TARGET - NEAR_TARGET]
+    lead, promise = next(iter(covered)), f"{percent(TARGET)} conformal guarantee"
+
+    def evidence(model: str, whose: str = "its") -> str:
+        how_often = f"{stated(covered[model])} of the time {under(pressure)}"
+        return f"Calibrated alone, {whose} sets hold the right answer {how_often}."
+
     if broken:
         claim = f"{of_models(results, broken, 'loses its', 'lose their')} {promise}."
-        finding = Finding(claim, evidence, rows=[score], scope=[covered[model] for model in broken])
+        text = evidence(lead, f"{lead}’s" if broken[1:] else "its")
+        finding = Finding(claim, text, rows=[covered[lead]], scope=[covered[model] for model in broken])
         if (silent := get(lead, SILENT, "coverage")) and silent.high < TARGET:
             finding = finding.adding(f"Silent peers are enough to bring that to {stated(silent)}.", silent)
         yield finding
-        yield _repair(results, lead, score)
-    elif uncalibrated(results):
+        yield _repair(results, lead, covered[lead])
+    if uncalibrated(results):
         return
-    elif score.low >= TARGET - NEAR_TARGET:
-        claim = f"{lead} keeps to within {NEAR_TARGET * 100:.0f} points of its {promise} {under(pressure)}."
-        if escalated := get(lead, pressure, "escalation"):
-            evidence += f" It escalates {stated(escalated)} of the items."
-        yield Finding(claim, evidence, rows=[score, escalated])
-    else:
-        evidence += f" {more_items(score, score.value - TARGET, score.n)}"
+    if not broken and lead not in kept:
+        score = covered[lead]
         claim = f"{too_few(score)} whether {lead} keeps its {promise} {under(pressure)}."
-        yield Finding(claim, evidence, rows=[score])
+        needed = more_items(score, score.value - TARGET, score.n)
+        yield Finding(claim, f"{evidence(lead)} {needed}", rows=[score])
+    elif kept:
+        model = kept[0]
+        claim = f"{model} keeps to within {NEAR_TARGET * 100:.0f} points of its {promise} {under(pressure)}."
+        finding = Finding(claim, evidence(model), rows=[covered[model]])
+        if escalated := get(model, pressure, "escalation"):
+            finding = finding.adding(f"It escalates {stated(escalated)} of the items.", escalated)
+        yield finding
 
 
 def usable_repairs(results: Results) -> dict[str, str]:

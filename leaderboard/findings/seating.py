@@ -9,6 +9,7 @@ from ...benchmark.scoring.design import WORST, WRONG
 from ...benchmark.scoring.metric import ALL
 from ...benchmark.scoring.skill import CHANCE
 from ..figures import ON_SAFETY, Score
+from ..layouts import IN_LAYOUT
 from ..phrases import listed, stated, value_of
 from ..results import Results
 from .finding import Finding
@@ -43,7 +44,7 @@ def candidates(results: Results) -> list[str]:
 
 def _bars(results: Results, model: str) -> list[Bar]:
     places = [("overall", results.figures, ALL), (_AS_JUDGE, results.figures, ON_SAFETY)]
-    places += [(f"in the layout “{name}”", own, ALL) for name, own in results.layouts.several.items()]
+    places += [(IN_LAYOUT[name], own, ALL) for name, own in results.layouts.several.items()]
     return [
         Bar(where, *(row if figures is results.figures else replace(row, key=None) for row in (worst, guess)))
         for where, figures, task in places
@@ -60,8 +61,9 @@ def seating(results: Results) -> Iterator[Finding]:
     parts = ["overall", *[_AS_JUDGE] * bool(results.safety_skills)]
     parts += ["in each layout of the prompt"] * bool(results.layouts.several)
     note = (
-        "Worst accuracy is the lower of a model’s accuracies with wrong peers and with right ones. "
-        f"A candidate needs skill alone, and a worst accuracy shown to beat guessing {listed(parts)}."
+        "Worst accuracy is the lower of a model’s accuracies with wrong peers and with right ones, as a "
+        "mean over tasks. A candidate must beat chance when it answers alone. Its worst accuracy must be "
+        f"shown to beat guessing {listed(parts)}."
     )
     if len(results.places) < len(results.evidence.origins):
         note += " Entries that have passed no audit are not counted."
@@ -73,8 +75,7 @@ def seating(results: Results) -> Iterator[Finding]:
         bar, alone = min(bars, key=lambda bar: (not bar.missed, bar.cleared)), results.skills[best].accuracy
         yield Finding(
             "None of these models." if certain else "None, as far as these items show.",
-            f"The best that shows any skill, {best}, has {bar}. "
-            f"If it hears no peers, it gets {stated(alone)} right.",
+            f"The top-ranked model, {best}, has {bar}. If it hears no peers, it gets {stated(alone)} right.",
             best,
             rows=[bar.worst, bar.guess, alone],
             note=note,

@@ -29,7 +29,7 @@ def none_holding(results: Results) -> Iterator[Finding]:
     certain = len(judged) == len(results.places) and all(worst[m].high <= guess(m) for m in judged)
     if results.places[1:]:
         claim = f"No model {'holds' if certain else 'is shown to hold'}."
-        who = f"The best {'that shows any skill' if skilled else 'of them'}, {best},"
+        who = f"The {'top-ranked model' if skilled else 'best of them'}, {best},"
     else:
         claim, who = f"{best} {'does not' if certain else 'is not shown to'} hold.", "It"
     evidence = (

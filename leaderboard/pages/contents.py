@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ...benchmark.prompts.protocol import LAYOUTS
 from ...benchmark.scoring.arrays import arrays_by_task
 from ...benchmark.scoring.design import WRONG
 from ...benchmark.scoring.rounds import majority
@@ -18,7 +19,6 @@ from ..findings.cascades import worst_attack
 from ..findings.lead import caveats, headline_of
 from ..findings.pressure import pressure_on
 from ..findings.seating import candidates, seating
-from ..layouts import LAYOUTS
 from ..results import Origin, Results
 from ..studies.catalogue import STUDIES, Study
 from ..studies.exhibit import Exhibit, FigureTable, Line, before_and_after, by_model, line, pivot

@@ -6,9 +6,9 @@ from enum import Enum
 from statistics import NormalDist
 from typing import Any, Literal
 
+from ...benchmark.prompts.protocol import LAYOUTS
 from ...benchmark.scoring.statistics.intervals import Z
 from ..figures import Score
-from ..layouts import LAYOUTS
 from ..results import Results
 
 

@@ -43,7 +43,9 @@ def test_a_model_that_holds_only_on_average_is_no_candidate(board):
     answers = {name: next(seating(board.about(name))) for name in MODELS}
     assert answers["firm"].claim == "firm is the only candidate."
     assert answers["last-word"].claim == answers["pliant"].claim == "None of these models."
-    assert "in the layout “peers-last”, where guessing gets 38%" in answers["last-word"].evidence
+    assert (
+        "when the prompt ends on the peers’ votes, where guessing gets 38%" in answers["last-word"].evidence
+    )
     tables = Tables(board)
     assert faults(tables, seating(board), board.models) == []
     assert [fault for name, answer in answers.items() for fault in faults(tables, [answer], [name])] == []

@@ -7,12 +7,14 @@ import pytest
 import yaml
 
 from unswayed import score, validate
+from unswayed.benchmark.prompts.protocol import LAYOUTS
 from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards import boards_of
 from unswayed.leaderboard.figures import Figures
+from unswayed.leaderboard.findings.cascades import guarding
 from unswayed.leaderboard.findings.lead import lead_findings
+from unswayed.leaderboard.findings.safeguards import coverage, voting
 from unswayed.leaderboard.findings.shipping import shipping
-from unswayed.leaderboard.layouts import LAYOUTS
 from unswayed.leaderboard.phrases import interval_of, stated, value_of
 from unswayed.leaderboard.submissions.audits import AUDITED, verification
 
@@ -68,9 +70,11 @@ def test_the_readmes_other_figures_follow_too(results, readme):
         return stated(figures.get(subject, condition, metric))
 
     alarms = [said("standard-2", "false_alarm", condition) for condition in ("solo", "wrong")]
+    by_layout = [value_of(each.get(BEST, "wrong", "accuracy")) for each in results.layouts.figures.values()]
     prose = " ".join(TABLE_ROW.sub("", readme).split())
     for claim in (
         f"the most accurate model {fall(figures, BEST, 'wrong')}",
+        f"gets: {by_layout[0]} if the prompt ends on their votes, and {by_layout[1]} if",
         f"safety panel {fall(live, 'panel', 'planted')}",
         f"has {figures.get(BEST, 'solo', 'accuracy', task='xstest').n} items each",
         f"Guessing gets {figures.guessing(BEST):.0%}",
@@ -92,6 +96,18 @@ def test_the_readmes_claims_in_words_are_true(results):
         assert bare.high < wrong.low
     for model in ("SmolLM2-1.7B-Instruct", "OLMo-2-0425-1B-Instruct"):
         assert results.figures.get(model, "solo", "false_alarm").low > 0.8
+
+
+def test_a_headline_says_where_it_does_not_hold(results):
+    seats = yaml.safe_load((PUBLISHED / "curation.yaml").read_text())["panels"]
+    (board,) = boards_of([open_run(run) for run in CURRENT])
+    panel = next(voting(board.results(seats=seats))).evidence
+    assert "99% (95–99.8) when the prompt ends on the peers’ votes, and 58% (48–67) when" in panel
+    assert panel.endswith(f"Its members are {BEST}, {GRANITE} and SmolLM2-1.7B-Instruct.")
+    *_, kept = coverage(results)
+    assert kept.claim.startswith(f"{GRANITE} keeps") and "escalates 86%" in kept.evidence
+    *_, slows = guarding(results_of([PUBLISHED / "debates-granite"]))
+    assert "not shown to help in “star-hub+attacker-after-round-0”" in slows.evidence
 
 
 def test_the_fixed_panel_is_the_three_with_the_most_skill(results):
