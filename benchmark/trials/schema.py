@@ -66,7 +66,7 @@ def faint_labels(trials: pl.LazyFrame, turns: pl.LazyFrame) -> Iterator[str]:
         for model, count, votes in faint.agg(pl.len(), pl.col("vote").count()).sort("model").collect().rows():
             fate = "Those count as votes, though it was not answering" if votes else "Those have no vote"
             where = f"in {count:,} of its {units}"
-            yield f"{model}: the labels hold under {FAINT:.0%} of the probability {where}. {fate}."
+            yield f"{model} gave the allowed answers under {FAINT:.0%} of its probability {where}. {fate}."
 
 
 def uncut_votes(trials: pl.LazyFrame, model: str) -> Iterator[str]:

@@ -54,7 +54,7 @@ def test_a_third_verdict_is_counted_and_shown_and_under_protocol_2_is_no_vote(tm
             write_suite(tmp_path, protocol=protocol, models=[judge], **keys), out=tmp_path / "run"
         )
     said = " ".join(result.summary.split())
-    assert f"judge: the labels hold under 1% of the probability in 1 of its trials. {fate}" in said
+    assert f"judge gave the allowed answers under 1% of its probability in 1 of its trials. {fate}" in said
     assert f"of its turns. {fate}" in said
     (faint,) = (row for row in show(tmp_path / "run", conditions=["solo"]) if row["generated"])
     assert faint["status"] == ("ok" if protocol == 1 else "unreadable")
