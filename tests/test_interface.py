@@ -64,6 +64,7 @@ def interface():
         "conditions": builtin_conditions(),
     }
     builtins |= {"recipes": recipe.builtin_recipes(), "metrics": [metric.name for metric in METRICS]}
+    builtins["variants"] = sorted({each.name for metric in METRICS for each in metric.variants} - {""})
     return {
         **{f"unswayed.{name}": parts for name, parts in python_interface()},
         **{f"unswayed {name}": [o for p in verb.params for o in p.opts] for name, verb in verbs.items()},
