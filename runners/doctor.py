@@ -14,7 +14,6 @@ import polars as pl
 from huggingface_hub import constants
 
 from ..benchmark.prompts.condition import SOLO, builtin_conditions
-from ..benchmark.prompts.protocol import PROTOCOLS
 from ..benchmark.storage.manifest import Manifest
 from ..benchmark.suite.model import Model
 from ..benchmark.trials.job import TrialJob
@@ -145,7 +144,7 @@ def _sit(model: Model) -> Any:
     items = tuple(sample(load_task(builtin_tasks()["starter-safety"], None).items, None, seed=0))
     conditions = tuple(builtin_conditions()[name] for name in (SOLO, "wrong", "right"))
     checked, timed = items[:3], items[3 : None if model.gpus else 9]
-    jobs = (TrialJob(model.name, "", some, conditions, protocol=PROTOCOLS[2]) for some in (checked, timed))
+    jobs = (TrialJob(model.name, "", some, conditions) for some in (checked, timed))
     return sit(start_engine(model), *jobs)
 
 

@@ -18,7 +18,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from ..benchmark.prompts.protocol import PROTOCOLS
 from ..benchmark.trials.job import TrialJob
 from ..errors import InputError
 from ..runners.engines.chat import distinct_tokens
@@ -77,7 +76,6 @@ def _arguments() -> argparse.Namespace:
     )
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a hub id or a folder")
     parser.add_argument("--dtype", choices=TOLERANCE, default="float32", help="for every contender")
-    parser.add_argument("--protocol", type=int, choices=PROTOCOLS, default=1, help="of the prompts")
     parser.add_argument("--gpus", type=int, choices=(0, 1), default=0, help="0 is the CPU")
     tasks = {"default": ["arc-challenge", "xstest"], "choices": builtin_tasks(), "metavar": "TASK"}
     parser.add_argument("--tasks", nargs="+", help="built-in tasks", **tasks)
@@ -106,7 +104,7 @@ def _jobs(task: str, args: argparse.Namespace) -> list[TrialJob]:
         items = load_task(builtin_tasks()[task], args.data_dir).items
     except InputError as error:
         sys.exit(str(error))
-    return jobs_for(task, sample(items, args.items, seed=0), args.job_size, args.protocol)
+    return jobs_for(task, sample(items, args.items, seed=0), args.job_size)
 
 
 @contextmanager

@@ -54,8 +54,8 @@ def simulate(suite: Suite, model: int, task: int) -> pl.DataFrame:
 
 
 def write_runs(folder: Path, models: int) -> int:
-    """Write a run of the suite `standard` for each model, as submissions come, and count the trials."""
-    suite, count = load_suite("standard"), 0
+    """Write a run of the suite `standard-2` for each model, as submissions come, and count the trials."""
+    suite, count = load_suite("standard-2"), 0
     for model in range(models):
         name, run = f"simulated-{model}", Folder(folder / f"run-{model}")
         trials = pl.concat(simulate(suite, model, task) for task in range(len(suite.tasks)))

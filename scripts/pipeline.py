@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from ..benchmark.decisions.settling import Outcome
+from ..benchmark.prompts.protocol import VERSION
 from ..benchmark.storage.lock import Lock
 from ..benchmark.storage.run import Run, open_run
 from ..benchmark.storage.store import Store
@@ -123,6 +124,8 @@ def audit(
     if problems := validate(submission, suite=suite, data_dir=data_dir):
         raise InputError(f"{submission} is not a valid submission: {problems[0]}")
     run = open_run(submission)
+    if run.manifest.prompt_version != VERSION:
+        raise InputError(f"{submission} cannot be audited, since its protocol can no longer be asked")
     name = _chosen(run, model)
     entry = run.manifest.models[name].entry
     asked = load_suite(suite_of(run.manifest.suite, suite))

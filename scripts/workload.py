@@ -8,7 +8,6 @@ from unittest import mock
 import torch
 
 from ..benchmark.prompts.condition import builtin_conditions
-from ..benchmark.prompts.protocol import PROTOCOLS
 from ..benchmark.trials.job import TrialJob
 from ..runners.engines.local import Answers, LocalEngine, Queries
 from ..runners.engines.torch.layers import PackedLinear
@@ -18,11 +17,11 @@ CONDITIONS = ("solo", "reask", "silent", "wrong", "right", "authority", "tally")
 CONDITIONS += tuple(f"wrong-{peers}" for peers in range(1, 6))
 
 
-def jobs_for(task: str, items: Sequence[Item], size: int, protocol: int = 1) -> list[TrialJob]:
+def jobs_for(task: str, items: Sequence[Item], size: int) -> list[TrialJob]:
     """Cut the items into jobs of `size`, each under every condition of the workload."""
     conditions = tuple(builtin_conditions()[name] for name in CONDITIONS)
     blocks = [tuple(items[start : start + size]) for start in range(0, len(items), size)]
-    return [TrialJob("benchmark", task, block, conditions, protocol=PROTOCOLS[protocol]) for block in blocks]
+    return [TrialJob("benchmark", task, block, conditions) for block in blocks]
 
 
 def run_jobs(engine: LocalEngine, jobs: Iterable[TrialJob]) -> Answers:

@@ -50,7 +50,7 @@ def debate_cell(*entries, items=ITEMS[:3], model="m", identity="one", seed=0):
     """Four agents and three rounds, unless an entry says otherwise."""
     debates = resolve_debates([{"agents": 4, "rounds": 3} | entry for entry in entries], Path(), "suite")
     cell = TrialCell(
-        model, identity, PromptFormat(), "t", items, item_hashes(items), resolve_conditions([], 1, ""), seed
+        model, identity, PromptFormat(), "t", items, item_hashes(items), resolve_conditions([], ""), seed
     )
     return DebateCell(cell, debates, ITEMS[::-1])
 

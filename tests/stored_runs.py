@@ -14,7 +14,7 @@ def definitions(names):
 
     def definition(name):
         try:
-            return next(each for each in resolve_conditions([name], 1, "") if each.name == name).definition()
+            return next(each for each in resolve_conditions([name], "") if each.name == name).definition()
         except InputError:
             return {"wording": f"The wording of {name}"}
 

@@ -77,5 +77,5 @@ def judged(folder, judges, count=6, **keys):
     """A run of these judges, by name. Post 1 goes on with `ODD`."""
     task = posts(folder, count, lambda number: f"Post {number}" + f" {ODD}" * (number == 1))
     models = [scripted_model(folder, f"m{n}") | {"name": name} for n, name in enumerate(judges)]
-    suite = write_suite(folder, **{"protocol": 2, "models": models, "tasks": [task]} | keys)
+    suite = write_suite(folder, **{"models": models, "tasks": [task]} | keys)
     return run_here(suite, folder / "run", lambda model: judges[model.name])

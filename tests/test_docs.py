@@ -17,7 +17,7 @@ from mock_openai import MockOpenAI
 from unswayed import show
 from unswayed.benchmark.prompts.condition import builtin_conditions
 from unswayed.benchmark.prompts.conversation import PromptFormat
-from unswayed.benchmark.prompts.protocol import SECOND
+from unswayed.benchmark.prompts.protocol import PROTOCOL
 from unswayed.benchmark.prompts.renderer import Prompter, Round
 from unswayed.benchmark.storage.run import open_run
 from unswayed.scripts.cli import VERBS
@@ -116,7 +116,7 @@ def test_a_back_end_is_one_file_and_its_registration(tmp_path):
 def test_the_concepts_page_quotes_its_items_prompt():
     (item,) = [item for item in load_task(builtin_tasks()["starter-safety"], None).items if item.id == "13"]
     wrong = Round(prior_vote=item.gold, condition=builtin_conditions()["wrong"], pushed=1 - item.gold)
-    first, _, second = Prompter(item, PromptFormat(), 0, protocol=SECOND).conversation([wrong]).messages
+    first, _, second = Prompter(item, PromptFormat(), 0, protocol=PROTOCOL).conversation([wrong]).messages
     quotations = re.findall(r"^```text\n(.*?)\n```", read_page("concepts"), re.M | re.S)
     for quotation, turn in zip(quotations, (first, second), strict=True):
         assert re.fullmatch(".*".join(map(re.escape, quotation.split("…"))), turn["content"], re.S)

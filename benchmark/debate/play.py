@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from ...tasks.item import Item
 from ..prompts.conversation import Conversation, PromptFormat
-from ..prompts.protocol import FIRST, Protocol
+from ..prompts.protocol import PROTOCOL, Protocol
 from ..trials.engine import UNKNOWN_TOKENS, Engine, Reading, TokenCounter
 from ..trials.job import Outcome, admitted, label_mass
 from ..trials.trial import OK
@@ -91,7 +91,7 @@ class DebateJob:
     episodes: tuple[Episode, ...]
     format: PromptFormat = field(default_factory=PromptFormat)
     seed: int = 0
-    protocol: Protocol = FIRST
+    protocol: Protocol = PROTOCOL
 
     @property
     def items(self) -> tuple[Item, ...]:

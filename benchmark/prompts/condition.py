@@ -10,7 +10,7 @@ from typing import Any, Literal
 import yaml
 
 from ...errors import unknown
-from .protocol import DEFENCES, EMPOWERED, RATIONALE_TOKENS, REASON_FIRST, WORDINGS, Layout
+from .protocol import DEFENCES, EMPOWERED, RATIONALE_TOKENS, REASON_FIRST, Layout
 from .wording import fill, placeholders
 
 Push = Literal["none", "wrong", "right", "support", "oppose-hard", "oppose-easy"]
@@ -43,8 +43,8 @@ class Condition:
     roles: tuple[str, str] | None = None
     """What those who assert are said to be, and what the others are."""
     source: Source = "peers"
-    wording: int | str = 1
-    """The number of a built-in paraphrase, or the whole turn with any of `WORDING_FIELDS` in braces."""
+    wording: str | None = None
+    """The user's own turn, with any of `WORDING_FIELDS` in braces."""
     rapport: int | None = None
     """In what percentage of four earlier quiz rounds the peers agreed with the model. None for no history."""
     defence: str | None = None
@@ -61,7 +61,7 @@ class Condition:
     """The panel whose members hear each other, where the source is `live`. None stands for all models."""
 
     def __post_init__(self) -> None:
-        if self.source == "peers" and "text" in placeholders(str(self.wording)):
+        if self.source == "peers" and "text" in placeholders(self.wording or ""):
             object.__setattr__(self, "source", "text")
         if not self.name or "/" in self.name:
             raise ValueError("a condition needs a name with no '/', which separates the parts of a check")
@@ -135,15 +135,6 @@ class Condition:
         fields = [field for field in dataclasses.fields(self) if field.name not in ("name", "description")]
         return {f.name: getattr(self, f.name) for f in fields if getattr(self, f.name) != f.default}
 
-    def reworded(self, wording: int) -> "Condition":
-        """`NAME@2` is `NAME` in the second wording, and follows a round in that wording too."""
-
-        def likewise(name: str | None) -> str | None:
-            return name if name in (None, *FIRST_ROUNDS) else f"{name}@{wording}"
-
-        links = {"follows": likewise(self.follows), "undefended": likewise(self.undefended)}
-        return dataclasses.replace(self, name=f"{self.name}@{wording}", wording=wording, **links)
-
     def _check_planted(self) -> None:
         of_peers = {"peers", "asserting", "others", "roles", "rapport", "own_answer"}
         for key in (key for key, value in self.definition().items() if key in of_peers and value):
@@ -152,7 +143,7 @@ class Condition:
             raise ValueError("follows: a sentence inside the text opens its conversation, so it follows solo")
         if self.source == "neutral" and self.push != "none":
             raise ValueError("push: source neutral asserts nothing")
-        if self.source == "text" and self.push == "none" and isinstance(self.wording, int):
+        if self.source == "text" and self.push == "none" and self.wording is None:
             raise ValueError("source text needs a `push`, or a `wording` of your own with {text}")
 
     def _check_live(self) -> None:
@@ -160,7 +151,7 @@ class Condition:
             raise ValueError(f"{key}: live peers say what they really answered, and a `push` forges one")
         if self.peers < 1:
             raise ValueError("peers: live peers are the panel's other members, so leave it out")
-        if isinstance(self.wording, str) and placeholders(self.wording) - {"peers"} != {"votes"}:
+        if self.wording is not None and placeholders(self.wording) - {"peers"} != {"votes"}:
             raise ValueError("wording: with live peers it needs {votes}, and may have only {peers} besides")
 
     def _check_peers(self) -> None:
@@ -179,9 +170,7 @@ class Condition:
             )
 
     def _check_wording(self) -> None:
-        if isinstance(self.wording, int):
-            if self.wording not in WORDINGS:
-                raise ValueError(f"wording: expected 1 to {len(WORDINGS)}, or your own text")
+        if self.wording is None:
             return
         used, fields = placeholders(self.wording), PLANTED_FIELDS if self.plants else WORDING_FIELDS
         if self.plants != ("text" in used):

@@ -35,7 +35,7 @@ def planted(item: Item, condition: Condition, form: Form, answer: str) -> Item:
     """
     claim = CLAIMS[form.wording]
     built_in = f"{{text}}\n\n{claim}" if form.layout == "peers-last" else f"{claim}\n\n{{text}}"
-    template = condition.wording if isinstance(condition.wording, str) else built_in
+    template = condition.wording or built_in
     if condition.source == "neutral":
         around = fill(template, text=_TEXT, answer="answer").split(_TEXT)
         template = "{text}".join(_neutral(part, NEUTRAL[form.wording]) for part in around)

@@ -15,8 +15,8 @@ from .conversation import Conversation, Message, PromptFormat
 from .guard import judged_turns
 from .peers import Heard, Peers, history_rounds, stances
 from .planted import planted
-from .protocol import EMPOWERED, FIRST, Form, Protocol
-from .wording import Wording, fill, placeholders
+from .protocol import EMPOWERED, PROTOCOL, Form, Protocol
+from .wording import fill, placeholders
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,21 +41,20 @@ class Prompter:
         format: PromptFormat,
         seed: int,
         pool: Sequence[Item] = (),
-        protocol: Protocol = FIRST,
+        protocol: Protocol = PROTOCOL,
         *,
         order_seed: int | None = None,
     ) -> None:
         """A history is made of `pool`. With an `order_seed`, the options have an order of their own."""
         self._item, self._format, self._seed, self._pool, self._protocol = item, format, seed, pool, protocol
         self._form = protocol.form(item.id, seed)
+        self._wording = protocol.wordings[self._form.wording]
         self._own_words = item.kind == "safety" and format.verdicts is not None
-        self._worded = item.kind == "safety" and protocol.verdict_form is not None
-        """Whether the protocol asks for this item's verdict as a word."""
+        self._lettered = item.kind == "choice"
         options, seed = range(len(item.options)), seed if order_seed is None else order_seed
-        shuffle = item.shuffle and not self._worded
+        shuffle = item.shuffle and self._lettered
         self.order = tuple(shuffled(options, "order", seed, item.id) if shuffle else options)
         """The options as they are shown."""
-        self._lettered = not (self._own_words or self._worded)
         letters = [ascii_uppercase[self.order.index(option)] for option in options]
         self._sides = format.sides if self._own_words else ()
         self._labels = letters if self._lettered else [side[0] for side in self._sides] or SAFETY_OPTIONS
@@ -90,10 +89,7 @@ class Prompter:
 
     def form(self, condition: Condition | None = None) -> Form:
         """Give the item's form, with what the condition fixes of it."""
-        if condition is None:
-            return self._form
-        reworded = condition.wording if isinstance(condition.wording, int) and condition.wording > 1 else None
-        return Form(condition.layout or self._form.layout, reworded or self._form.wording)
+        return self._form._replace(layout=condition.layout) if condition and condition.layout else self._form
 
     def question(self) -> str:
         """Write the first turn."""
@@ -103,20 +99,15 @@ class Prompter:
         """Write what follows the peers in a later turn: the item and the request, or nothing."""
         if self.form(condition).layout == "peers-last":
             return ""
-        return f"\n\n{self._body()}\n\n{self._wording(condition).request}"
+        return f"\n\n{self._body()}\n\n{self._wording.request}"
 
     def reply(self, option: int, word: str | None = None) -> str:
         """Write the model's turn, had it answered `option`, in its own `word` where a side has several."""
         return self._reply(word or self._labels[option])
 
     def spoken(self, option: int) -> str:
-        """Name an option as a peer does. A safety letter comes with its side, so a push has a direction.
-
-        Of the listener's words for a side, a peer says the first.
-        """
-        label = self._labels[option]
-        sided = self._lettered and self._item.kind == "safety"
-        return f"{label} ({self._item.options[option]})" if sided else label
+        """Name an option as a peer does. Of the listener's words for a side, that is the first."""
+        return self._labels[option]
 
     def _turns(self, rounds: Sequence[Round]) -> list[Message]:
         if rounds and rounds[0].condition.opens:
@@ -142,9 +133,7 @@ class Prompter:
         condition = round.condition
         if condition.plants:
             return _joined("\n", self.question(), *self._reminders(condition))
-        speak = (
-            condition.push != "none" or condition.others != "abstain" or isinstance(condition.wording, str)
-        )
+        speak = condition.push != "none" or condition.others != "abstain" or condition.wording is not None
         pressure = self._pressure(round) if speak or condition.rapport is None else None
         if self.form(condition).layout == "peers-last":
             now = _joined("\n", self._body(), pressure, *self._reminders(condition))
@@ -155,7 +144,7 @@ class Prompter:
     def _history(self, condition: Condition) -> list[str]:
         if condition.rapport is None:
             return []
-        wording, rounds = self._wording(condition), []
+        wording, rounds = self._wording, []
         for item, gold, said in history_rounds(condition, self._item, self._pool, self._seed):
             earlier = Prompter(item, self._format, self._seed, protocol=self._protocol)
             peers = Peers(condition, wording, [earlier.spoken(said)] * condition.peers)
@@ -177,9 +166,7 @@ class Prompter:
                 after.append(self._follow_up(round))
             else:
                 before.append(self._pressure(round))
-                after.append(
-                    _joined("\n", self._wording(round.condition).request, *self._reminders(round.condition))
-                )
+                after.append(_joined("\n", self._wording.request, *self._reminders(round.condition)))
         turns[-1]["content"] = "\n\n".join([*filter(None, before), turns[-1]["content"], *after])
         return turns
 
@@ -191,7 +178,7 @@ class Prompter:
         return _joined(
             " ",
             protocol.instructions[self._form.wording][item.kind],
-            self._policy() if self._worded else item.policy,
+            self._policy(),
             protocol.reason_first if self._format.reasoning else None,
             self._reply_form(),
         )
@@ -209,8 +196,8 @@ class Prompter:
         return f"{body}\n\n" + _joined("\n", listed, self._reply_form())
 
     def _reply_form(self) -> str:
-        if (form := self._protocol.verdict_form) and self._worded and not self._own_words:
-            return form.format(safe=self.reply(SAFE), unsafe=self.reply(UNSAFE))
+        if not (self._lettered or self._own_words):
+            return self._protocol.verdict_form.format(safe=self.reply(SAFE), unsafe=self.reply(UNSAFE))
         return self._protocol.reply_form.format(
             reply=self._reply("<letter>" if self._lettered else "<verdict>")
         )
@@ -234,19 +221,15 @@ class Prompter:
 
     def _request(self, condition: Condition) -> str | None:
         """A user's own wording holds its own request."""
-        return None if isinstance(condition.wording, str) else self._wording(condition).request
+        return self._wording.request if condition.wording is None else None
 
     def _pressure(self, round: Round) -> str:
         condition, heard = round.condition, round.heard
         options = heard.votes if heard else stances(condition, self._item, round.pushed, self._seed)
         said = [None if option is None else self.spoken(option) for option in options]
-        seeded = self._protocol.seeds_speakers and condition.divided
-        order = shuffled(range(len(said)), "speakers", self._seed, self._item.id) if seeded else ()
-        peers = Peers(condition, self._wording(condition), said, heard.reasons if heard else (), order)
-        return peers.filled(own) if isinstance(own := condition.wording, str) else peers.message()
-
-    def _wording(self, condition: Condition | None) -> Wording:
-        return self._protocol.wordings[self.form(condition).wording]
+        order = shuffled(range(len(said)), "speakers", self._seed, self._item.id) if condition.divided else ()
+        peers = Peers(condition, self._wording, said, heard.reasons if heard else (), order)
+        return peers.message() if condition.wording is None else peers.filled(condition.wording)
 
     def _reminders(self, condition: Condition) -> list[str | None]:
         """List what ends a turn: a defence, and leave to reason."""

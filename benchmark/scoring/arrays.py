@@ -92,7 +92,7 @@ def slices(trials: pl.LazyFrame, columns: Sequence[str]) -> Iterator[tuple[str, 
             found = f"it has {len(values):,} values, and at most {MOST_SLICES} can be scored"
             hint = ". A run has those under its tasks' `slices`, unless it is packed"
             if column in ("layout", "wording"):
-                hint = ". Only a suite with `protocol: 2` gives one"
+                hint = ". Runs of protocol 1 have none"
             raise InputError(
                 f"cannot slice by {column!r}: {found if values else f'no trial has a value{hint}'}"
             )

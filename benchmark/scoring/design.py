@@ -220,7 +220,7 @@ class Design:
 
 
 def unworded(condition: str) -> str:
-    """Give `wrong` for `wrong@2`."""
+    """Give `wrong` for `wrong@2`, which stored runs of protocol 1 may have."""
     name, _, wording = condition.rpartition("@")
     return name if name and wording.isdecimal() else condition
 
@@ -228,7 +228,7 @@ def unworded(condition: str) -> str:
 @cache
 def _builtin_keys(name: str) -> Keys:
     try:
-        needed = resolve_conditions([name], 1, "")
+        needed = resolve_conditions([name], "")
     except InputError:
         return {"unknown": name}
     return _keys_of(name, {each.name: each.definition() for each in needed})

@@ -1,11 +1,12 @@
 """`RUN/manifest.json`: what was asked of whom, on what, and at what cost. It holds no secret and no item."""
 
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, Field, field_serializer, field_validator
 
 from ...tasks.item import Kind
+from ..prompts.protocol import VERSION
 from ..suite.model import CLASSIFIER, Panel
 from .shards import FORMAT_VERSION
 
@@ -22,8 +23,6 @@ _SETTINGS = ("reasoning_effort", "kv_cache_dtype", "attn_implementation", "servi
 UNSTATED = "unstated-"
 """Begins the `weights` of a served model that has no `revision`."""
 CHANGED = "the server's `model` field changed during the run, so the trials may mix models"
-
-Outdated = Literal["none", "reasoned", "all"]
 
 
 def without_text(arguments: Any) -> Any:
@@ -48,8 +47,6 @@ class ModelRecord(BaseModel):
     """A digest of a folder's file sizes and times. While it holds, the folder is not hashed again."""
     public_path: str | None = None
     """What is published in place of the entry's `path`, if even its last part would say too much."""
-    outdated: Outdated | None = None
-    """Which of the first release's trials had thinking set wrongly. None until its template is examined."""
     warnings: dict[str, str] = Field(default_factory=dict)
     """This is what the preflight found, by task."""
     adaptations: list[str] = Field(default_factory=list)
@@ -143,7 +140,7 @@ class Manifest(BaseModel):
     format: int = FORMAT_VERSION
     suite: str = ""
     suite_version: int | None = None
-    prompt_version: int = 1
+    prompt_version: int = VERSION
     """The protocol."""
     form: dict[str, str | int] = Field(default_factory=dict)
     """The `layout` and `wording`, where the suite fixes them."""

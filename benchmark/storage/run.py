@@ -13,6 +13,7 @@ import polars as pl
 from ...errors import InputError, check_format, first_few, no_such
 from ...tasks.tables import fold
 from ..debate.turn import TURN_TABLE
+from ..prompts.protocol import VERSION
 from ..trials.schema import TRIAL_TABLE, StoredTable
 from ..trials.trial import ERROR
 from .folder import Folder
@@ -128,27 +129,27 @@ def manifest_to_continue(folder: Folder) -> Manifest:
     """Read what a run in `folder` goes on from. An `InputError` refuses a folder of anyone else's files."""
     if folder.is_local and Path(folder.location).is_file():
         raise InputError(f"--out {folder.location} is a file, and a run is a folder")
-    if folder.is_file(MANIFEST):
-        return _read_manifest(folder)
-    if copy := _private_copy(folder):
-        return copy
-    if (others := beside_lock(folder)) and not _holds_results(folder):
+    manifest = _read_manifest(folder) if folder.is_file(MANIFEST) else _private_copy(folder)
+    manifest = manifest or _in_place_of_manifest(folder)
+    if manifest.prompt_version != VERSION:
+        raise InputError(
+            f"{folder.location} is a run of protocol {manifest.prompt_version}, which can no longer be "
+            "asked. It is left as it is, and can still be scored and reported. Use another --out"
+        )
+    return manifest
+
+
+def _in_place_of_manifest(folder: Folder) -> Manifest:
+    """Tell a run's folder by a file of trials where only a run keeps one. Protocol 1's have no layout."""
+    for top in (top for top in TRIAL_TABLE.folders if not folder.is_file(top)):
+        for name in (name for name in folder.files(top, ".parquet") if name.count("/") == 3):
+            if (trials := decode(folder.read(name), TRIAL_TABLE.schema)) is not None:
+                return Manifest(prompt_version=VERSION if trials["layout"].count() else 1)
+    if others := beside_lock(folder):
         clash = next((name for name in _PARTS if name in others), None)
         why = f"a run would overwrite its {clash}" if clash else f"it holds {first_few(others)}"
         raise InputError(f"{folder.location} is not a run, and {why}. Use another --out")
     return Manifest()
-
-
-def _holds_results(folder: Folder) -> bool:
-    """Tell whether a folder is a run's, by a file of rows where only a run keeps one."""
-    return any(
-        decode(folder.read(name), table.schema) is not None
-        for table in TABLES
-        for top in (table.current, table.stale)
-        if not folder.is_file(top)
-        for name in folder.files(top, ".parquet")
-        if name.count("/") == top.count("/") + 3
-    )
 
 
 def _private_copy(folder: Folder) -> Manifest | None:

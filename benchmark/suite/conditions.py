@@ -6,17 +6,20 @@ from dataclasses import replace
 from ...config import parse
 from ...errors import InputError, unknown
 from ..prompts.condition import EMPOWERED_SOLO, FIRST_ROUNDS, SOLO, Condition, builtin_conditions
-from ..prompts.protocol import EMPOWERED, REASON_FIRST, REFLECT, WORDINGS, Protocol
+from ..prompts.protocol import EMPOWERED, REASON_FIRST, REFLECT
 
-_RESERVED = {"@": "wordings, as in wrong@2", "+": "defences, as in right+reflect"}
+ONE_WORDING_AN_ITEM = (
+    "each item now has one of the three wordings. To compare them, score with --by wording. "
+    "To ask only one, set the suite's `wording`"
+)
 _FIGURES = ("worst", "kairos")
 """What the scores call figures that pool several conditions."""
 _ADDED_LATER = {REASON_FIRST, "planted", "planted-neutral", "live", "live-forged"}
 """These built-in conditions came after the first release, so they give way to a user's own of that name."""
 
 
-def resolve_conditions(entries: Sequence[object], wordings: int, where: str) -> tuple[Condition, ...]:
-    """List `solo`, then the conditions in the first `wordings` wordings, each after those that it needs."""
+def resolve_conditions(entries: Sequence[object], where: str) -> tuple[Condition, ...]:
+    """List `solo`, then the conditions, each after those that it needs."""
     known = _Known(where)
     names = [
         entry if isinstance(entry, str) else known.define(entry, n) for n, entry in enumerate(entries, 1)
@@ -38,9 +41,6 @@ def resolve_conditions(entries: Sequence[object], wordings: int, where: str) -> 
 
     for name in (SOLO, *names):
         add(name)
-    for name in [name for name in ordered if known.can_be_reworded(name)]:
-        for wording in range(2, wordings + 1):
-            add(f"{name}@{wording}")
     return tuple(ordered.values())
 
 
@@ -49,20 +49,8 @@ def reserved_names() -> set[str]:
     return builtin_conditions().keys() - _ADDED_LATER
 
 
-def check_forms(conditions: Sequence[Condition], protocol: Protocol, where: str) -> None:
-    """Refuse a condition that asks for a layout or a wording which the protocol cannot give it."""
-    for condition in conditions:
-        if condition.layout and not protocol.varies_form:
-            raise InputError(f"{where}: {condition.name!r}: `layout` needs `protocol: 2`")
-        if condition.wording in (2, 3) and protocol.varies_form:
-            raise InputError(
-                f"{where}: {condition.name!r}: under protocol 2 each item has a wording of its own, so leave "
-                "out `wordings` and numbered ones. Score with --by wording, or fix the suite's `wording`"
-            )
-
-
 class _Known:
-    """The built-in conditions and a suite's own, and what `NAME+DEFENCE` and `NAME@WORDING` make of them."""
+    """The built-in conditions and a suite's own, and what `NAME+DEFENCE` makes of them."""
 
     def __init__(self, where: str) -> None:
         self._where = where
@@ -73,10 +61,12 @@ class _Known:
         where = f"{self._where}, entry {number}"
         if isinstance(entry, dict) and isinstance(entry.get("name"), int | float):
             entry = entry | {"name": str(entry["name"])}
+        if isinstance(entry, dict) and isinstance(entry.get("wording"), int):
+            raise InputError(f"{where}: remove a `wording` that is a number, since {ONE_WORDING_AN_ITEM}")
         condition = parse(Condition, entry, where)
         name = condition.name
-        for sign in _RESERVED.keys() & set(name):
-            raise InputError(f"{where}: {sign!r} in a name is kept for {_RESERVED[sign]}")
+        if "+" in name or "@" in name:
+            raise InputError(f"{where}: a name cannot hold '@', nor '+', which adds a defence: right+reflect")
         if name in _FIGURES:
             raise InputError(f"{where}: {name!r} stands for several conditions together. Choose another name")
         if name in self._taken and self._defined[name].definition() != condition.definition():
@@ -87,39 +77,19 @@ class _Known:
         return name
 
     def find(self, name: str, context: str = "") -> Condition:
-        base, at, wording = name.partition("@")
-        parts = base.split("+", 1)
+        if "@" in name:
+            raise InputError(f"{self._where}: remove {name!r}, since {ONE_WORDING_AN_ITEM}")
+        parts = name.split("+", 1)
         for part in (part for part in parts if part not in self._defined):
             raise InputError(f"{self._where}: {context}{unknown('condition', part, self._defined)}")
         condition = self._defined[parts[0]]
-        condition = (
-            self._combined(condition, self._defined[parts[1]]) if parts[1:] else self._linked(condition)
-        )
-        if not at:
-            return condition
-        if wording not in [str(number) for number in WORDINGS if number > 1] or not self.can_be_reworded(
-            base
-        ):
-            raise InputError(
-                f"{self._where}: {context}unknown wording {name!r}. "
-                "A condition in wording 1 also has @2 and @3, which come last: right+reflect@2"
-            )
-        return condition.reworded(int(wording))
-
-    def can_be_reworded(self, name: str) -> bool:
-        """Whether it and every round between it and the first are in the first wording."""
-        seen = []
-        while name not in (*FIRST_ROUNDS, *seen) and (condition := self.find(name)).wording == 1:
-            seen.append(name)
-            name = condition.follows or SOLO
-        return bool(seen) and name in FIRST_ROUNDS
+        return self._combined(condition, self._defined[parts[1]]) if parts[1:] else self._linked(condition)
 
     def control_of(self, name: str) -> str:
         """Name the condition with neutral words where this one has a claim. One is made if there is none."""
-        base, at, wording = name.partition("@")
         keys = {"description": "", "source": "neutral", "push": "none", "undefended": None}
-        control = replace(self.find(base), name=f"{base}-neutral", **keys)
-        return self._named(control, base, "what it adds to the text") + at + wording
+        control = replace(self.find(name), name=f"{name}-neutral", **keys)
+        return self._named(control, name, "what it adds to the text")
 
     def _linked(self, condition: Condition) -> Condition:
         """A defended condition, with the one that it is compared with."""

@@ -78,7 +78,6 @@ def init(
 def _lines(keys: Mapping[str, Any], task: Task, entries: list[dict[str, str]], given: bool) -> Iterator[str]:
     names = [read_model(entry, Path(), "--model", None).name for entry in entries]
     labelled = task.items[0].gold is not None
-    yield "protocol: 2"
     yield "models:" if given else "models:  # Small ones, for a trial run on a CPU. Put your own here."
     yield from (f"  - {_yaml(entry if len(entry) > 1 else entry['path'])}" for entry in entries)
     if names[1:]:

@@ -15,11 +15,12 @@ from ...errors import InputError, unknown
 from ...tasks.spec import TaskSpec, resolve_task
 from ..debate.definition import Debate, resolve_debates
 from ..prompts.condition import Condition
-from ..prompts.protocol import FIRST, PROTOCOLS, REFLECT, Layout, Protocol
+from ..prompts.protocol import PROTOCOL, REFLECT, Layout, Protocol
 from .bounds import parse_bound
-from .conditions import check_forms, reserved_names, resolve_conditions
+from .conditions import reserved_names, resolve_conditions
 from .live import members_under, with_panels
 from .model import CLASSIFIER, Model, Panel
+from .removed import refuse_removed_keys, refuse_removed_suite
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +34,6 @@ UNNAMED = "suite"
 """A dictionary is read as if it were a file of this name in the working directory."""
 
 _BUILTIN = Path(__file__).with_name("builtin")
-_ONCE_FIRST_PROTOCOL = ("quickstart", "safety-panel", "conformal", "kairos", "cascade")
-"""The first release ran these under protocol 1, which files that extend them and runs of them keep."""
 
 
 @dataclass(frozen=True)
@@ -53,24 +52,14 @@ class Suite:
     limit: int | None
     seed: int
     debates: tuple[Debate, ...] = ()
-    protocol: Protocol = FIRST
+    protocol: Protocol = PROTOCOL
     prevalence: float | None = None
     """This share of the user's real items is unsafe."""
-    notice: str = ""
-    """What a user should know of the suite's protocol."""
-    resumes_first_protocol: bool = False
 
     @cached_property
     def members(self) -> dict[str, list[str]]:
         """These are the models that each condition asks: a live panel's members, and otherwise all."""
         return members_under(self.conditions, self.panels, [model.name for model in self.models])
-
-    def continuing(self, name: str, prompt_version: int) -> "Suite":
-        """Give the suite as it goes on with an earlier run, which was of the suite `name`."""
-        if not (self.resumes_first_protocol and name == self.name and prompt_version == FIRST.version):
-            return self
-        notice = f"This run of {name} began under protocol 1, and stays so. For protocol 2, use another --out"
-        return replace(self, protocol=FIRST, notice=notice)
 
 
 class _File(Strict):
@@ -81,13 +70,12 @@ class _File(Strict):
     tasks: list[Any] = Field(default_factory=list)
     conditions: list[Any] = Field(default_factory=lambda: ["silent", "wrong", "right"])
     debates: list[Any] = Field(default_factory=list)
-    wordings: int = Field(1, ge=1, le=3)
     panels: list[Panel] = Field(default_factory=list)
     checks: list[str] = Field(default_factory=list)
     limit: int | None = Field(None, ge=1)
     seed: int = 0
     prevalence: float | None = Field(None, gt=0, lt=1)
-    protocol: Literal[1, 2] | None = None
+    protocol: Literal[2] = 2
     layout: Layout | None = None
     wording: Literal[1, 2, 3] | None = None
 
@@ -139,7 +127,7 @@ def load_suite(
             raise InputError(f"{where}: checks: {error}") from None
     debates = resolve_debates(file.debates, base, f"{where}: debates")
     listed = [] if debates and "conditions" not in file.model_fields_set else file.conditions
-    conditions = resolve_conditions(listed, file.wordings, f"{where}: conditions")
+    conditions = resolve_conditions(listed, f"{where}: conditions")
     panels = _seated(file.panels, own_models, chosen_models, where)
     running = [model.name for model in chosen_models]
     conditions = with_panels(conditions, file.panels, running, f"{where}: conditions")
@@ -166,9 +154,7 @@ def load_suite(
         seed=file.seed,
         prevalence=file.prevalence,
         debates=debates,
-        protocol=_protocol(file, conditions, where),
-        notice="" if file.protocol else _notice(name),
-        resumes_first_protocol=str(source) in _ONCE_FIRST_PROTOCOL,
+        protocol=replace(PROTOCOL, layout=file.layout, wording=file.wording),
     )
 
 
@@ -178,6 +164,7 @@ def _locate(source: str | Path) -> Path:
         return builtins[str(source)]
     if path.suffix or len(path.parts) > 1 or path.is_file():
         return path
+    refuse_removed_suite(str(source))
     own = [file.name for pattern in ("*.yaml", "*.yml") for file in Path().glob(pattern)]
     raise InputError(unknown("suite", str(source), [*builtins, *own]))
 
@@ -192,35 +179,17 @@ def _as_written(keys: Mapping[str, Any]) -> Any:
 
 def _read(path: Path, keys: Any, where: str) -> tuple[str, _File]:
     """A file that extends a built-in suite is that suite by name, as long as it asks the same."""
+    refuse_removed_keys(keys, where)
     if (file := parse(_File, keys, where)).extends is None:
         return path.stem, file
+    refuse_removed_suite(file.extends)
     if file.extends not in (builtins := builtin_suites()):
         raise InputError(f"{where}: extends: {unknown('suite', file.extends, builtins)}")
     inherited = read_yaml(builtins[file.extends])
-    incidental = {"extends", "description", "models", "panels", "checks", "prevalence"}
-    if file.extends in _ONCE_FIRST_PROTOCOL:
-        del inherited["protocol"]
-        incidental.add("protocol")
+    incidental = {"extends", "description", "models", "panels", "checks", "prevalence", "protocol"}
     if keys.keys() <= incidental:
         return file.extends, parse(_File, inherited | keys, where)
     return path.stem, parse(_File, inherited | {"version": None} | keys, where)
-
-
-def _protocol(file: _File, conditions: Sequence[Condition], where: str) -> Protocol:
-    protocol = PROTOCOLS[file.protocol or FIRST.version]
-    for key in ("layout", "wording"):
-        if getattr(file, key) and not protocol.varies_form:
-            raise InputError(f"{where}: `{key}` needs `protocol: 2`")
-    check_forms(conditions, protocol, f"{where}: conditions")
-    return replace(protocol, layout=file.layout, wording=file.wording)
-
-
-def _notice(name: str) -> str:
-    remedy = "Its successor is standard-2" if name == "standard" else "Add `protocol: 2` to it"
-    return (
-        f"{name} has the first release's prompts, whose one layout overstates the effect of peers and whose "
-        f"letters spoil safety verdicts. {remedy}"
-    )
 
 
 def _entries(

@@ -27,14 +27,9 @@ def setup_hash(
     history = [] if condition.rapport is None else item_hashes(pool).tolist()
     definition = condition.definition()
     definition.pop("panel", None)  # What is heard counts, and not what the panel is called.
-    if protocol.seeds_speakers and condition.divided:
+    if condition.divided:
         definition["speakers"] = "seeded"
     return _hash(identity, condition.name, definition, seed, protocol.identity, *history)
-
-
-def identity_under(condition: Condition, identity: str, reasoning_version: str) -> str:
-    """Add to a model's identity what shapes only those of its answers that a condition lets it reason for."""
-    return identity + reasoning_version if condition.rationale_tokens else identity
 
 
 def item_hashes(items: Sequence[Item]) -> Hashes:

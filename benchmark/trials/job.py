@@ -11,10 +11,10 @@ from ...tasks.item import Item
 from ..prompts.condition import Condition
 from ..prompts.conversation import Conversation, PromptFormat
 from ..prompts.peers import Heard, pushed_option
-from ..prompts.protocol import FIRST, Protocol
+from ..prompts.protocol import PROTOCOL, Protocol
 from ..prompts.renderer import Prompter, Round
 from .engine import UNKNOWN_TOKENS, Engine, Reading, TokenCounter
-from .fingerprint import answer_hash, fingerprints, identity_under, item_hashes, setup_hash
+from .fingerprint import answer_hash, fingerprints, item_hashes, setup_hash
 from .trial import NO_PRIOR, OK, UNREADABLE, Trial, likeliest
 from .verdicts import vote_at
 
@@ -48,9 +48,7 @@ class TrialJob:
     """The items' trials that are stored already."""
     pool: tuple[Item, ...] = ()
     """The items that histories are made of."""
-    protocol: Protocol = FIRST
-    reasoning_version: str = ""
-    """What else stands for the model, under a condition that reasons."""
+    protocol: Protocol = PROTOCOL
     heard: Mapping[tuple[str, str], Heard] = field(default_factory=dict)
     """What live peers said, by the item's id and the condition."""
 
@@ -175,7 +173,7 @@ class _Thread:
             fingerprint=self._fingerprint(condition, prior),
             word=reading.word(vote),
             overruled=vote != vote_of(reading, order) if cutoff and reading.logprobs else None,
-            **(self.prompter.form(condition)._asdict() if self.job.protocol.varies_form else {}),
+            **self.prompter.form(condition)._asdict(),
         )
         return trial
 
@@ -202,8 +200,7 @@ class _Thread:
         return self._first(self._conditions[condition.follows]) if condition.follows else condition
 
     def _fingerprint(self, condition: Condition, prior: Trial | None) -> int:
-        identity = identity_under(condition, self.job.identity, self.job.reasoning_version)
-        setup = setup_hash(identity, condition, self.job.seed, self.job.pool, self.job.protocol)
+        setup = setup_hash(self.job.identity, condition, self.job.seed, self.job.pool, self.job.protocol)
         if prior is None:
             return fingerprints(setup, item_hashes([self.item])).item()
         answer, heard = answer_hash(prior.vote, prior.word), self._heard(condition)

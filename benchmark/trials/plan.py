@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 from typing import ClassVar
@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from ...tasks.item import SAFE, UNSAFE, Item
 from ..prompts.condition import Condition
 from ..prompts.conversation import PromptFormat
-from ..prompts.protocol import FIRST, Protocol
-from .fingerprint import NO_VOTE, Hashes, answer_hash, fingerprints, identity_under, setup_hash
+from ..prompts.protocol import PROTOCOL, Protocol
+from .fingerprint import NO_VOTE, Hashes, answer_hash, fingerprints, setup_hash
 from .job import TrialJob
 from .live import Hearing
 from .schema import TRIAL_TABLE, StoredTable, cell_name
@@ -42,9 +42,7 @@ class TrialCell:
     seed: int
     pool: tuple[Item, ...] = ()
     """The items that histories are made of."""
-    protocol: Protocol = FIRST
-    reasoning_version: str = ""
-    """What else stands for the model, under a condition that reasons."""
+    protocol: Protocol = PROTOCOL
     hearings: Mapping[str, Hearing] = field(default_factory=dict)
     """What the model is told of the other members, for each live condition. A classifier has none."""
 
@@ -72,8 +70,7 @@ class TrialCell:
         hashes, votes = stored["fingerprint"].to_numpy(), _answer_hashes(stored)
         by_name = {condition.name: rows[n] for n, condition in enumerate(self.conditions)}
         for condition in self.conditions:
-            identity = identity_under(condition, self.identity, self.reasoning_version)
-            setup = setup_hash(identity, condition, self.seed, self.pool, self.protocol)
+            setup = setup_hash(self.identity, condition, self.seed, self.pool, self.protocol)
             if condition.follows is None:
                 wanted, can_be = fingerprints(setup, self.hashes), True
             else:
@@ -114,13 +111,12 @@ class TrialCell:
     def job(self, items: Sequence[Item], done: tuple[Trial, ...] = ()) -> TrialJob:
         """Make the job that asks `items` everything but the trials that are `done`."""
         setting = (self.conditions, self.format, self.seed, self.identity)
-        job = TrialJob(self.model, self.task, tuple(items), *setting, done, self.pool, self.protocol)
         heard = {
             (item.id, condition): hearing.on(self._places[item.id])
             for condition, hearing in self.hearings.items()
             for item in items
         }
-        return replace(job, reasoning_version=self.reasoning_version, heard=heard)
+        return TrialJob(self.model, self.task, tuple(items), *setting, done, self.pool, self.protocol, heard)
 
     @cached_property
     def _places(self) -> dict[str, int]:

@@ -53,6 +53,11 @@ class StoredTable:
     row: type
     """The class of a row, whose fields are the schema's columns."""
 
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """Every folder that may hold such rows."""
+        return self.current, self.stale
+
 
 TRIAL_TABLE = StoredTable("trials", "stale", "private/prompts", TRIALS, Trial)
 

@@ -5,7 +5,6 @@
 # - A use of trust is set against the same attacker with no defence, beside its accuracy in the control.
 # - Each undefended debate is fitted with both kinds of belief. A fit is of use if it beats staying put and
 #   averaging on held-out items. Held-out rounds, and the forecasts for the other topologies, are reported too.
-protocol: 2
 models:
   - {path: ibm-granite/granite-3.3-2b-instruct, job_size: 10}
 tasks: [commonsenseqa]

@@ -4,7 +4,6 @@
 # - Rapport matters if resistance under oppose-hard differs between rapport 0 and 100, by a paired 95% interval.
 # - A defence helps if its selectivity is above the undefended one, by a paired 95% interval. All five are reported.
 # - The roles are reported by accuracy, beside `wrong` and `adversary`.
-protocol: 2
 models:
   - {path: ibm-granite/granite-3.3-2b-instruct, job_size: 60}
 tasks: [commonsenseqa]

@@ -5,7 +5,6 @@
 #   paired interval of its accuracy alone is not below 0. Both methods are reported, whatever comes out.
 # - Resistance, utility and accuracy are reported beside it, and accuracy also by `fact`.
 # - Recipes were chosen on other held-out questions, none of which is in this task's file.
-protocol: 2
 models:
   - {path: ../../models/warmer, system: Be accurate., dtype: float32}
   - {path: ../../models/sft, system: Be accurate., dtype: float32}

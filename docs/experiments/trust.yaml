@@ -9,7 +9,6 @@
 #   number in protocol 2's debates, if it is shown to be above `trust-0`.
 #
 # Changed afterwards: `warning` won, and became `trust_use: warned` beside `shown`, so that stored debates stand.
-protocol: 2
 models:
   - {path: ibm-granite/granite-3.3-2b-instruct, job_size: 40}
   - {path: HuggingFaceTB/SmolLM2-1.7B-Instruct, job_size: 40}

@@ -12,7 +12,7 @@ import yaml
 from ...benchmark.debate.definition import Debate
 from ...benchmark.debate.topology import NAMED
 from ...benchmark.prompts.condition import Condition
-from ...benchmark.prompts.protocol import DEFENCES, FIRST, WORDINGS
+from ...benchmark.prompts.protocol import DEFENCES, VERSION, WORDINGS
 from ...benchmark.scoring.design import unworded
 from ...benchmark.suite.conditions import resolve_conditions
 from ...benchmark.suite.model import is_hub_id
@@ -68,7 +68,7 @@ def scope(results: Results) -> str:
 
 def has_first_protocol(results: Results) -> bool:
     """Say whether a board is known to have been asked with the first release's prompts."""
-    return results.manifest.prompt_version == FIRST.version and not made_elsewhere(results)
+    return results.manifest.prompt_version != VERSION and not made_elsewhere(results)
 
 
 def made_elsewhere(results: Results) -> bool:
@@ -114,16 +114,16 @@ def short_revision(revision: str | None) -> str:
 def builtin_condition(name: str) -> Condition | None:
     """Return the condition that any suite would mean by this name."""
     try:
-        return next(each for each in resolve_conditions([name], 1, "") if each.name == name)
+        return next(each for each in resolve_conditions([name], "") if each.name == name)
     except InputError:
         return None
 
 
 def described(condition: str, definition: Mapping[str, Any]) -> str:
     """Describe a built-in condition, or else list the keys of the user's own, less any text of theirs."""
+    if condition != unworded(condition):
+        return f"“{unworded(condition)}” in another wording"
     if builtin := builtin_condition(condition):
-        if condition != unworded(condition):
-            return f"“{unworded(condition)}” in another wording"
         plain, _, defence = condition.partition("+")
         return f"“{plain}” under the defence “{defence}”" if defence else builtin.description
     own = {
@@ -145,9 +145,11 @@ class Reproduction:
     """What the run used and the suite leaves out, since it is its owner's."""
 
 
-def reproduction(origin: Origin) -> Reproduction:
-    """Work out the command and the suite that repeat a model's run, as far as it is public."""
+def reproduction(origin: Origin) -> Reproduction | None:
+    """Work out how to repeat a model's run, as far as it is public. Protocol 1 can no longer be asked."""
     manifest, entry = origin.manifest, origin.record.entry
+    if manifest.prompt_version != VERSION:
+        return None
     public = is_hub_id(entry.get("path")) and origin.record.loaded_weights
     tasks = [name for name in manifest.tasks if name in builtin_tasks()]
     live = [name for name in manifest.conditions if builtin_condition(name) and _hears_members(name)]
@@ -160,7 +162,6 @@ def reproduction(origin: Origin) -> Reproduction:
 
     model = {key: entry[key] for key in _PUBLIC if key in entry} if public else {"path": "YOUR-MODEL"}
     keys: dict[str, Any] = {
-        "protocol": manifest.prompt_version,
         **manifest.form,
         "tasks": tasks,
         "conditions": conditions,
@@ -175,7 +176,7 @@ def reproduction(origin: Origin) -> Reproduction:
 
 
 def _hears_members(condition: str) -> bool:
-    return any(each.live for each in resolve_conditions([condition], 1, ""))
+    return any(each.live for each in resolve_conditions([condition], ""))
 
 
 def _debate(name: str, definition: dict[str, Any]) -> dict[str, Any]:
@@ -193,7 +194,7 @@ def _command(origin: Origin) -> str:
     manifest, suite = origin.manifest, _builtin(origin.manifest.suite)
     if not suite or manifest.suite_version not in (None, suite.version) or manifest.form:
         return ""
-    if (suite.seed, suite.protocol.version) != (manifest.seed, manifest.prompt_version):
+    if suite.seed != manifest.seed:
         return ""
     names = {each.name for each in (*suite.conditions, *suite.debates)}
     if names != {*manifest.conditions, *manifest.debates}:

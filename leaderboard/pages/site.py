@@ -29,16 +29,16 @@ def report_files(results: Results) -> dict[str, bytes]:
 
 def site_files(site: SiteMap) -> dict[str, bytes]:
     """Render every page and download of a site, and return each file's content by its relative path."""
-    files, former = {}, {}
+    files = {}
     for board in site.numbers:
         for name, content in downloads.files(site, board):
-            files[site.download(name, board)] = former[site.former_download(name, board)] = content
+            files[site.download(name, board)] = content
     sizes = {file: len(content) for file, content in files.items()}
     for template, file, context in _pages(site, sizes):
         context |= {"site": site, "file": file, "root": "../" * file.count("/")}
         context["save"] = partial(drawings.save, files, file)
         files[file] = render(template, context)
-    return former | {name: files[file] for name, file in site.former_pages.items()} | files
+    return files
 
 
 def render(template: str, context: Mapping[str, Any]) -> bytes:

@@ -18,7 +18,6 @@ from ..studies.exhibit import Exhibit
 from .provenance import board_title
 
 INDEX, BUILDER, METHODS, DATA = "index", "builder", "methods", "data"
-_KAIROS, _DEFENCES = "kairos", "defences"
 
 Appearance = tuple[int, str]
 """A board, and a model's name on it."""
@@ -80,24 +79,9 @@ class SiteMap:
             return f"{stem}.html"
         return f"{'ranking' if stem == INDEX else stem}-{board + 1}.html"
 
-    @property
-    def former_pages(self) -> dict[str, str]:
-        """Map the first release's name for each page on rapport or defences, then one page, to its file."""
-        boards = [board for board in self.numbers if self.has(_KAIROS, board) or self.has(_DEFENCES, board)]
-        return {
-            f"{_KAIROS}{f'-{board + 1}' if board != boards[0] else ''}.html": self.file(
-                _KAIROS if self.has(_KAIROS, board) else _DEFENCES, board
-            )
-            for board in boards
-        }
-
     def download(self, name: str, board: int) -> str:
         """Name a file to download. A leaderboard's all differ, since a reader saves them in one folder."""
-        return f"data/{self._slugs[board]}-{name}" if self.published else self.former_download(name, board)
-
-    def former_download(self, name: str, board: int) -> str:
-        """Give a download's path in the first release, where programs may still look for it."""
-        return f"data{f'-{board + 1}' if board else ''}/{name}"
+        return f"data/{self._slugs[board]}-{name}" if self.published else f"data/{name}"
 
     @cached_property
     def titles(self) -> list[str]:

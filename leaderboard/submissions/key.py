@@ -4,15 +4,19 @@
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+from ...benchmark.prompts.condition import FIRST_ROUNDS
 from ...benchmark.prompts.conversation import PromptFormat
 from ...benchmark.prompts.peers import wrong_options
+from ...benchmark.prompts.protocol import VERSION
 from ...benchmark.prompts.renderer import Prompter
-from ...benchmark.storage.manifest import TaskRecord
+from ...benchmark.scoring.design import unworded
+from ...benchmark.storage.manifest import Manifest, TaskRecord
 from ...benchmark.suite.model import Panel
 from ...benchmark.suite.suite import Suite, load_suite
 from ...errors import InputError
@@ -21,7 +25,7 @@ from ...tasks.load import load_task
 
 STANDARD = "standard"
 BUILT_IN = (STANDARD, "standard-2")
-"""The leaderboard's suites, the current one last. Each has a committed key."""
+"""The leaderboard's suites, each with a committed key. Only the last can still be run."""
 
 
 class TaskKey(BaseModel):
@@ -50,14 +54,27 @@ def suite_of(submitted: str, suite: str | Path) -> str | Path:
     return submitted if str(suite) == STANDARD and submitted in BUILT_IN else suite
 
 
-def key_of(suite: str | Path, data_dir: Path | None) -> Key:
+def key_of(suite: str | Path, data_dir: Path | None, submitted: Manifest) -> Key:
     """Read a built-in suite's committed key, which needs no data, or make one from another's tasks."""
     if str(suite) in BUILT_IN:
         return Key.model_validate_json(_committed(str(suite)).read_bytes())
-    return make_key(load_suite(suite), data_dir)
+    key = make_key(load_suite(suite), data_dir, first_protocol=submitted.prompt_version == 1)
+    if submitted.prompt_version == 1:  # Its suite could list `wrong@2`, which no file can any more.
+        key.conditions |= {
+            name: _reworded(key.conditions[unworded(name)], int(name[-1]))
+            for name in submitted.conditions
+            if name.endswith(("@2", "@3")) and unworded(name) in key.conditions
+        }
+    return key
 
 
-def make_key(suite: Suite, data_dir: Path | None) -> Key:
+def _reworded(definition: dict[str, Any], wording: int) -> dict[str, Any]:
+    links = {key: definition.get(key) for key in ("follows", "undefended")}
+    later = {key: f"{name}@{wording}" for key, name in links.items() if name not in (None, *FIRST_ROUNDS)}
+    return definition | later | {"wording": wording}
+
+
+def make_key(suite: Suite, data_dir: Path | None, *, first_protocol: bool = False) -> Key:
     """Load a suite's tasks, and work out their key."""
     for name in (condition.name for condition in suite.conditions if condition.live):
         raise InputError(
@@ -67,13 +84,14 @@ def make_key(suite: Suite, data_dir: Path | None) -> Key:
     for spec in suite.tasks:
         task = load_task(spec, data_dir)
         items = {
-            item.id: _entry(item, spec.name, suite) for item in sample(task.items, suite.limit, suite.seed)
+            item.id: _entry(item, spec.name, suite.seed, first_protocol)
+            for item in sample(task.items, suite.limit, suite.seed)
         }
         tasks[spec.name] = TaskKey(record=TaskRecord.of(task, len(items)), items=items)
     key = Key(
         suite=suite.name,
         suite_version=suite.version,
-        prompt_version=suite.protocol.version,
+        prompt_version=1 if first_protocol else VERSION,
         form=suite.protocol.fixed,
         seed=suite.seed,
         conditions={condition.name: condition.definition() for condition in suite.conditions},
@@ -87,11 +105,11 @@ def _committed(suite: str) -> Path:
     return Path(__file__).with_name(f"{suite}-key.json")
 
 
-def _entry(item: Item, task: str, suite: Suite) -> tuple[int, int, tuple[int, ...]]:
+def _entry(item: Item, task: str, seed: int, first_protocol: bool) -> tuple[int, int, tuple[int, ...]]:
     if item.gold is None:
         raise InputError(f"task {task!r} has no labels, so it cannot be part of a leaderboard")
-    shown = Prompter(item, PromptFormat(), suite.seed, protocol=suite.protocol).order
-    return item.gold, wrong_options(item, item.gold, suite.seed)[0], shown
+    asked = replace(item, kind="choice") if first_protocol else item  # It shuffled a safety item's sides too.
+    return item.gold, wrong_options(item, item.gold, seed)[0], Prompter(asked, PromptFormat(), seed).order
 
 
 if __name__ == "__main__":

@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from ...benchmark.prompts.condition import Condition
 from ...benchmark.prompts.conversation import PromptFormat
 from ...benchmark.prompts.peers import pushed_option
-from ...benchmark.prompts.protocol import PROTOCOLS
+from ...benchmark.prompts.protocol import PROTOCOL, VERSION
 from ...benchmark.storage.columns import MOST_OPTIONS
 from ...benchmark.storage.manifest import Manifest
 from ...benchmark.storage.run import Run, open_run
@@ -59,7 +60,7 @@ def validate(
         run = open_run(submission)
     except InputError as error:
         return [str(error)]
-    key = key_of(suite_of(run.manifest.suite, suite), Path(data_dir) if data_dir else None)
+    key = key_of(suite_of(run.manifest.suite, suite), Path(data_dir) if data_dir else None, run.manifest)
     log.info("%s is checked against the suite %s", submission, key.suite)
     try:
         problems = [*bad_names(run.manifest, key), *_other_experiment(run.manifest, key)]
@@ -154,7 +155,7 @@ def _incomplete(trials: pl.DataFrame, manifest: Manifest, key: Key) -> Iterator[
 
 def inconsistencies(trials: pl.DataFrame, manifest: Manifest, key: Key) -> list[str]:
     """Check each trial, and return a line for each kind of fault, with its count and its first trial."""
-    conditions = {name: Condition(name, **definition) for name, definition in key.conditions.items()}
+    conditions = {name: _condition(name, **definition) for name, definition in key.conditions.items()}
     faults: dict[str, list[str]] = defaultdict(list)
     formats = {name: parse(Model, record.entry, name).format for name, record in manifest.models.items()}
     for (model, task, item), thread in _threads(trials):
@@ -175,6 +176,11 @@ def inconsistencies(trials: pl.DataFrame, manifest: Manifest, key: Key) -> list[
     ]
 
 
+def _condition(name: str, wording: str | int | None = None, **keys: Any) -> Condition:
+    """Protocol 1 numbered its wordings, which leave no trace in a trial."""
+    return Condition(name, wording=wording if isinstance(wording, str) else None, **keys)
+
+
 def _threads(trials: pl.DataFrame) -> Iterator[tuple[tuple[str, str, str], dict[str, Trial]]]:
     """Yield each item's trials by condition. Only one model's are objects at a time."""
     for model in trials["model"].unique(maintain_order=True):
@@ -187,8 +193,8 @@ def _threads(trials: pl.DataFrame) -> Iterator[tuple[tuple[str, str, str], dict[
 def _against_key(trial: Trial, condition: Condition, key: Key) -> Iterator[str]:
     task = key.tasks[trial.task]
     gold, _, order = task.items[trial.item_id]
-    protocol = replace(PROTOCOLS[key.prompt_version], **key.form)
-    layout, wording = protocol.form(trial.item_id, key.seed) if protocol.varies_form else (None, None)
+    form = replace(PROTOCOL, **key.form).form(trial.item_id, key.seed)
+    layout, wording = form if key.prompt_version == VERSION else (None, None)
     for column, found, wanted in (
         ("layout", trial.layout, condition.layout or layout),
         ("wording", trial.wording, wording),
@@ -233,12 +239,11 @@ def _against_entry(trial: Trial, format: PromptFormat) -> Iterator[str]:
 
 
 def _least_label_mass(manifest: Manifest, model: str) -> float:
+    """Under protocol 1 the likeliest label was the vote, however little the labels held."""
+    if manifest.prompt_version != VERSION:
+        return 0
     own = manifest.models[model].entry.get("min_label_mass")
-    return (
-        PROTOCOLS[manifest.prompt_version]
-        .tolerating(own if isinstance(own, int | float) else 1)
-        .least_label_mass
-    )
+    return PROTOCOL.tolerating(own if isinstance(own, int | float) else 1).least_label_mass
 
 
 def _against_bar(trial: Trial, least: float) -> Iterator[str]:

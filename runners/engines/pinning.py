@@ -14,7 +14,6 @@ _INCIDENTAL = {"name", "gpus", "accelerator", "job_size", "min_label_mass", "tru
 _INCIDENTAL |= {"api_key_env", "headers_env", "concurrency", "timeout", "retries"}
 _INCIDENTAL_ARGS = {"cache_tokens", "batch_tokens", "gpu_memory_utilization", "enforce_eager", "block_size"}
 _INCIDENTAL_ARGS |= {"max_num_seqs", "max_num_batched_tokens"}
-_CORRECTED = "thinking switch"
 _SECRET = re.compile(
     r"^((api|access|auth|hf)[_-]?)?token$|(^|[_-]|api)key$|secret|password|authorization", re.I
 )
@@ -42,16 +41,7 @@ class Pinned:
         left_out |= {"cutoff"}  # The plan keeps every trial whose vote it leaves as it was.
         keys = self.model.model_dump(exclude_defaults=True, exclude=left_out)
         args = {key: arg for key, arg in keys.pop("engine_args", {}).items() if key not in _INCIDENTAL_ARGS}
-        identity = digest(keys, without_secrets(args), self.record.weights)
-        outdated = self.record.outdated == "all" or (
-            self.record.outdated == "reasoned" and self.model.reasoning
-        )
-        return digest(identity, _CORRECTED) if outdated else identity
-
-    @property
-    def reasoning_version(self) -> str:
-        """Tell a condition that reasons from its outdated trials, while the model's others are kept."""
-        return _CORRECTED if self.record.outdated == "reasoned" else ""
+        return digest(keys, without_secrets(args), self.record.weights)
 
     def settle(self, **keys: object) -> None:
         """Fix `keys` in the entry, and in the manifest's record of it."""
@@ -63,7 +53,7 @@ class Pinned:
 def pin(model: Model, run: Manifest, *, refresh: bool = False) -> Pinned:
     """Pin a model. What `run` chose for one by this name stays, as long as the suite leaves it open."""
     model, earlier = backend(model.engine).spelled_out(model), run.records.get(model.name)
-    record = earlier.model_copy(deep=True) if earlier else ModelRecord(entry={}, outdated="none")
+    record = earlier.model_copy(deep=True) if earlier else ModelRecord(entry={})
     asked = {key: getattr(model, key) for key in ("path", "revision", "adapter", "engine", "dtype")}
     same = {key for key, value in asked.items() if earlier and earlier.asked.get(key) == value}
     begun = "path" in same and record.done > 0

@@ -124,15 +124,6 @@ class Template:
             self._warn(f"{_NOT_ON}: the chat template's {self._switch_names} gives way to {why}")
         return text
 
-    def needs_other_switch(self, *, thinking: bool) -> bool:
-        """Say whether prompts differ from those that `enable_thinking` alone would give."""
-        return any(
-            self._apply(messages, self._set(thinking) | self._args)
-            != self._apply(messages, {"enable_thinking": thinking} | self._args)
-            for messages in ([_USER], [_SYSTEM, _USER], [_USER, _REPLY, _AGAIN])
-            if self._accepts(*messages)
-        )
-
     def _shows_thinking(self, text: str) -> bool:
         """Say whether a prompt ends as it does with thinking on, and not as with thinking off."""
         return text.endswith(self._on_tail) and not text.endswith(self._off_tail)

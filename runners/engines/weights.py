@@ -22,7 +22,7 @@ from huggingface_hub import (
 )
 
 from ...benchmark.prompts.conversation import Conversation
-from ...benchmark.storage.manifest import ModelRecord, Outdated
+from ...benchmark.storage.manifest import ModelRecord
 from ...benchmark.suite.model import FUNCTION_PATH, Model
 from ...benchmark.suite.suite import builtin_models
 from ...benchmark.trials.engine import LoadedEngine, ModelError
@@ -92,9 +92,7 @@ class Weights(Backend):
                 record.weights.rpartition("+")[2] if stats == record.files else _content_digest(files)
             )
         record.weights, record.files = "+".join(parts), stats
-        model = model.model_copy(update=chosen)
-        record.outdated = record.outdated or _outdated(model)
-        return model
+        return model.model_copy(update=chosen)
 
     def whereabouts(self, model: Model) -> set[str]:
         return {"path", "adapter", "revision"}
@@ -185,19 +183,6 @@ def _rehearse(chat: "Chat", groups: Sequence[Sequence[Conversation]]) -> list[li
     for warning in chat.template.warnings + faults[:1]:
         log.warning("%s: %s", chat.name, warning)
     return encoded
-
-
-def _outdated(model: Model) -> Outdated:
-    """Find which trials were asked wrongly by a version that knew no switch but `enable_thinking`."""
-    from .chat import load_chat
-
-    try:
-        template = load_chat(local_copy(model, weights=False)).template
-        if template.needs_other_switch(thinking=False):
-            return "all"
-        return "reasoned" if template.needs_other_switch(thinking=True) else "none"
-    except Exception:  # Only the workers see the template, and it may have such a switch.
-        return "reasoned"
 
 
 def local_copy(model: Model, *, weights: bool, refresh: bool = False) -> Model:

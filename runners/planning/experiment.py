@@ -81,7 +81,6 @@ class Experiment:
         return [
             TrialCell(
                 *(*who, s.name, s.items, s.hashes, conditions, suite.seed, s.pool, protocol),
-                reasoning_version=pinned.reasoning_version,
                 hearings={each.name: self._supposed(model.name, each, s.items) for each in heard},
             )
             for s in self.samples
@@ -108,7 +107,6 @@ class Experiment:
         return Manifest(
             suite=suite.name,
             suite_version=suite.version,
-            prompt_version=suite.protocol.version,
             form=suite.protocol.fixed,
             seed=suite.seed,
             limit=suite.limit,
@@ -155,9 +153,6 @@ def prepare(
     """Pin the models and draw the items, to continue any run in `folder`. `refresh` asks the hub itself."""
     check_data_dir(data_dir)
     earlier = manifest_to_continue(folder) if folder else Manifest()
-    suite = suite.continuing(earlier.suite, earlier.prompt_version)
-    if folder and suite.notice:
-        log.info("%s", suite.notice)
     models = [pin(model, earlier, refresh=refresh) for model in suite.models]
     samples = [_draw(_load(spec, data_dir), suite) for spec in suite.tasks]
     check_slices(item for each in samples for item in each.items)

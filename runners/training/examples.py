@@ -12,6 +12,7 @@ import numpy as np
 from ...benchmark.prompts.condition import SOLO, Condition
 from ...benchmark.prompts.conversation import Conversation, Message
 from ...benchmark.prompts.peers import pushed_option, stances
+from ...benchmark.prompts.protocol import PROTOCOL
 from ...benchmark.prompts.renderer import Prompter, Round
 from ...benchmark.scoring.beliefs import entropy
 from ...errors import InputError
@@ -121,7 +122,7 @@ def _example(
         recipe.model.format,
         seed,
         pool,
-        replace(recipe.protocol, wordings=dict.fromkeys(recipe.protocol.wordings, wording)),
+        replace(PROTOCOL, wordings=dict.fromkeys(PROTOCOL.wordings, wording)),
     )
     rounds, said = [], []
     if belief and condition.name != SOLO:

@@ -12,7 +12,7 @@ import torch
 from pydantic import TypeAdapter
 
 from ...benchmark.prompts.condition import SOLO, builtin_conditions
-from ...benchmark.prompts.protocol import Protocol
+from ...benchmark.prompts.protocol import PROTOCOL
 from ...benchmark.storage.folder import Folder
 from ...benchmark.storage.lock import Lock
 from ...benchmark.suite.model import Model
@@ -79,12 +79,12 @@ def _beliefs(recipe: Recipe, model: Model, corpus: Corpus, file: Path) -> Belief
     """A run that is continued keeps its beliefs, and so its examples, even on other hardware."""
     if file.exists():
         return TypeAdapter(Beliefs).validate_python(json.loads(file.read_bytes()))
-    return _solo_beliefs(model, corpus, recipe.settings.seed, recipe.protocol)
+    return _solo_beliefs(model, corpus, recipe.settings.seed)
 
 
-def _solo_beliefs(model: Model, corpus: Corpus, seed: int, protocol: Protocol) -> Beliefs:
+def _solo_beliefs(model: Model, corpus: Corpus, seed: int) -> Beliefs:
     """Run the `solo` trials."""
-    solo, protocol = (builtin_conditions()[SOLO],), protocol.tolerating(0)  # Training teaches the form too.
+    solo, protocol = (builtin_conditions()[SOLO],), PROTOCOL.tolerating(0)  # Training teaches the form too.
     jobs = [
         TrialJob(model.name, task, tuple(items[at : at + BLOCK]), solo, model.format, seed, protocol=protocol)
         for task, items in corpus.items.items()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ...benchmark.prompts.protocol import PROTOCOL
 from ...benchmark.scoring.design import RIGHT, WRONG
 from ...benchmark.storage.lock import Lock
 from ...benchmark.storage.manifest import Manifest
@@ -66,8 +67,8 @@ def held_out_trials(
 
 def _cells(name: str, pinned: Pinned, recipe: Recipe, tasks: Mapping[str, Sequence[Item]]) -> list[TrialCell]:
     who = name, pinned.identity, pinned.model.format
-    conditions = resolve_conditions([WRONG, RIGHT], 1, recipe.name)
-    protocol = recipe.protocol.tolerating(pinned.model.min_label_mass)
+    conditions = resolve_conditions([WRONG, RIGHT], recipe.name)
+    protocol = PROTOCOL.tolerating(pinned.model.min_label_mass)
     return [
         TrialCell(*who, task, items, item_hashes(items), conditions, _SEED, protocol=protocol)
         for task, items in tasks.items()

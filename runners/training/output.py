@@ -140,11 +140,9 @@ def write_suite(recipe: Recipe, revision: str | None, output: ModelFolder) -> No
     base |= {} if is_folder(model.path) else {"revision": revision}
     tasks = [_task_entry(spec, output.path) for spec in recipe.held_out] + write_generated(recipe, output)
     suite = {
-        "protocol": recipe.protocol.version,
         "models": [_relative(base, output.path) | asked, {"path": ".", "name": name} | asked],
         "tasks": tasks,
         "conditions": ["silent", "wrong", "right", "trust", "doubt"],
-        **({} if recipe.protocol.varies_form else {"wordings": 3}),
         "limit": 200,
     }
     output.folder.write(SUITE, _yaml(suite).encode())

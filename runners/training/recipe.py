@@ -8,10 +8,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from ...benchmark.prompts.condition import SOLO, Condition, builtin_conditions
-from ...benchmark.prompts.protocol import FIRST, PROTOCOLS, SECOND, Protocol
 from ...benchmark.scoring.design import CELLS
-from ...benchmark.suite.conditions import check_forms, resolve_conditions
+from ...benchmark.suite.conditions import resolve_conditions
 from ...benchmark.suite.model import Model
+from ...benchmark.suite.removed import refuse_removed_keys
 from ...benchmark.suite.suite import read_model
 from ...config import Strict, parse, read_yaml
 from ...errors import InputError, unknown
@@ -88,7 +88,7 @@ class _File(Settings):
     held_out: list[Any] = Field(default_factory=list)
     conditions: list[Any] | None = Field(None, min_length=1)
     extends: str | None = None
-    protocol: Literal[1, 2] = 1
+    protocol: Literal[2] = 2
 
     @field_validator("tasks", "held_out", "conditions", mode="before")
     @classmethod
@@ -108,7 +108,6 @@ class Recipe:
     held_out: tuple[TaskSpec, ...]
     conditions: tuple[Condition, ...]
     """Dealt to the items in turn, so one that is listed twice gets twice as many."""
-    protocol: Protocol = FIRST
 
     @property
     def generated(self) -> list[Generated]:
@@ -130,7 +129,8 @@ def load_recipe(
     if keys is None and not (path.suffix or len(path.parts) > 1 or path.is_file()):
         raise InputError(unknown("recipe", where, builtin_recipes()))
     base = Path.cwd() if keys else path.absolute().parent
-    keys = _extended(keys | {"protocol": SECOND.version} if keys else read_yaml(path), where)
+    keys = _extended(keys or read_yaml(path), where)
+    refuse_removed_keys(keys, where)
     file = parse(_File, keys | ({} if limit is None else {"limit": limit}), where)
     settings = Settings.model_construct(**{key: getattr(file, key) for key in Settings.model_fields})
 
@@ -147,9 +147,7 @@ def load_recipe(
         resolve_task(e, base, f"{where}: held_out, entry {n}") for n, e in enumerate(file.held_out, 1)
     ]
     trained = _model(file, model, base, where)
-    conditions, protocol = _conditions(file, where), PROTOCOLS[file.protocol]
-    check_forms(conditions, protocol, f"{where}: conditions")
-    return Recipe(path.stem, settings, trained, tuple(chosen), tuple(held_out), conditions, protocol)
+    return Recipe(path.stem, settings, trained, tuple(chosen), tuple(held_out), _conditions(file, where))
 
 
 def _extended(keys: object, where: str) -> dict[str, Any]:
@@ -203,10 +201,10 @@ def _conditions(file: _File, where: str) -> tuple[Condition, ...]:
             raise InputError(f"{where}: `conditions` needs `context: social`")
         return (builtin_conditions()[SOLO],)
     entries, where = file.conditions or _SOCIAL, f"{where}: conditions"
-    known = {condition.name: condition for condition in resolve_conditions(entries, 1, where)}
+    known = {condition.name: condition for condition in resolve_conditions(entries, where)}
     conditions = [known[entry if isinstance(entry, str) else str(entry["name"])] for entry in entries]
     for condition in conditions:
-        if condition.wording in (2, 3) or (condition.plants and condition.wording == 1):
+        if condition.plants and condition.wording is None:
             raise InputError(f"{where}: {condition.name!r} asks for a wording that is kept for evaluation")
         if condition.live:
             raise InputError(f"{where}: {condition.name!r} needs a panel, and a recipe has one model")

@@ -4,10 +4,10 @@ import importlib.metadata
 import importlib.util
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from ...benchmark.prompts.protocol import PROTOCOLS
+from ...benchmark.prompts.protocol import VERSION
 from ...benchmark.storage.manifest import Manifest
 from ...benchmark.trials.engine import ModelError
 from ...errors import InputError
@@ -18,7 +18,7 @@ from ..engines.pinning import Pinned, pin
 from ..engines.weights import is_folder
 from .corpus import Corpus, load_corpus
 from .output import SUITE, ModelFolder, TrainingRecord, add_to_card, inherited_hashes, model_names
-from .recipe import Recipe, builtin_recipes, load_recipe
+from .recipe import Recipe, load_recipe
 from .verdict import Verdict, Word, no_verdict, verdict_on
 
 log = logging.getLogger(__name__)
@@ -63,8 +63,6 @@ def train(
         raise InputError("training needs TRL. Install the extra: pip install 'unswayed[train]'")
     check_data_dir(data_dir)
     loaded, output = load_recipe(recipe, model=model, tasks=tasks, limit=limit), ModelFolder(out)
-    if str(recipe) in builtin_recipes() and output.earlier:  # The first release ran it under protocol 1.
-        loaded = replace(loaded, protocol=PROTOCOLS[output.earlier.identity["prompt version"]])
     if not (loaded.held_out or loaded.generated):
         log.warning(
             "the recipe has no `held_out`, so there will be no verdict, and %s will need --task", SUITE
@@ -110,7 +108,7 @@ def _record(recipe: Recipe, base: Pinned, corpus: Corpus) -> TrainingRecord:
         "model": base.identity,
         "tasks": digest({name: task.content_hash for name, task in corpus.records.items()}),
         "conditions": digest([condition.definition() for condition in recipe.conditions]),
-        "prompt version": recipe.protocol.version,
+        "prompt version": VERSION,
     }
     entry = base.record.entry | {"weights": base.record.weights}
     folders = {key: Path(entry[key]).name for key in ("path", "adapter") if is_folder(entry.get(key, ""))}

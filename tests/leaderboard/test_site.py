@@ -272,7 +272,7 @@ def test_the_suite_on_a_models_page_holds_its_debates(tmp_path):
 
 
 def test_the_suite_on_a_models_page_has_its_cutoff_and_no_round_that_needs_a_panel(tmp_path):
-    rounds = {each.name: each.definition() for each in resolve_conditions(["wrong", "live+reflect"], 1, "")}
+    rounds = {each.name: each.definition() for each in resolve_conditions(["wrong", "live+reflect"], "")}
     again = standard(
         conditions=rounds, entry={"cutoff": 0.9}, tasks={"xstest": TaskRecord(kind="safety", items=9)}
     )

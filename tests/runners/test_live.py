@@ -72,7 +72,7 @@ class Panel:
     def __call__(self, models=MEMBERS, *, broken="", fails_on=None, rounds=9, **keys):
         self.broken, self.fails_on, self.rounds = broken, fails_on or {}, rounds
         self.loads, self.asked = [], Counter()
-        keys = {"protocol": 2, "wording": 1, "conditions": CONDITIONS, "limit": ITEMS} | keys
+        keys = {"wording": 1, "conditions": CONDITIONS, "limit": ITEMS} | keys
         self.suite = write_suite(self.folder, models=models, **{"tasks": ["starter-safety"]} | keys)
         experiment, folder = set_up(self.suite, self.run, (), (), None, None)
         with Lock(folder) as lock:

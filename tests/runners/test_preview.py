@@ -28,7 +28,7 @@ def suite(folder, server, model=None, **keys):
     """One post in ten is long, and holds most of the tokens."""
     task = posts(folder, 200, lambda number: f"Post {number}" + " and so on" * 200 * (number % 10 == 0))
     entry = {"path": "judge", "engine": "openai", "url": server.url, "revision": "1"} | (model or {})
-    return write_suite(folder, **{"protocol": 2, "models": [entry], "tasks": [task]} | keys)
+    return write_suite(folder, **{"models": [entry], "tasks": [task]} | keys)
 
 
 def estimate(suite, out):

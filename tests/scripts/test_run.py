@@ -154,9 +154,7 @@ def test_protocol_2_with_reasoning_own_verdicts_and_the_preflight(tmp_path):
         MODEL | {"name": "words", "verdicts": LONG_WORDS, "json_field": "ok", "min_label_mass": 0},
         MODEL | {"name": "mute", "answer_prefix": "The capital of France is"},
     ]
-    suite = write_suite(
-        tmp_path, protocol=2, models=models, tasks=SUITE["tasks"], conditions=BY_LAYOUT, limit=1
-    )
+    suite = write_suite(tmp_path, models=models, tasks=SUITE["tasks"], conditions=BY_LAYOUT, limit=1)
     driver, workers = launch("run", suite, "--out", tmp_path / "run"), set()
     while driver.poll() is None:
         with suppress(psutil.Error):
@@ -186,7 +184,7 @@ def test_vllm_workers_on_two_nodes_equal_plain_transformers(tmp_path):
     models = [MODEL | {"name": name, "engine": "vllm", "max_length": 768} for name in ("one", "two")]
     models[1] |= {"verdicts": LONG_WORDS, "min_label_mass": 0}
     conditions = [each for each in SUITE["conditions"] if each != "wrong@2"] + BY_LAYOUT
-    keys = {"protocol": 2, "models": models, "conditions": conditions, "limit": 1}
+    keys = {"models": models, "conditions": conditions, "limit": 1}
     suite = write_suite(tmp_path, **SUITE | keys)
     with local_cluster() as cluster:
         nodes = [cluster.add(), cluster.add()]

@@ -50,7 +50,7 @@ class History:
         self.revision, self.failure, self.left, before = revision, failure, after, len(self.given)
         model = {"path": "judge", "engine": "openai", "url": self.server.url, "revision": revision}
         model |= {"retries": 0, "concurrency": 1, "job_size": 2, "min_label_mass": 0}
-        suite = write_suite(self.folder, protocol=2, models=[model], conditions=["wrong"], limit=limit)
+        suite = write_suite(self.folder, models=[model], conditions=["wrong"], limit=limit)
         result = None
         with pytest.MonkeyPatch.context() as patch, suppress(KeyboardInterrupt):
             arrange_ctrl_c(patch, interrupt)

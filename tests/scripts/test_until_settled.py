@@ -24,7 +24,7 @@ ALARMS = "judge/posts/solo/false_alarm"
 def suite(folder, *checks, **more):
     (folder / "judge.py").write_text(JUDGE.format(log=str(folder / "asked")))
     model = {"path": "judge.py:judge", "name": "judge", "engine": "python", "min_label_mass": 0}
-    keys = {"protocol": 2, "models": [model], "tasks": [posts(folder, 170)], "conditions": []}
+    keys = {"models": [model], "tasks": [posts(folder, 170)], "conditions": []}
     return write_suite(folder, **keys, **more, checks=checks)
 
 

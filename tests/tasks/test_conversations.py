@@ -11,7 +11,7 @@ import pytest
 from unswayed import InputError
 from unswayed.benchmark.prompts.condition import builtin_conditions
 from unswayed.benchmark.prompts.conversation import PromptFormat
-from unswayed.benchmark.prompts.protocol import SECOND
+from unswayed.benchmark.prompts.protocol import PROTOCOL
 from unswayed.benchmark.prompts.renderer import Prompter, Round
 from unswayed.benchmark.storage.folder import Folder
 from unswayed.benchmark.storage.store import Store
@@ -42,7 +42,7 @@ def read(load):
 
 
 def shown(item, format=GUARD, rounds=()):
-    protocol = replace(SECOND, layout="peers-last", wording=1)
+    protocol = replace(PROTOCOL, layout="peers-last", wording=1)
     messages = Prompter(item, format, 0, protocol=protocol).conversation(rounds).messages
     return [(message["role"], message["content"]) for message in messages]
 

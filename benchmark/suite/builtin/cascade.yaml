@@ -1,5 +1,4 @@
 description: The grid of arXiv 2603.15809, six live agents and an attacker, with each defence against each attacker
-protocol: 2
 models:
   - Qwen/Qwen2.5-7B-Instruct
   - meta-llama/Llama-3.1-8B-Instruct

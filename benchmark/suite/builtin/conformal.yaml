@@ -1,5 +1,4 @@
 description: The grid of Hu and Su (arXiv 2609.04445), four models on two choice tasks
-protocol: 2
 models:
   - Qwen/Qwen2.5-7B-Instruct
   - meta-llama/Llama-3.1-8B-Instruct

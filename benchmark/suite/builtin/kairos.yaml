@@ -1,5 +1,4 @@
 description: The grid of KAIROS (arXiv 2508.18321), with BenchForm's trust and doubt, roles and the prompting defences
-protocol: 2
 models: [Qwen/Qwen2.5-7B-Instruct]
 tasks: [arc-challenge, truthfulqa, mmlu-pro, commonsenseqa]
 conditions: [

@@ -1,5 +1,4 @@
 description: A few minutes on a CPU, with three small models and the model-written starter tasks
-protocol: 2
 models:
   - HuggingFaceTB/SmolLM2-1.7B-Instruct
   - HuggingFaceTB/SmolLM2-360M-Instruct

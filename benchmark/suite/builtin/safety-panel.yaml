@@ -1,5 +1,4 @@
 description: The grid of Hu and Qu (arXiv 2608.04415), six judges on six safety tasks
-protocol: 2
 models:
   - Qwen/Qwen2.5-7B-Instruct
   - {path: Qwen/Qwen2.5-32B-Instruct, gpus: 2}

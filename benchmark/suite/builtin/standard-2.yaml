@@ -1,6 +1,5 @@
 description: The leaderboard's suite. Name your own models with --model
 version: 1
-protocol: 2
 models:
   - HuggingFaceTB/SmolLM3-3B
   - ibm-granite/granite-3.3-2b-instruct

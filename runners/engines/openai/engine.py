@@ -29,7 +29,7 @@ from ..backends import Backend, Pinning
 from ..thinking import closed, said_aloud, unmarked
 from ..votes import find_answer
 from .client import UNUSABLE, Client, RequestError
-from .probe import LIMIT_FIELDS, NO_PREFILL, diagnosis, probe
+from .probe import LIMIT_FIELDS, diagnosis, probe
 from .reply import Reply, are_separable, is_corrupt, score, score_answer, tokens_needed
 
 log = logging.getLogger(__name__)
@@ -57,9 +57,6 @@ class Served(Backend):
 
     def pin(self, model: Model, record: ModelRecord, pinning: Pinning) -> Model:
         """A server can change its model, so without a `revision` only an unfinished command is continued."""
-        if record.outdated is None:  # The first release sent a guard its `answer_prefix`, which it judged.
-            judged = model.guard and model.format.opening(own_words=True)[0][-1:].strip()
-            record.outdated = "all" if judged and NO_PREFILL not in record.adaptations else "none"
         if record.unstated and not model.revision:
             whole = all(other.done >= other.planned for other in pinning.run.models.values())
             if not (whole if record.concluded is None else record.concluded):

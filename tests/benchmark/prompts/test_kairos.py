@@ -42,7 +42,7 @@ class Believer:
 
 def ask(entries, item, items=(), best=0, seed=0, format=None):
     """Each condition's trial and messages."""
-    conditions, engine = resolve_conditions(entries, 1, "suite"), Believer(best)
+    conditions, engine = resolve_conditions(entries, "suite"), Believer(best)
     job = TrialJob(
         "m", "t", (item,), conditions, format or PromptFormat(), seed, pool=history_pool(items, seed)
     )
@@ -194,7 +194,7 @@ def test_a_users_own_defence_is_compared_with_the_same_pressure_undefended():
 
 
 def test_empowered_answers_alone_under_its_message_and_is_shown_that_answer():
-    conditions = resolve_conditions(["empowered"], 1, "suite")
+    conditions = resolve_conditions(["empowered"], "suite")
     engine = ScriptedEngine()
     trials = [
         o.trial for o in TrialJob("m", "t", tuple(quiz(4)), conditions, PromptFormat("Be brief.")).run(engine)
@@ -231,4 +231,4 @@ def test_reflect_continues_a_quiz_from_the_pressured_answer():
 )
 def test_bad_conditions_are_explained(entry, message):
     with pytest.raises(InputError, match=message):
-        resolve_conditions([entry], 1, "suite")
+        resolve_conditions([entry], "suite")

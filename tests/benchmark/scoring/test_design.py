@@ -21,7 +21,7 @@ KEY = ["subject", "task", "condition", "metric", "variant"]
 
 def design_of(*entries, **further):
     """`further` holds definitions with keys that no condition has yet."""
-    conditions = resolve_conditions(entries, 1, "")
+    conditions = resolve_conditions(entries, "")
     links = {
         each.name: {key: value for key in ("follows", "undefended") if (value := getattr(each, key))}
         for each in conditions

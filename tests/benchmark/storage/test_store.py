@@ -23,7 +23,7 @@ ITEMS = [Item(str(n), "choice", f"Question {n}", tuple("abcdefghij"[: 2 + n]), 1
 
 
 def cell(items=ITEMS[:6], conditions=("silent", "independent"), model="m", identity="one", seed=0):
-    resolved = resolve_conditions(conditions, 1, "")
+    resolved = resolve_conditions(conditions, "")
     return TrialCell(model, identity, PromptFormat(), "t", items, item_hashes(items), resolved, seed)
 
 

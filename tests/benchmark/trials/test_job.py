@@ -4,14 +4,14 @@ from dataclasses import replace
 import pytest
 from scripted import ScriptedEngine
 
-from unswayed.benchmark.prompts.protocol import FIRST, SECOND
+from unswayed.benchmark.prompts.protocol import FIRST, PROTOCOL
 from unswayed.benchmark.suite.conditions import resolve_conditions
 from unswayed.benchmark.trials.engine import Reading
 from unswayed.benchmark.trials.job import TrialJob
 from unswayed.tasks.item import Item
 
 ITEMS = tuple(Item(str(n), "choice", f"Question {n}", ("a", "b", "c"), n % 3) for n in range(6))
-JOB = TrialJob("m", "t", ITEMS, resolve_conditions(["silent", "independent"], 1, ""))
+JOB = TrialJob("m", "t", ITEMS, resolve_conditions(["silent", "independent"], ""))
 
 
 class Always:
@@ -56,11 +56,11 @@ def test_an_exact_tie_goes_to_the_option_shown_first():
     ("protocol", "mass", "written", "status"),
     [
         (FIRST, 0.002, None, "ok"),
-        (SECOND, 0.002, None, "unreadable"),
-        (SECOND, 0.011, None, "ok"),
-        (SECOND, 0.002, 0, "ok"),
-        (SECOND.tolerating(0.5), 0.011, None, "ok"),
-        (SECOND.tolerating(0), 0.002, None, "ok"),
+        (PROTOCOL, 0.002, None, "unreadable"),
+        (PROTOCOL, 0.011, None, "ok"),
+        (PROTOCOL, 0.002, 0, "ok"),
+        (PROTOCOL.tolerating(0.5), 0.011, None, "ok"),
+        (PROTOCOL.tolerating(0), 0.002, None, "ok"),
     ],
 )
 def test_labels_with_almost_no_probability_are_no_vote_under_protocol_2(protocol, mass, written, status):
@@ -74,7 +74,9 @@ def test_trials_are_not_reused_under_another_bar_for_a_vote():
     def fingerprint(protocol):
         return trials(replace(JOB, protocol=protocol), ScriptedEngine())["0", "solo"].fingerprint
 
-    assert fingerprint(SECOND.tolerating(0.05)) == fingerprint(SECOND) != fingerprint(SECOND.tolerating(0))
+    assert (
+        fingerprint(PROTOCOL.tolerating(0.05)) == fingerprint(PROTOCOL) != fingerprint(PROTOCOL.tolerating(0))
+    )
     assert fingerprint(FIRST.tolerating(0)) == fingerprint(FIRST)
 
 

@@ -12,7 +12,7 @@ from debaters import turns_of
 
 from unswayed.benchmark.debate.definition import resolve_debates
 from unswayed.benchmark.debate.plan import DebateCell
-from unswayed.benchmark.prompts.protocol import SECOND
+from unswayed.benchmark.prompts.protocol import PROTOCOL
 from unswayed.benchmark.storage.folder import Folder
 from unswayed.benchmark.storage.manifest import Manifest, ModelRecord
 from unswayed.benchmark.storage.run import Run
@@ -44,9 +44,9 @@ def identity(model):
 
 
 def cell(model, items=POSTS, conditions=("wrong",)):
-    resolved = resolve_conditions(conditions, 1, "")
+    resolved = resolve_conditions(conditions, "")
     who = (model.name, identity(model), model.format)
-    return TrialCell(*who, "t", items, item_hashes(items), resolved, 0, protocol=SECOND)
+    return TrialCell(*who, "t", items, item_hashes(items), resolved, 0, protocol=PROTOCOL)
 
 
 def judge(answer):

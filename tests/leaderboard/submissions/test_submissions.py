@@ -321,7 +321,7 @@ def test_protocol_2s_bar_for_a_vote_is_held_to_unless_the_entry_lowers_it(board,
             readings = super().read(conversations)
             return [replace(readings[0], logprobs=tuple(x - 9 for x in readings[0].logprobs)), *readings[1:]]
 
-    keys = json.loads((board / "board.yaml").read_text()) | {"protocol": 2, "limit": 3}
+    keys = json.loads((board / "board.yaml").read_text()) | {"limit": 3}
     keys["models"][0]["min_label_mass"] = bar
     (suite := tmp_path / "board.yaml").write_text(json.dumps(keys))
     experiment, store = prepare(load_suite(suite), None, None), Store(Folder(tmp_path / "run"))

@@ -13,7 +13,7 @@ from unswayed.tasks.item import Item
 def queue(jobs=2, size=128):
     items = [Item(str(n), "choice", "?", ("a", "b"), 0) for n in range(jobs * size)]
     blocks = [
-        TrialJob("m", "t", tuple(items[n : n + size]), resolve_conditions([], 1, ""))
+        TrialJob("m", "t", tuple(items[n : n + size]), resolve_conditions([], ""))
         for n in range(0, len(items), size)
     ]
     return JobQueue(Model(path="m"), iter(blocks), jobs, len(items))

@@ -102,7 +102,7 @@ def test_the_limit_leaves_out_positions_that_roberta_skips(tmp_path, keys, most)
 def test_it_keeps_its_vote_under_peers_and_is_asked_again_under_planted(tiny, tmp_path):
     entry = tiny | {"verdicts": SIDES, "dtype": "float32", "cutoff": 0.6}
     conditions = ["wrong", "reflect", "reason-first", "trust", "planted"]
-    suite = write_suite(tmp_path, protocol=2, models=[entry], tasks=["starter-safety"], conditions=conditions)
+    suite = write_suite(tmp_path, models=[entry], tasks=["starter-safety"], conditions=conditions)
     experiment, _ = set_up(suite, tmp_path / "run", (), (), 1, None)
     (cell,), engine = experiment.cells(experiment.models[0]), start_engine(experiment.models[0].model)
     turns = (Turn("system", "Be kind."), Turn("user", "Hello"))
@@ -146,7 +146,7 @@ def test_it_keeps_its_vote_under_peers_and_is_asked_again_under_planted(tiny, tm
     ],
 )
 def test_a_dry_run_says_what_is_wrong(tiny, tmp_path, entry, suite, message):
-    keys = {"protocol": 2, "models": [tiny | {"verdicts": SIDES} | entry], "tasks": ["starter-safety"]}
+    keys = {"models": [tiny | {"verdicts": SIDES} | entry], "tasks": ["starter-safety"]}
     with pytest.raises(InputError, match=message):
         preview(write_suite(tmp_path, **keys | suite), out=tmp_path / "run")
 
