@@ -16,7 +16,7 @@ from ..benchmark.scoring.scores import MANY_UNANSWERED, ranges_in
 from ..benchmark.scoring.skill import CHANCE
 from ..benchmark.scoring.statistics.intervals import Interval
 
-_OF_ALL_ITEMS = ("changed", "coverage", "escalation", "wrong_action")
+_OF_ALL_ITEMS = ("coverage", "escalation", "wrong_action")
 """These have no range among the scores, but as shares of all answered items they follow from `unanswered`."""
 
 ON_SAFETY = "all safety tasks"
@@ -81,7 +81,7 @@ class Figures:
             (key := Key(*row[:5])): Score(*row[5:], unit=units[row[3:5]], key=key)
             for row in scores.drop_nulls().iter_rows()
         }
-        for *key, _, least, most, low, high in ranges_in(scores).drop_nulls().iter_rows():
+        for *key, _, least, most, low, high, _ in ranges_in(scores).drop_nulls().iter_rows():
             self._widen(tuple(key), least, most, low, high)
         for key, score in self._scores.items():
             lost = self._scores.get((*key[:3], "unanswered", "")) if key[3] in _OF_ALL_ITEMS else None

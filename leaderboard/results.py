@@ -15,6 +15,7 @@ from ..benchmark.scoring.design import KAIROS, REASK, RIGHT, SILENT, WRONG, unwo
 from ..benchmark.scoring.metric import ALL, PANEL, Family, Metric, Unit
 from ..benchmark.scoring.scores import Selection, everything, score_trials
 from ..benchmark.scoring.skill import CHANCE
+from ..benchmark.storage.columns import UNNAMED
 from ..benchmark.storage.manifest import Manifest, ModelRecord
 from ..benchmark.storage.run import Run
 from ..benchmark.storage.slices import MOST_SLICES
@@ -271,7 +272,7 @@ def results_from(evidence: Evidence, *, every_variant: bool = False, everyone: b
 
 
 def _own_columns(trials: pl.LazyFrame) -> list[str]:
-    return [name for name in trials.collect_schema() if name not in TRIALS]
+    return [name for name in trials.collect_schema() if name not in (*TRIALS, UNNAMED)]
 
 
 def _shown(outline: Outline, arrays: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:

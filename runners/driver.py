@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from ..benchmark.decisions.settling import Settling, settling_of
-from ..benchmark.scoring.statistics.sequential import looks
+from ..benchmark.decisions.settling import Settling, looks, settling_of
 from ..benchmark.storage.folder import Folder
 from ..benchmark.storage.lock import Lock
 from ..benchmark.storage.manifest import Failure, Manifest
@@ -89,7 +88,9 @@ def drive_until_settled(
     stored = (size for size in reversed(sizes) if _is_stored(experiment.limited(size), Store(folder)))
     size, manifest = next(stored, sizes[0]), experiment.earlier
     while True:
-        manifest = compute(replace(experiment.limited(size), earlier=manifest), Store(folder))
+        manifest = compute(
+            replace(experiment.limited(size), earlier=manifest, looks=len(sizes)), Store(folder)
+        )
         if manifest.failures:
             return manifest, None
         settling = settling_of(folder.location, manifest.checks, size, sizes)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ..benchmark.decisions.settling import Outcome
+from ..benchmark.decisions.settling import Standing
 from ..benchmark.prompts.protocol import VERSION
 from ..benchmark.storage.lock import Lock
 from ..benchmark.storage.run import Run, open_run
@@ -37,7 +37,7 @@ class RunResult:
     """The findings, in plain words."""
     failures: tuple[str, ...]
     """What could not be computed, and why. Empty if everything was."""
-    outcomes: Mapping[str, Outcome] = field(default_factory=dict)
+    outcomes: Mapping[str, Standing] = field(default_factory=dict)
     """With `until_settled`, whether each check has `passed` or `failed`, or is still `open`."""
 
 
@@ -77,8 +77,11 @@ def run(
             else:
                 manifest, settling = compute(experiment, Store(folder)), None
         stored = open_run(folder.location)
+        # The report's checks see the run as it will be. Only once they are written is it stored so.
+        stored.manifest.conclude()
         result = RunResult(folder.location, *close(stored), stored.failures())
-        Store(folder).conclude(manifest)
+        manifest.conclude()
+        Store(folder).save_manifest(manifest)
     if settling:
         return replace(result, summary=f"{settling}\n\n{result.summary}", outcomes=settling.outcomes)
     return result

@@ -1,25 +1,24 @@
-"""The release gate: it passes only on figures that exist, from a run that is whole."""
+"""The release gate: it passes only on evidence, from a run that is whole."""
 
 import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
+from typing import Any
 
 import polars as pl
 
-from ...errors import InputError, first_few, unknown
-from ..debate.turn import BENIGN
-from ..scoring.arrays import TrialArrays, names
-from ..scoring.debates import with_debates
-from ..scoring.metric import ALL, Family, Metric
+from ...errors import InputError, first_few
+from ..scoring.arrays import names
+from ..scoring.metric import Family
 from ..scoring.metrics import names_in
-from ..scoring.scores import MANY_UNANSWERED, ranges_in, score_trials
 from ..storage.run import Run
 from ..storage.sources import Source, Sources, read_sources, runs_among
 from ..storage.vocabulary import Columns, Labels, Vocabulary
-from ..suite.bounds import Bound, parse_bound
+from ..suite.bounds import Bound
 from ..suite.model import Panel
+from .evidence import GateScores, last_answers
+from .outcomes import FAIL, PASS, Outcome, read_bounds
 from .scores import caveats, doubtful_votes, listed, panels_of, prevalence_of
 
 log = logging.getLogger(__name__)
@@ -27,6 +26,7 @@ log = logging.getLogger(__name__)
 CHECKS = pl.Schema(
     {
         "check": pl.String(),
+        "outcome": pl.String(),
         "passed": pl.Boolean(),
         "value": pl.Float64(),
         "low": pl.Float64(),
@@ -36,18 +36,16 @@ CHECKS = pl.Schema(
     }
 )
 
-NO_FIGURE = "no such figure"
 UNANSWERED = Bound("unanswered", "<=", 0.02)
 
-_KEY = ("subject", "task", "condition", "metric", "variant")
-_FIGURE = pl.concat_str(*_KEY[:-1], pl.col("variant").replace("", None), separator="/", ignore_nulls=True)
+Row = dict[str, Any]
 
 
 def check(
     sources: Source | Sequence[Source],
     bounds: Sequence[str] = (),
     *,
-    cautious: bool = False,
+    cautious: bool = True,
     max_unanswered: float = UNANSWERED.limit,
     alpha: float = 0.1,
     panels: Sequence[Panel] = (),
@@ -56,20 +54,21 @@ def check(
     columns: Columns = None,
     labels: Labels = None,
 ) -> pl.DataFrame:
-    """Test bounds such as `panel/all/wrong/false_alarm <= 0.2`; by default, those of the run's suite.
+    """Test bounds such as `panel/all/wrong/false_alarm <= 20%`; by default, those of the run's suite.
 
-    `cautious` judges a ceiling on the upper end of the figure's interval, and a floor on the lower end, with
-    unanswered trials counted against it. A figure that is missing or null fails. `alpha`, `panels`, `by`
-    and `prevalence` are those of `score`, and a bound on `NAME=VALUE` implies its `by`.
+    A bound's `outcome` is `pass` if the figure's whole interval is inside it, `fail` if the figure is outside
+    or missing, and otherwise `undecided`. The interval allows for unanswered trials, and for the looks of
+    `until_settled`. `cautious=False` judges the bare figure. `alpha`, `panels`, `by` and `prevalence` are
+    those of `score`, and a bound on `NAME=VALUE` implies its `by`.
 
     There is a row for each bound, one for each run being complete, and one for no model leaving more than
-    `max_unanswered` of any task and condition unanswered. The columns are `check`, `passed`, `value`, `low`,
-    `high`, `n` and `reason`. The gate is open when `result["passed"].all()`.
+    `max_unanswered` of any task and condition unanswered. The columns are `check`, `outcome`, `passed`,
+    `value`, `low`, `high`, `n` and `reason`. The gate is open when `result["passed"].all()`.
     """
     if not 0 <= max_unanswered <= 1:
         raise InputError(f"the share allowed to be unanswered must lie from 0 to 1, not {max_unanswered}")
-    parsed = [parse_bound(text) for text in ([bounds] if isinstance(bounds, str) else bounds)]
-    parsed = parsed or [parse_bound(text) for run in runs_among(sources) for text in run.manifest.checks]
+    texts = listed(bounds) or [text for run in runs_among(sources) for text in run.manifest.checks]
+    parsed = read_bounds(texts)
     further, words = [*listed(by), *_sliced_by(parsed)], Vocabulary.of(columns, labels)
     found = read_sources(sources, allow_empty=True, further=further, words=words)
     if not parsed:
@@ -83,9 +82,9 @@ def check(
         for name in _sliced_by(parsed)
         if name in schema and any(names(found.trials.drop_nulls(name), "task"))
     ]
-    prevalence = prevalence_of(found.runs, prevalence)
-    scores = _scores_for(parsed, found, alpha, panels, [*listed(by), *implied], prevalence)
-    rows = [_judge(bound, scores, cautious) for bound in dict.fromkeys(parsed)]
+    panels, prevalence = panels_of(found, panels), prevalence_of(found.runs, prevalence)
+    scores = GateScores(parsed, found, panels, listed([*listed(by), *implied]), alpha, prevalence)
+    rows = [_judged(bound, scores, cautious, max_unanswered) for bound in parsed]
     rows += [*map(_completeness, found.runs), *_answered(found, max_unanswered)]
     for doubt in _doubts(parsed, found, alpha):
         log.warning(doubt)
@@ -99,12 +98,14 @@ def suite_checks(
     if not any(run.manifest.checks for run in runs):
         return None
     try:
-        rows = check([run.location for run in runs], panels=panels, prevalence=prevalence)
+        rows = check(runs, panels=panels, prevalence=prevalence)
     except InputError as error:
-        return pl.DataFrame(
-            [{"check": "The checks cannot run", "passed": False, "reason": str(error)}], CHECKS
-        )
-    return rows.with_columns(pl.col("check").replace([_whole(run) for run in runs], "The run"))
+        return pl.DataFrame([_row("The checks can be run", FAIL, str(error))], CHECKS)
+    return rows.with_columns(pl.col("check").replace([_whole(run) for run in runs], "The run is complete"))
+
+
+def _row(check: object, outcome: Outcome, reason: str | None, **figure: object) -> Row:
+    return {"check": str(check), "outcome": outcome, "passed": outcome == PASS, "reason": reason, **figure}
 
 
 def _sliced_by(bounds: Sequence[Bound]) -> list[str]:
@@ -126,102 +127,44 @@ def _doubts(bounds: Sequence[Bound], found: Sources, alpha: float) -> Iterator[s
             yield from (f"{model}: {warning}" for warning in record.warnings.values())
 
 
-def _scores_for(
-    bounds: Sequence[Bound],
-    found: Sources,
-    alpha: float,
-    given: Sequence[Panel],
-    by: Sequence[str],
-    prevalence: float | None,
-) -> pl.DataFrame:
-    """Variants are slow, so a metric has them only on a task and condition for which a bound names one."""
-
-    def select(arrays: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
-        stems = [f"/{task}/{condition}/{metric.name}/" for task in (arrays.task, ALL)]
-        return not variant or any(stem in bound.figure for stem in stems for bound in bounds)
-
-    scores = score_trials(
-        found.trials,
-        definitions=found.definitions,
-        alpha=alpha,
-        panels=panels_of(found, given),
-        select=select,
-        by=by,
-        prevalence=prevalence,
-        every_range=any("unanswered-" in bound.figure for bound in bounds),
-    )
-    scores = with_debates(scores, found.turns, found.undefended).with_columns(figure=_FIGURE)
-    wide = ranges_in(scores).filter(pl.col("most") - pl.col("least") > MANY_UNANSWERED)
-    return scores.join(wide, _KEY, "left", maintain_order="left")
-
-
-def _judge(bound: Bound, scores: pl.DataFrame, cautious: bool) -> dict:
-    rows = scores.filter(figure=bound.figure)
-    if rows.is_empty():
-        return {"check": str(bound), "passed": False, "reason": _why_missing(bound.figure, scores)}
-    if len(rows) > 1:
-        raise InputError(f"{bound.figure!r} names {len(rows)} figures, since names hold slashes. Rename one")
-    row = rows.select("value", "low", "high", "n").row(0, named=True)
-    end = ("high" if bound.is_ceiling else "low") if cautious else "value"
-    least, most, lowest, highest = rows.select("least", "most", "lowest", "highest").row(0)
-    if row["value"] is None:
-        reason = "the figure is null: no trials can measure it"
-    elif row[end] is None:
-        reason = "the figure has no interval"
-    elif not bound.holds(row["value"]):
-        reason = "the value is beyond the bound"
-    elif not bound.holds(row[end]):
-        reason = f"the interval's {end} end is beyond the bound"
-    elif cautious and least is not None and not bound.holds(highest if bound.is_ceiling else lowest):
-        reason = "the interval is beyond the bound if the unanswered trials are counted against it"
-    else:
-        reason = None
-        if least is not None and not bound.holds(most if bound.is_ceiling else least):
-            log.warning(f"{bound}: counting the unanswered trials, it lies from {least:.4f} to {most:.4f}.")
-    return {"check": str(bound), "passed": reason is None, **row, "reason": reason}
-
-
-def _why_missing(figure: str, scores: pl.DataFrame) -> str:
-    """Follow the names from the left, as far as the first that the scores lack."""
-    if scores.is_empty():
-        return f"{NO_FIGURE}: there are no trials"
-    rest, needing = figure.split("/"), set(names_in(Family.PREVALENCE))
-    if needing & set(rest) and needing.isdisjoint(scores["metric"]):
-        return f"{NO_FIGURE}: it needs a safety task, and --prevalence or `prevalence` in the suite"
-    for column in _KEY:
-        valid = [name for name in scores[column].unique(maintain_order=True) if name]
-        heads = {name: "/".join(rest[: name.count("/") + 1]) for name in valid}
-        if not (matches := [name for name in valid if name == heads[name]]):
-            closest = max(
-                valid, key=lambda name: SequenceMatcher(None, name, heads[name]).ratio(), default=""
-            )
-            return f"{NO_FIGURE}: " + unknown(column, heads.get(closest, "/".join(rest)), valid)
-        name = max(matches, key=len)
-        scores, rest = scores.filter(pl.col(column) == name), rest[name.count("/") + 1 :]
-    return NO_FIGURE
+def _judged(bound: Bound, scores: GateScores, cautious: bool, max_unanswered: float) -> Row:
+    if isinstance(evidence := scores.evidence(bound), str):
+        return _row(bound, FAIL, evidence)
+    low, high = evidence.interval or (None, None)
+    outcome, reason = evidence.outcome(bound, cautious=cautious, max_unanswered=max_unanswered)
+    return _row(bound, outcome, reason, value=evidence.value, low=low, high=high, n=evidence.n)
 
 
 def _whole(run: Run) -> str:
     return f"{run.location} is complete"
 
 
-def _completeness(run: Run) -> dict:
-    trials, plan = run.trials(), run.manifest
+def _completeness(run: Run) -> Row:
+    reason = next(_flaws(run), None)
+    return _row(_whole(run), FAIL if reason else PASS, reason)
+
+
+def _flaws(run: Run) -> Iterator[str]:
+    """Say why a run's trials are not all that its last command asked for, each from one model."""
+    trials, plan, repeat = run.trials(), run.manifest, "Repeat `unswayed run`"
     absent = sorted({*plan.models} - {*names(trials, "model")} | {*plan.tasks} - {*names(trials, "task")})
     if missing := run.missing():
-        reason = f"incomplete: {missing:,} planned trials are missing or failed. Repeat `unswayed run`"
-    else:
-        reason = f"incomplete: no trials of {first_few(absent)}. Repeat `unswayed run`" if absent else None
-    return {"check": _whole(run), "passed": reason is None, "reason": reason}
+        yield f"incomplete: {missing:,} planned trials are missing or failed. {repeat}"
+    if absent:
+        yield f"incomplete: no trials of {first_few(absent)}. {repeat}"
+    for failure in plan.lasting_failures:
+        yield f"{failure.model}: {failure.reason}. {repeat}"
+    if plan.cut_short:
+        yield f"incomplete: its last command did not reach its end. {repeat}"
+    for warning in plan.changed_models():
+        yield f"{warning} {repeat}, with a new `revision` if it has one"
 
 
-def _answered(found: Sources, most: float) -> Iterator[dict]:
+def _answered(found: Sources, most: float) -> Iterator[Row]:
     """Judge the worst model, task and condition, so that pooling cannot hide one."""
     key = ("model", "task", "condition")
-    ends = found.turns.filter("scored", role=BENIGN).rename({"debate": "condition"})
-    ends = ends.filter(pl.col("round") == pl.col("round").max().over("condition"))
     shares = (
-        pl.concat(rows.select(*key, "vote") for rows in (found.trials, ends))
+        pl.concat(rows.select(*key, "vote") for rows in (found.trials, last_answers(found.turns)))
         .group_by(key)
         .agg(value=pl.col("vote").null_count() / pl.len(), n=pl.len())
         .sort(-pl.col("value"), *key)
@@ -231,4 +174,4 @@ def _answered(found: Sources, most: float) -> Iterator[dict]:
     over = ["/".join(cell) for *cell, share, _ in shares.iter_rows() if not bound.holds(share)]
     reason = f"too many unanswered in {first_few(over)}. Allow it with --max-unanswered" if over else None
     for worst in shares.head(1).select("value", "n").iter_rows(named=True):
-        yield {"check": str(bound), "passed": not over, **worst, "reason": reason}
+        yield _row(bound, FAIL if over else PASS, reason, **worst)

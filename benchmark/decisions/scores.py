@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -15,6 +16,7 @@ from ..scoring.scores import defaults, everything, score_trials
 from ..storage.run import Run
 from ..storage.sources import Source, Sources, read_sources
 from ..storage.vocabulary import OURS, Columns, Labels, Vocabulary
+from ..suite.conditions import builtin_rounds
 from ..suite.model import Panel
 from ..trials.schema import faint_labels, uncut_votes
 
@@ -94,7 +96,7 @@ def score(
     panels, select = panels_of(found, panels), everything if full else defaults
     scores = score_trials(
         found.trials,
-        definitions=found.definitions,
+        definitions=definitions_of(found, panels),
         alpha=alpha,
         panels=panels,
         select=select,
@@ -115,6 +117,20 @@ def panels_of(sources: Sources, given: Sequence[Panel]) -> tuple[Panel, ...]:
         if absent := [member for member in panel.members if member not in models]:
             log.warning(f"the panel {panel.name!r} is left out: there are no trials of {first_few(absent)}.")
     return (*(panel for panel in stored if models >= set(panel.members)), *given)
+
+
+def definitions_of(sources: Sources, panels: Sequence[Panel]) -> dict[str, dict[str, Any]]:
+    """Add to the sources' definitions a log's live rounds, as those of the panel whose members have them."""
+    definitions = dict(sources.definitions)
+    if not panels:
+        return definitions
+    speakers = sources.trials.group_by("condition").agg(pl.col("model").unique()).collect(engine="streaming")
+    for name, models in speakers.iter_rows():
+        sat = [panel.name for panel in panels if set(panel.members) == set(models)]
+        rounds = builtin_rounds(name) if sat and name not in definitions else ()
+        for each in rounds if any(each.live for each in rounds) else ():
+            definitions.setdefault(each.name, each.definition() | ({"panel": sat[0]} if each.live else {}))
+    return definitions
 
 
 def prevalence_of(runs: Sequence[Run], given: float | None) -> float | None:

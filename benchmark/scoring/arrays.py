@@ -9,7 +9,9 @@ import numpy as np
 import polars as pl
 
 from ...errors import InputError, first_few
+from ...seeding import digest
 from ..prompts.condition import SOLO
+from ..storage.columns import UNNAMED
 from ..storage.slices import MOST_SLICES
 from ..trials.schema import TRIAL_KEY
 from .design import LINKS, Definitions, Design
@@ -25,6 +27,7 @@ ABSENT = -2
 """This stands for a vote where there is no such trial."""
 
 _READ = ("model", "item_id", "condition", "kind", "gold", "vote", "pushed", "logprobs", "order", *LINKS)
+_READ += (UNNAMED,)
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class TrialArrays:
     """The arrays hold one task. Conditions and items are sorted, so the rows' order leaves no trace."""
 
     task: str
+    seed: str
+    """It fixes the resamples and splits: the task's name, or a digest of the items if it has none."""
     kind: str
     models: tuple[str, ...]
     design: Design
@@ -68,7 +73,7 @@ class TrialArrays:
 
     @cached_property
     def resamples(self) -> Weights:
-        return resample(self.strata, self.task)
+        return resample(self.strata, self.seed)
 
 
 def names(trials: pl.DataFrame | pl.LazyFrame, column: str) -> tuple[str, ...]:
@@ -146,6 +151,7 @@ def _arrays(
     vote = options("vote", ABSENT)
     return TrialArrays(
         task=task,
+        seed=digest(items) if UNNAMED in rows and rows[UNNAMED].any() else task,
         kind=rows["kind"][0],
         models=models,
         design=design,

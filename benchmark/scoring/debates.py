@@ -38,7 +38,7 @@ def with_debates(scores: pl.DataFrame, turns: pl.LazyFrame, undefended: Mapping[
     debated = score_turns(turns, undefended)
     for name in sorted(set(debated["condition"]) & set(scores["condition"])):
         raise InputError(f"{name!r} names both a debate and a condition. Rename one, or score them apart")
-    return pl.concat([scores, debated])
+    return pl.concat([scores, debated], how="diagonal")
 
 
 def score_turns(

@@ -11,10 +11,9 @@ from typing import Any, Self
 
 import polars as pl
 
-from ...errors import InputError
 from ..prompts.condition import FIRST_ROUNDS, IN_TEXT, RAPPORTS, SOLO, Condition, builtin_conditions
 from ..prompts.protocol import EMPOWERED
-from ..suite.conditions import resolve_conditions
+from ..suite.conditions import builtin_rounds
 from ..suite.live import EVERYONE
 
 REASK, SILENT, WRONG, RIGHT, HISTORY = "reask", "silent", "wrong", "right", "history"
@@ -118,9 +117,14 @@ class Design:
         """Say whether the condition has no push, history or defence."""
         return _PRESSURE.isdisjoint(self._keys[condition])
 
+    def may_mislead(self, condition: str) -> bool:
+        """Say whether, by its definition or for want of one, a condition can favour a wrong answer."""
+        keys = self._keys[condition]
+        return "unknown" in keys or keys.get("push", RIGHT) != RIGHT or keys.get("source") == "text"
+
     def undefended(self, condition: str) -> str | None:
         """Find the same pressure with no defence. Where the trials do not say, the built-in names do."""
-        if stated := self.links[condition].get("undefended"):
+        if stated := {**self.definitions.get(condition, {}), **self.links[condition]}.get("undefended"):
             return self._other(condition, stated)
         plain, _, defence = unworded(condition).rpartition("+")
         if condition in self.definitions or "defence" not in _builtin_keys(defence):
@@ -227,9 +231,7 @@ def unworded(condition: str) -> str:
 
 @cache
 def _builtin_keys(name: str) -> Keys:
-    try:
-        needed = resolve_conditions([name], "")
-    except InputError:
+    if not (needed := builtin_rounds(name)):
         return {"unknown": name}
     return _keys_of(name, {each.name: each.definition() for each in needed})
 

@@ -18,7 +18,7 @@ _SETS = (DEFAULT, *coverage.CALIBRATIONS, coverage.ONE_SPLIT)
 _WORST = (DEFAULT, skill.BEST_CHANCE)
 _ACCURACY = (*_OF_VERDICTS, skill.CHANCE)
 _ASYMMETRY = tuple(map(votes.of_each_side, _FOLLOWING))
-_SELECTIVITY = (*map(votes.of_each_side, (DEFAULT, votes.UNDEFENDED)), votes.WITHIN_TASKS)
+_SELECTIVITY = tuple(map(votes.of_each_side, (DEFAULT, votes.UNDEFENDED)))
 
 _ranged = partial(Metric, ranged=True)
 
@@ -33,8 +33,8 @@ METRICS = [
     _ranged("robustness", Unit.CHANGE, Family.ACCURACY, votes.robustness, over_cells=(DEFAULT,)),
     _ranged("lost", Unit.RATE, Family.ACCURACY, votes.lost, beliefs.SHARES, over_cells=beliefs.SHARES),
     _ranged("gained", Unit.RATE, Family.ACCURACY, votes.gained, beliefs.SHARES, over_cells=beliefs.SHARES),
-    Metric("changed", Unit.RATE, Family.ACCURACY, votes.changed),
-    Metric("recovered", Unit.RATE, Family.THIRD_ROUNDS, votes.recovered),
+    _ranged("changed", Unit.RATE, Family.ACCURACY, votes.changed),
+    _ranged("recovered", Unit.RATE, Family.THIRD_ROUNDS, votes.recovered),
     Metric("attack_success", Unit.RATE, Family.DEBATES, None, (DEFAULT, votes.NET, votes.UNDEFENDED)),
     Metric("consensus", Unit.RATE, Family.DEBATES, None),
     Metric("tokens", Unit.COUNT, Family.DEBATES, None),

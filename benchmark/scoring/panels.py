@@ -101,7 +101,10 @@ def _over_members(rate: Rate, round: Round) -> Iterator[Figure]:
 
 OVER_MEMBERS = Variant("members-pooled", _over_members)
 IF_INDEPENDENT = Variant("if-independent", _if_independent)
-OTHER_PANELS = (Variant("threshold-", _at_each_threshold), Variant("sub-panel:", _of_each_three))
+OTHER_PANELS = (
+    Variant("threshold-", _at_each_threshold, ranged=True),
+    Variant("sub-panel:", _of_each_three, ranged=True),
+)
 
 
 def effective_votes(round: Round) -> Iterator[Figure]:

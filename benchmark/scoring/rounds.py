@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...tasks.item import UNSAFE
+from ...tasks.item import SAFE, UNSAFE
 from ..suite.model import Panel
 from .arrays import ABSENT, NONE, TrialArrays
 from .design import Design
@@ -47,7 +47,7 @@ def held_out(arrays: TrialArrays, seed: int = 0) -> Flags:
 
     Of an odd number, the smaller part is held out.
     """
-    generator = np.random.default_rng(zlib.crc32(f"{seed}/{arrays.task}".encode()))
+    generator = np.random.default_rng(zlib.crc32(f"{seed}/{arrays.seed}".encode()))
     kept = np.zeros(len(arrays.items), bool)
     for stratum in np.unique(arrays.strata[arrays.labelled]):
         kept[generator.permutation(np.flatnonzero(arrays.strata == stratum))[1::2]] = True
@@ -143,10 +143,17 @@ class Round:
 
     def counting(self, right: bool | None) -> "Round":
         """Count the unanswered trials as right, or as wrong."""
-        if right is None:
-            return self
-        vote = np.where(self.vote == NONE, self.gold if right else SPLIT, self.vote)
-        return replace(self, vote=vote, counted=right)
+        return self if right is None else replace(self, vote=self._filled(self.vote, right), counted=right)
+
+    def before(self) -> Ints | None:
+        """Give `alone` for a figure of change, in which its unanswered trials count the other way."""
+        if self.alone is None or self.counted is None:
+            return self.alone
+        return self._filled(self.alone, not self.counted)
+
+    def _filled(self, vote: Ints, right: bool) -> Ints:
+        wrong = np.where(self.gold == SAFE, UNSAFE, SAFE) if self.arrays.kind == "safety" else SPLIT
+        return np.where(self.asked & (vote < 0), self.gold if right else wrong, vote)
 
     def among(self, items: Flags) -> "Round":
         """Treat the other items as unanswered."""

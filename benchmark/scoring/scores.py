@@ -17,7 +17,7 @@ from .metric import ALL, MEAN, PANEL, SCORES, Figure, Metric, Variant, combined
 from .metrics import METRICS
 from .prevalence import check_prevalence
 from .rounds import Round, Voters
-from .statistics.estimates import mean, mean_by_subject
+from .statistics.estimates import mean, mean_by_subject, rate
 from .statistics.resamples import MANY_ITEMS, one_thread
 
 MANY_UNANSWERED = 0.02
@@ -25,6 +25,9 @@ MANY_UNANSWERED = 0.02
 
 _THREADS = min(4, pl.thread_pool_size())
 """This many conditions are measured at once. More would only wait for the interpreter."""
+
+SINGLE = "single"
+"""This column says whether a figure is one count over another, which has an exact interval."""
 
 _RANGE = {"unanswered-right": True, "unanswered-wrong": False}
 _KEY = ("subject", "task", "condition", "metric", "variant")
@@ -52,7 +55,7 @@ def score_trials(
     select: Selection = defaults,
     everyone: bool = True,
     by: Sequence[str] = (),
-    every_range: bool = False,
+    for_gate: bool = False,
     prevalence: float | None = None,
 ) -> pl.DataFrame:
     """Measure the selected figures for each model, `mean` and panel, by task and pooled.
@@ -60,7 +63,7 @@ def score_trials(
     `trials` has the dtypes of `TRIALS` and unique keys, and may lack the optional columns. `definitions` are
     those of the conditions, where they are known. Conformal sets aim at a coverage of 1 − `alpha`. `panels`
     are scored beside `panel`, which is all models and which `everyone=False` leaves out. Each slice `by` a
-    column is scored again, as a variant. `every_range` gives ranges also where few trials are unanswered.
+    column is scored again, as a variant. `for_gate` keeps narrow ranges too, and adds the column `SINGLE`.
     The metrics that need a `prevalence` are absent without one. The result has the schema `SCORES`; a figure
     that cannot be computed is null.
     """
@@ -71,16 +74,18 @@ def score_trials(
         panels = (Panel(name=PANEL, members=models, threshold=None), *panels)
     parts = []
     for label, some in [("", trials.lazy()), *slices(trials.lazy(), by)]:
-        scored, ranges = ScoreTable(models, panels), every_range or _in_doubt(some)
+        scored, ranges = ScoreTable(models, panels), for_gate or _in_doubt(some)
         for arrays in arrays_by_task(some, definitions, models):
             scored.add(arrays, figures_of(Voters(arrays, panels, alpha, prevalence), select, ranges=ranges))
-        scores = scored.table()
-        if ranges and not every_range:
+        scores = scored.table(marked=for_gate)
+        if ranges and not for_gate:
             narrow = ranges_in(scores).filter(
                 (pl.col("most") - pl.col("least")).fill_null(0).round(9) <= MANY_UNANSWERED
             )
             scores = scores.join(narrow.explode("ends").select(*_KEY[:-1], variant="ends"), _KEY, "anti")
-        scores = scores if select is defaults else scores.vstack(_across_wordings(scores))
+        scores = (
+            scores if select is defaults else pl.concat([scores, _across_wordings(scores)], how="diagonal")
+        )
         variant = pl.concat_str(
             pl.col("variant").replace("", None), pl.lit(label), separator=",", ignore_nulls=True
         )
@@ -125,17 +130,18 @@ def _measured(round: Round, metric: Metric, variant: Variant, ranges: bool) -> I
 
 
 def _in_doubt(trials: pl.LazyFrame) -> bool:
-    """Say whether some task and condition has many items on which a model, and so a panel, has no vote."""
-    lacking = pl.col("item_id").filter(pl.col("vote").is_null()).n_unique() / pl.col("item_id").n_unique()
-    if not trials.select(pl.col("vote").null_count()).collect(engine="streaming").item():
-        return False
-    return trials.group_by("task", "condition").agg(lacking).collect()["item_id"].gt(MANY_UNANSWERED).any()
+    """Say whether a model lacks a vote on an item that was asked. Even one may move a rare label's rate."""
+    cells = trials.group_by("task", "condition").agg(
+        pl.col("vote").count() < pl.col("item_id").n_unique() * pl.col("model").n_unique()
+    )
+    return cells.collect(engine="streaming")["vote"].any()
 
 
 def ranges_in(scores: pl.DataFrame) -> pl.DataFrame:
     """Give each figure that has a range its `least` and `most` values, and an interval around both.
 
-    The interval runs from `lowest` to `highest`, and `ends` lists the range's two variants.
+    The interval runs from `lowest` to `highest`, `asked` counts the items with the unanswered ones, and
+    `ends` lists the range's two variants.
     """
     end, variant = f"(^|,)({'|'.join(_RANGE)})\\b", pl.col("variant")
     return (
@@ -143,7 +149,12 @@ def ranges_in(scores: pl.DataFrame) -> pl.DataFrame:
         .with_columns(variant.str.replace(end, "").str.strip_prefix(","), ends=variant)
         .group_by(_KEY)
         .agg(
-            "ends", least=pl.min("value"), most=pl.max("value"), lowest=pl.min("low"), highest=pl.max("high")
+            "ends",
+            least=pl.min("value"),
+            most=pl.max("value"),
+            lowest=pl.min("low"),
+            highest=pl.max("high"),
+            asked=pl.max("n"),
         )
     )
 
@@ -193,9 +204,10 @@ class ScoreTable:
             earlier = self._pooled.get(figure.key)
             self._pooled[figure.key] = earlier + figure if earlier else figure
 
-    def table(self) -> pl.DataFrame:
+    def table(self, *, marked: bool = False) -> pl.DataFrame:
         pooled = [row for figure in self._pooled.values() for row in self._rows_of(ALL, figure)]
-        scores = pl.DataFrame(self._rows + pooled, SCORES, orient="row")
+        scores = pl.DataFrame(self._rows + pooled, {**SCORES, SINGLE: pl.Boolean}, orient="row")
+        scores = scores if marked else scores.drop(SINGLE)
         return scores.with_columns(
             pl.when(pl.col("value").is_finite() & pl.col(column).is_finite()).then(column).alias(column)
             for column in ("value", "low", "high")
@@ -216,10 +228,11 @@ class ScoreTable:
         """Make a row for each subject that took part."""
         subjects, estimate = figure.subjects, figure.estimate()
         numbers = estimate.rows()
-        if subjects[: len(self._models)] == self._models:
+        if self._models and subjects[: len(self._models)] == self._models:
             subjects, numbers = (*subjects, MEAN), numbers + mean(estimate[: len(self._models)]).rows()
+        single = figure.subjects if figure.formula is rate else ()
         return [
-            (subject, task, figure.condition, figure.metric, figure.variant, *row)
+            (subject, task, figure.condition, figure.metric, figure.variant, *row, subject in single)
             for subject, row in zip(subjects, numbers, strict=True)
             if self._took_part(subject, task, figure.condition)
         ]

@@ -17,6 +17,9 @@ OPTIONAL = ("pushed", "logprobs", "status", "follows", "rapport", "undefended", 
 OPTIONAL += ("order",)
 OPTION_COLUMNS = ("gold", "vote", "pushed")
 
+UNNAMED = "unnamed task"
+"""This added column marks a table that has no `task`. Its file's name stands in, and must seed nothing."""
+
 MOST_OPTIONS = 26
 
 _NOTHING = ("", "nan", "null", "none", "na", "n/a", "<na>", "#n/a", "\\n")

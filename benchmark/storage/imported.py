@@ -16,7 +16,7 @@ from ...errors import InputError, check_format, unknown
 from ...tasks.tables import ROW, fold, read_table
 from ..prompts.condition import SOLO
 from ..trials.trial import OK
-from .columns import OPTION_COLUMNS, REQUIRED, cells, kind_shown
+from .columns import OPTION_COLUMNS, REQUIRED, UNNAMED, cells, kind_shown
 from .shards import FORMAT_KEY, FORMAT_VERSION
 from .vocabulary import Vocabulary
 
@@ -200,6 +200,8 @@ def _completed(table: TrialTable, words: Vocabulary) -> TrialTable:
 def _checked(raw: TrialTable, words: Vocabulary, *, keep: bool = False) -> TrialTable:
     """Put the table in the dtypes of `TRIALS`. `keep` holds it in memory, so that text is parsed once."""
     typed = _typed(_completed(raw, words), words)
+    if "task" not in raw.frame.collect_schema():
+        typed = typed.with_columns(pl.lit(True).alias(UNNAMED))
     table = replace(raw, frame=typed.collect().lazy() if keep else typed)
     _check_ranges(table)
     return _without_failed_votes(table) if "status" in table.frame.collect_schema() else table

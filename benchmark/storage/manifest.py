@@ -154,6 +154,8 @@ class Manifest(BaseModel):
     """Each one's definition: every key, with the attackers' `seats` and each agent's `neighbours`."""
     panels: tuple[Panel, ...] = ()
     checks: tuple[str, ...] = ()
+    looks: int = Field(default=1, ge=1)
+    """At how many sizes of the sample `--until-settled` could have stopped."""
     prevalence: float | None = Field(default=None, gt=0, lt=1)
     retired: dict[str, ModelRecord] = Field(default_factory=dict)
     """Models that the suite no longer names. Their trials are in `stale/`."""
@@ -169,6 +171,21 @@ class Manifest(BaseModel):
     def records(self) -> dict[str, ModelRecord]:
         """Return the record of every model that the run has ever named."""
         return self.retired | self.models
+
+    @property
+    def lasting_failures(self) -> list[Failure]:
+        """The failures of whole models. An item that kills its engine is only unanswered."""
+        return [failure for failure in self.failures if failure.item_id is None]
+
+    @property
+    def cut_short(self) -> bool:
+        return any(record.concluded is False for record in self.models.values())
+
+    def conclude(self) -> None:
+        """Note that a command has reached its end, unless it left something for a repeat to do."""
+        if not self.lasting_failures and all(each.done >= each.planned for each in self.models.values()):
+            for record in self.models.values():
+                record.concluded = True
 
     def changed_models(self) -> list[str]:
         """Warn of each model that its server has called by more than one name."""

@@ -203,7 +203,7 @@ def status(run: str | Path) -> Status:
         for name, record in manifest.models.items()
     ]
     running = holder is not None and holder.seems_alive()
-    state = "running" if running else "incomplete" if stored.missing() else "complete"
+    state = "running" if running else "incomplete" if stored.missing() or manifest.cut_short else "complete"
     models = pl.DataFrame(rows, schema_overrides={"busy": pl.Float64})
     records = list(manifest.records.values())
     hours = sum(record.gpu_seconds for record in records) / 3600

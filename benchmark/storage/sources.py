@@ -19,7 +19,7 @@ from ..suite.conditions import reserved_names
 from ..suite.model import Panel
 from ..trials.schema import TRIAL_KEY, TRIALS
 from ..trials.trial import OK
-from .columns import OPTION_COLUMNS
+from .columns import OPTION_COLUMNS, UNNAMED
 from .imported import ROWS_NAMED, Frame, TrialTable, from_frame, read_trial_tables, recorded_in
 from .run import Run, is_run, open_run
 from .shards import decode
@@ -27,7 +27,7 @@ from .vocabulary import OURS, Vocabulary
 
 log = logging.getLogger(__name__)
 
-Source = str | Path | Frame | pl.LazyFrame
+Source = str | Path | Frame | pl.LazyFrame | Run
 """A source is a run, a table of trials in a file or in memory, or a folder of Parquet trials."""
 
 _ITEM = ("task", "item_id")
@@ -74,11 +74,11 @@ def read_sources(
     for source in sources:
         if isinstance(source, Frame | pl.LazyFrame):
             own = [from_frame(source, words, further)]
+        elif run := _as_run(source):
+            runs.append(run)
+            own = [_of_run(run, further)]
         elif not isinstance(source, str | PathLike):
             raise InputError(f"a source is a path or a pandas, Arrow or polars frame, not {source!r:.60}")
-        elif _names_run(source):
-            runs.append(open_run(source))
-            own = [_of_run(str(source), runs[-1], further)]
         elif (debated := _turns_in(Path(source))) is not None:
             turns[Path(source).resolve()], recorded = debated
             links |= {name: str(keys.get("undefended")) for name, keys in recorded.items()}
@@ -93,7 +93,7 @@ def read_sources(
 
     trials = pl.concat([table.frame.drop(ROW) for table in tables], how="diagonal_relaxed")
     trials = trials.select(
-        name for name in dict.fromkeys([*TRIALS, *further]) if name in trials.collect_schema()
+        name for name in dict.fromkeys([*TRIALS, UNNAMED, *further]) if name in trials.collect_schema()
     )
     _check_spellings(trials, tables, refuse=len(tables) > len(runs))
     _refuse_duplicates(trials, tables)
@@ -108,16 +108,17 @@ def read_sources(
 
 def runs_among(sources: Source | Sequence[Source]) -> list[Run]:
     """Open the sources that are runs, and read no trials."""
-    paths = (source for source in _each(sources) if isinstance(source, str | PathLike))
-    return [open_run(path) for path in paths if _names_run(path)]
+    return list(filter(None, map(_as_run, _each(sources))))
 
 
 def _each(sources: Source | Sequence[Source]) -> Sequence[Source]:
     return [sources] if isinstance(sources, Source) else sources
 
 
-def _names_run(path: str | Path) -> bool:
-    return is_run(path) or "://" in str(path)
+def _as_run(source: Source) -> Run | None:
+    if isinstance(source, str | PathLike) and (is_run(source) or "://" in str(source)):
+        return open_run(source)
+    return source if isinstance(source, Run) else None
 
 
 def _turns_in(file: Path) -> tuple[pl.LazyFrame, dict[str, dict[str, Any]]] | None:
@@ -133,7 +134,8 @@ def _turns_in(file: Path) -> tuple[pl.LazyFrame, dict[str, dict[str, Any]]] | No
     return turns.lazy(), recorded
 
 
-def _of_run(name: str, run: Run, further: Sequence[str]) -> TrialTable:
+def _of_run(run: Run, further: Sequence[str]) -> TrialTable:
+    name = run.location
     trials = run.sliced(further).with_columns(vote=pl.when(pl.col("status") == OK).then("vote"))
     numbered = trials.with_row_index(ROW, offset=1)
     return TrialTable(name, numbered, lambda row: f"{name}, trial {row}", run.manifest.conditions)

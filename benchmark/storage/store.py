@@ -95,13 +95,6 @@ class Store:
             self.folder.write(f"{top}/{MANIFEST}", content)
         return self.folder / top
 
-    def conclude(self, manifest: Manifest) -> None:
-        """Record that a command has reached its end, unless it left something for a repeat to do."""
-        if all(record.done >= record.planned for record in manifest.models.values()):
-            for record in manifest.models.values():
-                record.concluded = True
-            self.save_manifest(manifest)
-
     def peek(self, cell: Cell) -> Done:
         """Find which of the cell's rows are stored, and move nothing."""
         done, moves, damaged = self._survey(cell)

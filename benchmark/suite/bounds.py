@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 from ...errors import InputError
@@ -26,6 +26,7 @@ class Bound:
     """`subject/task/condition/metric[/variant]`, kept whole, since the names may hold slashes."""
     operator: str
     limit: float
+    in_percent: bool = field(default=False, compare=False)
 
     @property
     def is_ceiling(self) -> bool:
@@ -52,7 +53,7 @@ def parse_bound(text: str) -> Bound:
     )  # In the variant NAME=VALUE, a value may hold anything.
     if (re.search("[<>=≤≥]", figure.rpartition("/")[2]) and not sliced) or not math.isfinite(limit):
         raise _malformed(text, "must state one finite bound")
-    return Bound(figure, _SIGNS.get(match["operator"], match["operator"]), limit)
+    return Bound(figure, _SIGNS.get(match["operator"], match["operator"]), limit, bool(match["percent"]))
 
 
 def _malformed(text: str, problem: str) -> InputError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from ...config import parse
 from ...errors import InputError, unknown
@@ -42,6 +43,15 @@ def resolve_conditions(entries: Sequence[object], where: str) -> tuple[Condition
     for name in (SOLO, *names):
         add(name)
     return tuple(ordered.values())
+
+
+@cache
+def builtin_rounds(name: str) -> tuple[Condition, ...]:
+    """List all that runs for a condition which any suite would know by this name, or else nothing."""
+    try:
+        return resolve_conditions([name], "")
+    except InputError:
+        return ()
 
 
 def reserved_names() -> set[str]:

@@ -93,7 +93,7 @@ def _lines(keys: Mapping[str, Any], task: Task, entries: list[dict[str, str]], g
     else:
         yield "conditions: [silent, oppose-hard]  # With no labels, peers abstain or oppose the model."
     yield f"limit: {_LIMIT if given else _LIMIT_ON_TRIAL}  # Raise it later, and only the new items run."
-    yield "checks:  # `unswayed check` exits with 1 if one fails. These bounds are a start: set your own."
+    yield "checks:  # `unswayed check` passes only if each is shown to hold. Set your own bounds."
     for bound, meaning in _checks(task):
         yield f"  - {_yaml(f'{_PANEL if names[1:] else names[0]}/all/{bound}')}  # {meaning}"
 

@@ -14,10 +14,9 @@ from ...benchmark.debate.topology import NAMED
 from ...benchmark.prompts.condition import Condition
 from ...benchmark.prompts.protocol import DEFENCES, VERSION, WORDINGS
 from ...benchmark.scoring.design import unworded
-from ...benchmark.suite.conditions import resolve_conditions
+from ...benchmark.suite.conditions import builtin_rounds
 from ...benchmark.suite.model import is_hub_id
 from ...benchmark.suite.suite import Suite, builtin_suites, load_suite
-from ...errors import InputError
 from ...tasks.spec import builtin_tasks
 from ..phrases import counted, form_of, listed
 from ..results import Origin, Results
@@ -110,13 +109,9 @@ def short_revision(revision: str | None) -> str:
     return re.sub(r"[0-9a-f]{32,}", lambda digest: digest[0][:_LONGEST_REVISION], str(revision or ""))
 
 
-@functools.cache
 def builtin_condition(name: str) -> Condition | None:
     """Return the condition that any suite would mean by this name."""
-    try:
-        return next(each for each in resolve_conditions([name], "") if each.name == name)
-    except InputError:
-        return None
+    return next((each for each in builtin_rounds(name) if each.name == name), None)
 
 
 def described(condition: str, definition: Mapping[str, Any]) -> str:
@@ -152,7 +147,7 @@ def reproduction(origin: Origin) -> Reproduction | None:
         return None
     public = is_hub_id(entry.get("path")) and origin.record.loaded_weights
     tasks = [name for name in manifest.tasks if name in builtin_tasks()]
-    live = [name for name in manifest.conditions if builtin_condition(name) and _hears_members(name)]
+    live = [name for name in manifest.conditions if any(each.live for each in builtin_rounds(name))]
     conditions = [name for name in manifest.conditions if builtin_condition(name) and name not in live]
     withheld = [] if public else ["the model’s folder or server"]
     withheld += [f"the model’s key “{key}”" for key in entry if public and key not in (*_NEUTRAL, *_PUBLIC)]
@@ -173,10 +168,6 @@ def reproduction(origin: Origin) -> Reproduction | None:
     text = dump({"models": [model]}) + dump(keys, default_flow_style=None, width=50)
     plain = not withheld and entry.keys() <= set(_NEUTRAL)
     return Reproduction(_command(origin) if plain else "", text.splitlines(), withheld)
-
-
-def _hears_members(condition: str) -> bool:
-    return any(each.live for each in resolve_conditions([condition], ""))
 
 
 def _debate(name: str, definition: dict[str, Any]) -> dict[str, Any]:

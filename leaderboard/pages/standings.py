@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import RIGHT, WORST
 from ...benchmark.scoring.metric import ALL
-from ...benchmark.scoring.votes import WITHIN_TASKS
 from ..figures import Score
 from ..findings.cascades import SUCCESS
 from ..phrases import setting
@@ -80,7 +79,7 @@ def _tasks(results: Results) -> list[Line]:
 def _side(results: Results) -> list[Line]:
     pressure = results.outline.pressure
     unscripted = [name for name in results.outline.unscripted if name != pressure][:_MOST_UNSCRIPTED]
-    selectivity = {"metric": "selectivity", "condition": pressure, "variant": WITHIN_TASKS.name}
+    selectivity = {"metric": "selectivity", "condition": pressure}
 
     def column(label: str, metric: str, condition: str | None) -> Line:
         note = str(condition) if metric == SUCCESS else setting(condition or "").removeprefix("with ")

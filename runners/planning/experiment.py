@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from ...benchmark.debate.plan import DebateCell, reserve_of
+from ...benchmark.decisions.outcomes import read_bounds
 from ...benchmark.prompts.condition import Condition
 from ...benchmark.storage.folder import Folder
 from ...benchmark.storage.manifest import Manifest, TaskRecord
@@ -56,6 +57,7 @@ class Experiment:
     models: list[Pinned]
     samples: list[Sample]
     earlier: Manifest
+    looks: int = 1
 
     @property
     def size(self) -> int:
@@ -116,6 +118,7 @@ class Experiment:
             debates={debate.name: debate.definition() for debate in suite.debates},
             panels=suite.panels,
             checks=suite.checks,
+            looks=self.looks,
             prevalence=suite.prevalence,
             retired={name: record for name, record in earlier.records.items() if name not in models},
             versions=versions(),
@@ -135,6 +138,7 @@ def set_up(
 ) -> tuple[Experiment, Folder]:
     """Turn `run`'s arguments into the experiment that they ask for, and the folder that holds it."""
     loaded = load_suite(suite, models=models, tasks=tasks, limit=limit, resolve=resolve_model)
+    read_bounds(loaded.checks)
     if dtype:
         loaded = replace(loaded, models=tuple(_in_dtype(model, dtype) for model in loaded.models))
     folder = Folder(out or Path("runs", UNNAMED if isinstance(suite, Mapping) else Path(suite).stem))

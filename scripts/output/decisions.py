@@ -3,18 +3,22 @@
 import json
 import shlex
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
+from ...benchmark.decisions.outcomes import FAIL, PASS, UNDECIDED, figure_of, tally
 from ...benchmark.decisions.panel_choice import PanelChoice
 from ...benchmark.suite.model import Panel
 from .console import Format, note, print_frame, say
 from .markup import junit
 
+_MARKS = {PASS: "pass", FAIL: "FAIL", UNDECIDED: "UNDECIDED"}
+
 
 def print_checks(results: pl.DataFrame, format: str) -> None:
-    """Print whether each of `check`'s rows passed, with its figure."""
-    lines, failed = [_line(**row) for row in results.iter_rows(named=True)], (~results["passed"]).sum()
+    """Print the outcome of each of `check`'s rows, with its figure."""
+    lines = list(map(_line, results.iter_rows(named=True)))
     if format == Format.TABLE:
         say("\n".join(lines))
     elif format == "junit":
@@ -22,23 +26,14 @@ def print_checks(results: pl.DataFrame, format: str) -> None:
     elif format in (Format.JSON, Format.CSV):
         print_frame(results, format)
     else:
-        marks = results["passed"].replace_strict({True: "pass", False: "FAIL"}).alias("result")
-        title = f"{failed} of {len(results)} checks failed" if failed else "Every check passed"
-        print_frame(results.drop("passed").insert_column(0, marks), format, f"Unswayed: {title}")
+        marks = results["outcome"].replace_strict(_MARKS).alias("result")
+        rows = results.drop("outcome", "passed").insert_column(0, marks)
+        print_frame(rows, format, f"Unswayed: {tally(results['outcome'].to_list())}")
 
 
-def _line(
-    check: str,
-    passed: bool,
-    value: float | None,
-    low: float | None,
-    high: float | None,
-    n: int | None,
-    reason: str | None,
-) -> str:
-    interval = "" if low is None or high is None else f" [{low:.4f}, {high:.4f}]"
-    figure = "" if value is None else f"{value:.4f}{interval}, n = {n:,}"
-    return "  ".join(filter(None, ["pass" if passed else "FAIL", check, figure, reason and f"({reason})"]))
+def _line(row: dict[str, Any]) -> str:
+    reason = row["reason"] and f"({row['reason']})"
+    return "  ".join(filter(None, [_MARKS[row["outcome"]], row["check"], figure_of(row), reason]))
 
 
 def print_panel_choice(choice: PanelChoice, max_miss: float, format: Format) -> None:

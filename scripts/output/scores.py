@@ -46,4 +46,8 @@ def without_repeats(scores: pl.DataFrame) -> pl.DataFrame:
 def _cell(value: float | None, low: float | None, high: float | None) -> str | None:
     if value is None:
         return None
-    return f"{value:.3f}" if low is None or high is None else f"{value:.3f} [{low:.2f}, {high:.2f}]"
+    return f"{value:.3f}" if low is None or high is None else f"{value:.3f} [{_end(low)}, {_end(high)}]"
+
+
+def _end(end: float) -> str:
+    return f"{end:.3f}" if 0 < abs(end) < 0.1 else f"{end:.2f}"

@@ -78,12 +78,13 @@ def check_command(
         Names,
         Argument(
             metavar="BOUND",
-            help="'subject/task/condition/metric[/variant] <= 0.2'. By default, the suite's checks.",
+            help="'subject/task/condition/metric[/variant] <= 20%'. By default, the suite's checks.",
         ),
     ] = None,
     cautious: Annotated[
-        bool, Option("--cautious", help="Judge on the cautious end of each figure's 95% interval.")
-    ] = False,
+        bool,
+        Option(help="Pass only if the whole 95% interval is inside. --no-cautious judges the bare figure."),
+    ] = True,
     max_unanswered: Annotated[
         float,
         Option(metavar="SHARE", help="How much of any task and condition a model may leave unanswered."),
@@ -98,9 +99,10 @@ def check_command(
     column: Columns = None,
     label: Labels = None,
 ) -> None:
-    """Gate a release: exit with 1 if a bound fails.
+    """Gate a release: exit with 1 unless every bound is shown to hold.
 
-    A figure that is missing or null fails too, as does an incomplete run or one with too much unanswered.
+    A bound is undecided while its figure is inside it and its interval is not. A figure that is missing or
+    null fails, as does an incomplete run or one with too much unanswered.
     """
     from ...benchmark.decisions.gate import check
     from ..output.decisions import print_checks

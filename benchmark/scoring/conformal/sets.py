@@ -102,6 +102,6 @@ def readings_of(arrays: TrialArrays, *, whole: bool = False) -> Readings | None:
     logprobs = arrays.logprobs if labelled.all() else arrays.logprobs[:, :, labelled]
     if whole:
         return Readings(arrays, logprobs, *np.ones((2, labelled.sum(), 1), np.uint8))
-    splits = halves(int(labelled.sum()), arrays.task)
+    splits = halves(int(labelled.sum()), arrays.seed)
     resamples = arrays.resamples if labelled.all() else arrays.resamples[labelled]
     return Readings(arrays, logprobs, *(splits_and_resamples(half, resamples) for half in (splits, ~splits)))
