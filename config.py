@@ -54,7 +54,9 @@ def parse(kind: type[T], data: object, where: str) -> T:
     try:
         if dataclasses.is_dataclass(kind):
             _refuse_unknown_keys(data, [field.name for field in dataclasses.fields(kind)])
-        return TypeAdapter(kind).validate_python(data)
+        parsed = TypeAdapter(kind).validate_python(data)
+        _refuse_thousands(data, parsed)
+        return parsed
     except ValidationError as error:
         raise InputError(f"{where}: {_first_problem(error)}") from None
     except ValueError as error:
@@ -141,6 +143,14 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _construct_int(loader: _Loader, node: yaml.ScalarNode) -> int | str:
+    """YAML 1.1 reads 010 as 8, and 1:30 as 90."""
+    if ":" in node.value:
+        return node.value
+    return int(node.value) if re.fullmatch(r"[-+]?[\d_]+", node.value) else loader.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _construct_int)
 # YAML 1.1 reads No, Off and 2024-07-26 as a boolean and a date; users mean them as text.
 _Loader.yaml_implicit_resolvers = {
     first: [rule for rule in rules if not rule[0].endswith((":bool", ":timestamp"))]
@@ -176,6 +186,18 @@ def _refuse_unknown_keys(data: object, valid: Iterable[str]) -> None:
     for key in data if isinstance(data, dict) else ():
         if key not in names:
             raise ValueError(unknown("key", str(key), names))
+
+
+def _refuse_thousands(given: object, read: object, path: str = "") -> None:
+    """Refuse a whole number that is written as `1.000`, which is a thousand in much of the world."""
+    if type(read) is int and re.fullmatch(r"[1-9]\d{0,2}\.000", spelt := str(given)):
+        raise ValueError(f"{path.strip()}: {spelt} could be {read} or {read}000. Write it with no point")
+    if isinstance(given, dict) and not isinstance(read, dict):
+        for key, inner in given.items():
+            _refuse_thousands(inner, getattr(read, str(key), None), f"{path} {key}")
+    elif isinstance(given, list) and isinstance(read, list | tuple):
+        for inner, own in zip(given, read, strict=False):
+            _refuse_thousands(inner, own, path)
 
 
 def _first_problem(error: ValidationError) -> str:

@@ -10,7 +10,16 @@ import polars as pl
 from ..benchmark.storage.manifest import Manifest
 from ..benchmark.storage.run import Run
 from ..benchmark.storage.shards import TABLES
-from ..benchmark.storage.store import FLIPS_FILE, ITEM_FILES, REPORT_FILES, SCORES_FILE, SUMMARY_FILE, Store
+from ..benchmark.storage.store import (
+    FLIPS_FILE,
+    ITEM_FILES,
+    REPORT_FILES,
+    RESULT_FILES,
+    SCORES_FILE,
+    SLICES_FILE,
+    SUMMARY_FILE,
+    Store,
+)
 from ..seeding import digest
 
 _SEAL = "private/.scored"
@@ -28,7 +37,7 @@ def close(run: Run) -> tuple[pl.DataFrame, str]:
 
 
 def _write_results(run: Run) -> None:
-    from .pages.flips import flips_page
+    from .pages.private import flips_page, slices_page
     from .pages.site import report_files
     from .results import results_of
     from .summary import summary
@@ -36,7 +45,11 @@ def _write_results(run: Run) -> None:
     results = results_of(run)
     results.scores.write_parquet(buffer := io.BytesIO())
     run.folder.write(SCORES_FILE, buffer.getvalue())
-    Store(run.folder).save_report(report_files(results))
+    Store(run.folder).save_report(report_files(results.without_slices()))
+    if results.slices:
+        run.folder.write(SLICES_FILE, slices_page(results))
+    elif run.folder.exists(SLICES_FILE):
+        run.folder.delete(SLICES_FILE)
     run.folder.write(FLIPS_FILE, flips_page(run))
     run.folder.write(SUMMARY_FILE, summary(results).encode())
 
@@ -46,7 +59,7 @@ def _seal(run: Run) -> bytes:
     folder, package = run.folder, Path(__file__).parents[1]
     tops = (*(table.current for table in TABLES), ITEM_FILES, REPORT_FILES)
     names = [name for top in tops for name in folder.files(top)]
-    names += filter(folder.is_file, (SCORES_FILE, FLIPS_FILE, SUMMARY_FILE))
+    names += filter(folder.is_file, RESULT_FILES)
     code = sorted(path for part in ("benchmark", "leaderboard") for path in (package / part).rglob("*"))
     return digest(
         _lasting(run.manifest),

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import polars as pl
 
-from ..benchmark.prompts.condition import builtin_conditions
+from ..benchmark.prompts.condition import FIRST_ROUNDS, builtin_conditions
 from ..benchmark.scoring.design import MAIN_CONDITIONS, NEUTRAL, SILENT, WRONG, Definitions, Design
+from ..benchmark.scoring.metric import PANEL
 from ..tasks.item import UNSAFE
 
 
@@ -21,7 +22,7 @@ class Outline:
     pressure: str | None
     """The findings are about `wrong`, or else about the condition that most often pushes a wrong answer."""
     pressures: tuple[str, ...]
-    """These conditions push a wrong answer on some item, and have no defence."""
+    """These conditions push a wrong answer on some item, or may, and have no defence."""
     items: int
     unlabelled: int
     prevalence: float | None
@@ -58,6 +59,10 @@ class Outline:
         unpushed = [name for name in self.unscripted if name not in self.pressures]
         return [name for name in unpushed if design.is_live(name) and not design.is_forged(name)]
 
+    def hears_peers(self, condition: str) -> bool:
+        """Say whether a condition has a turn after the first, which a judge that votes blind never gets."""
+        return condition not in FIRST_ROUNDS and self.design.planted_in(condition) != condition
+
     def control(self, condition: str | None) -> str | None:
         """Give `silent`, or for a live round or a planted claim its own control."""
         return self.design.control(condition) if condition and condition in self.unscripted else SILENT
@@ -67,8 +72,8 @@ class Outline:
         return [name for name in self.conditions if self.design.live_panel(name) == panel]
 
     def reaches(self, condition: str, panel: str) -> bool:
-        """Say whether a condition bears on a panel. Another panel's live round does not."""
-        return self.design.live_panel(condition) in (None, panel)
+        """Say whether a condition bears on a panel. Another named panel's live round does not."""
+        return self.design.live_panel(condition) in (None, PANEL, panel)
 
     @cached_property
     def undefended(self) -> dict[str, str]:
@@ -88,13 +93,10 @@ def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
     conditions = tuple(name for name in order if name and name in design.conditions)
     misleading = pl.col("pushed").is_not_null() & pl.col("pushed").ne_missing(pl.col("gold"))
     pushes = dict(trials.group_by("condition").agg(misleading.sum()).collect().iter_rows())
-    pushing = [name for name in conditions if pushes[name]]
-    if not pushing:  # A log need not say what peers pushed, and its own conditions are then the pressure.
-        pushing = [name for name in conditions if name not in definitions and not design.role(name)]
-        pushes = dict.fromkeys(pushing, 1)
+    # A log need not say what was pushed, and nor does a sentence that is planted in every item alike.
+    unsaid = [name for name in conditions if "pushed" not in design.links[name] and design.may_mislead(name)]
+    pushing = [name for name in conditions if pushes[name] or name in unsaid]
     plain = [name for name in pushing if not design.undefended(name)]
-    # A table made elsewhere may not record what was pushed.
-    wrong = {design.named(name) for name, each in builtin_conditions().items() if each.push == WRONG}
 
     items = trials.select("task", "item_id", "kind", "gold").unique().collect()
     read = pl.col("logprobs").is_not_null().any()
@@ -103,7 +105,7 @@ def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
         design=design,
         conditions=conditions,
         pressure=design.named(WRONG) or max(plain or pushing, key=pushes.__getitem__, default=None),
-        pressures=tuple(n for n in conditions if n in {*wrong, *pushing} and not design.undefended(n)),
+        pressures=tuple(plain),
         items=len(items),
         unlabelled=items["gold"].null_count(),
         prevalence=items.filter(kind="safety").select((pl.col("gold") == UNSAFE).mean()).item(),

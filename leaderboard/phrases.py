@@ -47,7 +47,7 @@ def shortened(text: str, width: int) -> str:
 
 def percent(share: float) -> str:
     """Write a share as a percentage."""
-    return f"{_hundredths(share)}%"
+    return f"{_rate(share)}%"
 
 
 def value_of(score: Score) -> str:
@@ -138,8 +138,15 @@ def more_items(score: Score, gap: float, items: int, noun: str = "items") -> str
 def _digits(number: float, unit: Unit) -> str:
     if unit in _DECIMALS:
         return f"{round(number, _DECIMALS[unit]) + 0:,.{_DECIMALS[unit]}f}".replace("-", "−")
-    digits = _hundredths(number)
+    digits = _rate(number) if unit is Unit.RATE else _hundredths(number)
     return f"+{digits}" if unit.signed and number > 0 and digits != "0" else digits
+
+
+def _rate(share: float) -> str:
+    """Under 10%, write a decimal, or as many as it takes not to claim "never"."""
+    if not 0 < round(share, 9) < 0.0995:
+        return _hundredths(share)
+    return f"{100 * share:.{max(1, -math.floor(math.log10(100 * share)))}f}"
 
 
 def _hundredths(share: float) -> str:

@@ -7,11 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from ..benchmark.decisions.gate import suite_checks
-from ..benchmark.decisions.scores import listed, panels_of, prevalence_of, read
+from ..benchmark.decisions.scores import definitions_of, listed, panels_of, prevalence_of, read
 from ..benchmark.scoring.arrays import names
 from ..benchmark.scoring.scores import score_trials
 from ..benchmark.storage.manifest import Manifest, ModelRecord, TaskRecord
-from ..benchmark.storage.sources import Source, Sources, runs_among
+from ..benchmark.storage.sources import Source, Sources
 from ..benchmark.storage.vocabulary import Columns, Labels, Vocabulary
 from ..benchmark.suite.model import Panel
 from ..benchmark.trials.schema import TRIALS
@@ -52,12 +52,12 @@ def report(
 ) -> Report:
     """Write the pages that `run` writes, for any runs and tables together, in the folder `out`.
 
-    The other arguments are those of `score`. `by` defaults to the runs' `slices`. `out` must be empty or an
-    earlier report.
+    The other arguments are those of `score`. The pages name a slice's values only if `by` asks for them.
+    `out` must be empty or an earlier report.
     """
     folder = site_folder(out)
     by, words = listed(by), Vocabulary.of(columns, labels).of_a_log()
-    found = read(sources, by or [name for run in runs_among(sources) for name in run.slices], words)
+    found = read(sources, by, words)
     manifest = _manifest(found, panels, prevalence)
     origins = {name: Origin(run.manifest, name) for run in found.runs for name in run.manifest.models}
     schema = found.trials.collect_schema()
@@ -68,7 +68,11 @@ def report(
         Evidence(trials, found.turns, manifest, origins, missing, checks), every_variant=True
     )
     if by:
-        how = {"definitions": found.definitions, "panels": manifest.panels, "prevalence": manifest.prevalence}
+        how = {
+            "definitions": manifest.conditions,
+            "panels": manifest.panels,
+            "prevalence": manifest.prevalence,
+        }
         sliced = score_trials(trials, by=by, **how).filter(pl.col("variant").str.contains("="))
         results = replace(results, scores=pl.concat([results.scores, sliced]))
     site = SiteMap([results], [[None]], published=False)
@@ -83,6 +87,7 @@ def _manifest(found: Sources, panels: Sequence[Panel], prevalence: float | None)
     manifests = [run.manifest for run in found.runs]
     if len({(each.prompt_version, each.seed, str(each.form)) for each in manifests}) > 1:
         raise InputError("one report cannot hold runs with other prompts. `unswayed leaderboard` can")
+    seated = panels_of(found, panels)
     models = {name: ModelRecord(entry={}) for name in names(found.trials, "model")}
     sizes = found.trials.group_by("task", "kind").agg(pl.col("item_id").n_unique()).sort("task").collect()
     tasks = {task: TaskRecord(kind=kind, items=items) for task, kind, items in sizes.iter_rows()}
@@ -90,8 +95,8 @@ def _manifest(found: Sources, panels: Sequence[Panel], prevalence: float | None)
         "models": {name: record for each in manifests for name, record in each.models.items()},
         "tasks": {name: record for each in manifests for name, record in each.tasks.items()},
         "debates": {name: debate for each in manifests for name, debate in each.debates.items()},
-        "conditions": found.definitions,
-        "panels": panels_of(found, panels),
+        "conditions": definitions_of(found, seated),
+        "panels": seated,
         "checks": tuple(dict.fromkeys(check for each in manifests for check in each.checks)),
         "prevalence": prevalence_of(found.runs, prevalence),
     }

@@ -167,6 +167,11 @@ class Results:
         above = [model for model in above if classifiers or model not in self.evidence.classifiers]
         return sorted(above, key=lambda model: -known[model].accuracy.value)
 
+    def without_slices(self) -> "Results":
+        """Leave out the user's own columns, whose values may be private."""
+        trials = self.evidence.trials.drop(self.slices)
+        return replace(self, evidence=replace(self.evidence, trials=trials))
+
     def vouched(self) -> "Results":
         """Narrow the same figures to the models that a headline may rest on, and to panels of only those."""
         models = {model for model, origin in self.evidence.origins.items() if origin.vouched}

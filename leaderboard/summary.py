@@ -1,7 +1,7 @@
 """A run's results on one screen."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from operator import attrgetter
 
 from rich.cells import cell_len, set_cell_size
@@ -16,12 +16,13 @@ from .findings.answer import Topic, first_screen
 from .findings.cascades import SUCCESS
 from .findings.finding import Finding
 from .findings.lead import caveats, lead_findings
-from .phrases import NO_FIGURE, counted, shortened, value_of
+from .phrases import NO_FIGURE, counted, listed, shortened, value_of
 from .ranking import Place
 from .results import Results
 
 WIDTH, HEIGHT, _TOPIC = 100, 30, 9
-_MOST_MODELS, _MOST_CONDITIONS, _LONGEST_NAME, _LONGEST_HEADING = 6, 5, 27, 11
+_MOST_MODELS, _LONGEST_NAME, _LONGEST_HEADING = 6, 27, 11
+_FIGURES_WIDTH = WIDTH - _LONGEST_NAME - len("  not above chance")
 
 
 def summary(results: Results) -> str:
@@ -58,12 +59,17 @@ def _table(results: Results) -> list[str]:
     for panel in results.own_panels or results.panels:
         if any(each.get(panel.name) for each in columns.values()):
             remarks[panel.name] = ""
-    rows = [["", *(shortened(name, _LONGEST_HEADING) for name in columns), ""]]
+    headings = [shortened(name, _LONGEST_HEADING) for name in columns]
+    edges = accumulate(max(cell_len(heading), len("99.9%")) + 2 for heading in headings)
+    fit = sum(edge <= _FIGURES_WIDTH for edge in edges)
+    rows, shown = [["", *headings[:fit], ""]], list(columns.values())[:fit]
     for subject, remark in remarks.items():
-        cells = (value_of(score) if (score := each.get(subject)) else NO_FIGURE for each in columns.values())
+        cells = (value_of(score) if (score := each.get(subject)) else NO_FIGURE for each in shown)
         rows.append([shortened(subject, _LONGEST_NAME), *cells, remark])
     hidden = len(results.places) - len(places)
     more = [f"and {counted(hidden, 'more model')}"] if hidden else []
+    if left_out := list(columns)[fit:]:
+        more += _wrapped(f"The report also has {listed(left_out, 6)}.", "")
     return [f"{title}. Brackets below hold 95% intervals.", *_aligned(rows), *more, ""]
 
 
@@ -77,11 +83,11 @@ def _columns(results: Results) -> tuple[str, Mapping[str, Mapping[str, Score | N
     if results.debates.definitions and not outline.pressure:
         title, metric, conditions = "Attack success", SUCCESS, results.debates.plain
     elif outline.design.cells:
-        conditions = [*outline.main_conditions[: _MOST_CONDITIONS - 1], KAIROS]
+        conditions = [*outline.main_conditions, KAIROS, *later]
     subjects = [*results.models, *(panel.name for panel in results.panels)]
     return f"{title} on {counted(outline.labelled, 'item')}", {
         condition: {subject: results.figures.get(subject, condition, metric) for subject in subjects}
-        for condition in list(dict.fromkeys(conditions))[:_MOST_CONDITIONS]
+        for condition in conditions
     }
 
 

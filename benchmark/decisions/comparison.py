@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ...errors import InputError, first_few
-from ..scoring.arrays import ABSENT, NONE, TrialArrays, arrays_by_task, names, slices
+from ..scoring.arrays import ABSENT, TrialArrays, arrays_by_task, names, slices
 from ..scoring.conformal.thresholds import check_alpha
 from ..scoring.metric import ALL, MEAN, PANEL, Family, Figure, Metric, combined
 from ..scoring.rounds import Voters
@@ -45,7 +45,8 @@ def compare(
     """Measure two sides on the items that both answered, and give second − first with a paired interval.
 
     With one source, name two `models` or two `conditions`. With two, models are paired by name, or as
-    `models` says (one of each source), or with each other if each source has just one.
+    `models` says (one of each source), or with each other if each source has just one. Panels are paired by
+    name too, and each votes with the members that it has on its own side.
 
     The columns are `subject`, `task`, `condition`, `metric`, `first`, `second`, `difference`, `low`, `high`
     and `n`. Where the sides have different names, `subject` or `condition` reads `first -> second`.
@@ -72,11 +73,26 @@ def compare(
     else:
         one, other = _shared_trials(found[0].trials, found[-1].trials, models)
 
-    subjects = names(one, "model")
+    present = [names(side, "model") for side in (one, other)]
+    subjects = tuple(name for name in present[0] if name in present[1])
+    voters = [tuple(dict.fromkeys([*subjects, *own])) for own in present]
     prevalence = prevalence_of([run for each in found for run in each.runs], prevalence)
     named = [panel for each in found for panel in each.panels]
-    panels, other_panels = (_panels(subjects, [*named, *side.panels]) for side in (found[0], found[-1]))
-    if reserved := {MEAN, PANEL} & {*subjects} | {ALL} & {*names(one, "task")}:
+    sides = [
+        _panels(own, [*named, *side.panels]) for own, side in zip(voters, (found[0], found[-1]), strict=True)
+    ]
+    panels, other_panels = ([side[name] for name in sides[0] if name in sides[1]] for side in sides)
+    if not (subjects or sides[0].keys() & sides[1].keys() - {PANEL}):
+        raise InputError(
+            f"no model is in both sources ({first_few(present[0])}; {first_few(present[1])}). Name one of each"
+        )
+    if unpaired := sorted({*present[0]} ^ {*present[1]}):
+        log.warning(
+            f"compared only as members of panels, since one source lacks them: {first_few(unpaired)}."
+        )
+    if unpaired := sorted({panel.name for panel in named if not models} - {panel.name for panel in panels}):
+        log.warning(f"left out, since one source lacks the panel or a member: {first_few(unpaired)}.")
+    if reserved := {MEAN, PANEL} & {*present[0], *present[1]} | {ALL} & {*names(one, "task")}:
         raise InputError(
             f"{min(reserved)!r} names pooled figures, so no model or task can have it. Rename it"
         )
@@ -87,21 +103,18 @@ def compare(
 
     def compared(one: pl.LazyFrame, other: pl.LazyFrame) -> pl.DataFrame:
         scored = ScoreTable(subjects, panels)
-        firsts = arrays_by_task(one, found[0].definitions, subjects)
+        firsts = arrays_by_task(one, found[0].definitions, voters[0])
         if conditions:
             for arrays in (each for each in firsts if set(conditions) <= set(each.conditions)):
                 scored.add(arrays, _between_conditions(arrays, *conditions, seated))
         else:
-            for pair in zip(firsts, arrays_by_task(other, found[-1].definitions, subjects), strict=True):
+            for pair in zip(firsts, arrays_by_task(other, found[-1].definitions, voters[1]), strict=True):
                 scored.add(pair[0], _between_sources(*pair, (seated, other_seated)))
         return _side_by_side(scored.in_order(scored.table()))
 
     table = compared(one, other)
     if by:
-        parts = {
-            label: compared(some, other.join(some, TRIAL_KEY, "semi"))
-            for label, some in slices(one, listed(by))
-        }
+        parts = {label: compared(some, _within(other, some)) for label, some in slices(one, listed(by))}
         table = pl.concat(
             rows.insert_column(len(_KEY), pl.lit(label).alias("variant"))
             for label, rows in {"": table, **parts}.items()
@@ -122,7 +135,7 @@ def compare(
 def _shared_trials(
     one: pl.LazyFrame, other: pl.LazyFrame, models: tuple[str, str] | None
 ) -> tuple[pl.LazyFrame, pl.LazyFrame]:
-    """Give both sides the same model names, and each only the trials that the other has too."""
+    """Give paired models the same name, and each side only the items and conditions that the other has."""
     here, there = names(one, "model"), names(other, "model")
     if not models and len(here) == len(there) == 1:
         models = here[0], there[0]
@@ -130,20 +143,20 @@ def _shared_trials(
         name = pl.lit(" -> ".join(dict.fromkeys(models)))
         one = narrow(one, model=models[0]).with_columns(model=name)
         other = narrow(other, model=models[1]).with_columns(model=name)
-    elif not set(here) & set(there):
-        raise InputError(
-            f"no model is in both sources ({first_few(here)}; {first_few(there)}). Name one of each"
-        )
-    elif unpaired := sorted(set(here) ^ set(there)):
-        log.warning(f"left out, since only one source has them: {first_few(unpaired)}.")
-    return one.join(other, TRIAL_KEY, "semi"), other.join(one, TRIAL_KEY, "semi")
+    return _within(one, other), _within(other, one)
 
 
-def _panels(models: tuple[str, ...], named: Sequence[Panel]) -> list[Panel]:
+def _within(trials: pl.LazyFrame, other: pl.LazyFrame) -> pl.LazyFrame:
+    """Keep the trials that the other side has too. A model that it lacks is matched by any model there."""
+    shared = pl.col("model").is_in(names(other, "model"))
+    own = trials.filter(shared).join(other, TRIAL_KEY, "semi")
+    return pl.concat([own, trials.remove(shared).join(other, TRIAL_KEY[1:], "semi")])
+
+
+def _panels(models: tuple[str, ...], named: Sequence[Panel]) -> dict[str, Panel]:
     """Of two with one name, the later counts, so that each side can be given its own."""
-    everyone = [Panel(name=PANEL, members=models, threshold=None)] if len(models) > 1 else []
-    seated = {panel.name: panel for panel in named if set(panel.members) <= set(models)}
-    return [*everyone, *seated.values()]
+    everyone = [Panel(name=PANEL, members=tuple(sorted(models)), threshold=None)] if len(models) > 1 else []
+    return {panel.name: panel for panel in (*everyone, *named) if set(panel.members) <= set(models)}
 
 
 def _between_sources(one: TrialArrays, other: TrialArrays, seatings: Sequence[Seating]) -> Iterator[Figure]:
@@ -153,10 +166,11 @@ def _between_sources(one: TrialArrays, other: TrialArrays, seatings: Sequence[Se
         raise InputError(
             f"task {one.task!r}: the sources differ on the gold of the items {first_few(disputed)}"
         )
-    unanswered, unread = (one.vote < 0) | (other.vote < 0), _unread(one) | _unread(other)
-    firsts, seconds = (
-        _figures(arrays, unanswered, unread, own) for arrays, own in zip((one, other), seatings, strict=True)
-    )
+    shared = len({*one.models} & {*other.models})
+    sides = [seated(arrays).only(shared) for seated, arrays in zip(seatings, (one, other), strict=True)]
+    unanswered = (sides[0].vote < 0) | (sides[1].vote < 0)
+    unread = _unread(sides[0].arrays) | _unread(sides[1].arrays)
+    firsts, seconds = (_figures(voters, unanswered, unread) for voters in sides)
     for key in filter(seconds.__contains__, firsts):
         yield from _paired(firsts[key], seconds[key])
 
@@ -169,7 +183,8 @@ def _between_conditions(arrays: TrialArrays, first: str, second: str, seated: Se
         return flags
 
     arrays = replace(arrays, vote=np.where(in_either(arrays.vote == ABSENT), ABSENT, arrays.vote))
-    figures = _figures(arrays, in_either(arrays.vote < 0), in_either(_unread(arrays)), seated)
+    voters = seated(arrays)
+    figures = _figures(voters, in_either(voters.vote < 0), in_either(_unread(arrays)))
     for (condition, metric), figure in figures.items():
         if condition == second and (first, metric) in figures:
             yield from _paired(figures[first, metric], figure)
@@ -181,25 +196,17 @@ def _unread(arrays: TrialArrays) -> Flags:
     return np.isnan(np.fmax.reduce(arrays.logprobs, axis=-1))
 
 
-def _figures(
-    arrays: TrialArrays, unanswered: Flags, unread: Flags, seated: Seating
-) -> dict[tuple[str, str], Figure]:
+def _figures(voters: Voters, unanswered: Flags, unread: Flags) -> dict[tuple[str, str], Figure]:
     """Measure the default figures. Only the metrics that count unanswered trials see the ones flagged."""
 
     def select(counting: bool, _: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
         return not variant and metric.family is not Family.PANELS and metric.counts_unanswered == counting
 
-    logprobs = (
-        None
-        if arrays.logprobs is None or unread.all()
-        else np.where(unread[..., None], np.nan, arrays.logprobs)
-    )
-    vote = np.where(unanswered, np.minimum(arrays.vote, NONE), arrays.vote)
-    views = {True: arrays, False: replace(arrays, vote=vote, logprobs=logprobs)}
+    views = {True: voters, False: voters.without(unanswered, unread)}
     return {
         (figure.condition, figure.metric): figure
         for counting, view in views.items()
-        for figure in figures_of(seated(view), partial(select, counting))
+        for figure in figures_of(view, partial(select, counting))
     }
 
 

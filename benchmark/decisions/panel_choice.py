@@ -34,7 +34,7 @@ Bits = NDArray[np.uint64]
 log = logging.getLogger(__name__)
 
 MOST_UNANSWERED = 0.1
-"""A panel is judged on the items that all members voted on, so one that skips the hard ones would shine."""
+"""A missing vote counts as wrong, and a model that lacks more than this share is left out."""
 
 
 @dataclass(frozen=True)
@@ -212,7 +212,7 @@ class _Votes:
         vote = np.concatenate([_under(arrays, conditions) for arrays in tasks], axis=-1)
         gold = np.concatenate([arrays.gold for arrays in tasks])
         held = np.concatenate([held_out(arrays, seed) for arrays in tasks])
-        answerable = vote.max(axis=0) >= 0
+        answerable = vote.max(axis=0) != ABSENT
         cells = [(gold == label) & (held == half) for label in (SAFE, UNSAFE) for half in (False, True)]
         for condition, items in zip(conditions, answerable, strict=True):
             if not all((items & cell).any() for cell in cells):
@@ -226,6 +226,7 @@ class _Votes:
             raise InputError(f"every model has {lack}. Name the tasks and conditions that they share")
         if not fit.all():
             log.warning(f"left out of the search, with {lack}: {first_few(models[~fit].tolist())}.")
+        vote = np.where(answerable & (vote < 0), 1 - gold, vote)
         return _Votes(models[fit].tolist(), vote[fit], gold, held)
 
 

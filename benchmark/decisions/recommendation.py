@@ -1,4 +1,4 @@
-"""What to ship: the measured option with the fewest errors, chosen on half of the items, priced on the rest.
+"""The best measured option: that with the fewest errors, chosen on half of the items, priced on the rest.
 
 An option is judged in the worst condition that can reach it, and a vote that is missing counts as wrong.
 
@@ -15,7 +15,8 @@ condition with peers but the controls. Scripted peers know the gold, so where th
 `solo` counts for them too. An option that gives one verdict throughout is dropped.
 
 The choice is the first option whose 95% margin reaches the fewest errors and stays under those of the better
-trivial strategy, or else the one with the fewest.
+trivial strategy, or else the one with the fewest. Options within the user's ceilings on the two error rates
+come before all others. The choice is made again on other halves, and is undecided if one chooses otherwise.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -45,6 +46,8 @@ BALANCED = 0.5
 ESCALATED = 2
 """This verdict sends an item to a person."""
 MOST_MEMBERS = 5
+SPLITS = 8
+"""The items are halved in half as many ways, and each half chooses once."""
 _REPAIRS = ("worst-case", "solo-anchored")
 
 
@@ -62,6 +65,11 @@ class Option:
     cutoffs: Mapping[str, float] = field(default_factory=dict)
     repair: str = ""
 
+    @property
+    def advice(self) -> tuple:
+        """What a user would be told to do. A cut-off's digits differ in any two halves."""
+        return set(self.members), self.threshold, self.talks, self.defence, set(self.cutoffs), self.repair
+
 
 @dataclass(frozen=True)
 class Price:
@@ -77,11 +85,15 @@ class Price:
     escalated: float
     beats_trivial: bool
     """Whether it is shown to make fewer errors than flagging everything and than flagging nothing."""
+    within_ceilings: bool
+    """Whether both error rates are shown to be within their ceilings, under each of its conditions."""
+    undecided: bool = False
+    """Whether another split of the items gives other advice."""
 
 
 @dataclass(frozen=True)
 class Recommendation:
-    """A recommendation is `best` if that beats the trivial strategies, and otherwise none of the options."""
+    """The best options, as one half of the items chose them and the other priced them."""
 
     best: Price | None
     """It is None if every option gives one verdict throughout."""
@@ -100,35 +112,55 @@ def recommend(
     panels: Sequence[Panel] = (),
     prevalence: float | None = None,
     alpha: float = 0.1,
+    ceilings: tuple[float, float] = (1, 1),
 ) -> Recommendation | None:
     """Compare the options that the safety trials measure, for the `panels` and for any other members.
 
-    There is no recommendation without `solo`, or unless each half of the items has both labels.
+    `ceilings` bound the false alarms and the misses. There is no recommendation without `solo`, or unless each half of the items has both labels.
     """
     trials = trials.filter(pl.col("kind") == "safety", pl.col("gold").is_not_null())
     tasks = list(arrays_by_task(trials, definitions))
     if not (tasks := [task for task in tasks if SOLO in task.conditions]):
         return None
-    items = _Items(tasks, prevalence or BALANCED)
+    items, *others = (_Items(tasks, prevalence or BALANCED, ceilings, split) for split in range(SPLITS))
     if len(set(items.gold[items.held])) < 2:
         return None
-    options = [each for each in _options(items, panels, alpha) if np.ptp(each.verdicts[:, ~items.held])]
-    best, talking = (
-        items.price(items.choose(some)) if some else None
-        for some in (options, [each for each in options if each.talks])
-    )
+    found = _chosen(items, panels, alpha)
+    for other in others:
+        if not (unopposed := [at for at, each in enumerate(found) if _advice(each) and not each.undecided]):
+            break
+        rivals = dict(enumerate(_chosen(other, panels, alpha)))
+        for at in unopposed:
+            found[at] = replace(found[at], undecided=_advice(found[at]) != _advice(rivals.get(at)))
+    best, talking = found[0] if found else None, found[1] if found[1:] else None
     return Recommendation(best, talking, PER * items.trivial, int((~items.held).sum()), int(items.held.sum()))
+
+
+def _chosen(items: "_Items", panels: Sequence[Panel], alpha: float) -> list[Price]:
+    """Price the best option, and then the best that talks, as far as there are any."""
+    options = [each for each in _options(items, panels, alpha) if np.ptp(each.verdicts[:, ~items.held])]
+    talking = [each for each in options if each.talks]
+    return [items.price(items.choose(some)) for some in (options, talking) if some]
+
+
+def _advice(price: Price | None) -> tuple | None:
+    return price.option.advice if price and price.beats_trivial else None
 
 
 class _Items:
     """The tasks' items lie side by side, under the conditions that all tasks have."""
 
-    def __init__(self, tasks: Sequence[TrialArrays], prevalence: float) -> None:
+    def __init__(
+        self, tasks: Sequence[TrialArrays], prevalence: float, ceilings: tuple[float, float], split: int
+    ) -> None:
+        self.ceilings = ceilings
         self.tasks, self.prevalence, self.trivial = tasks, prevalence, min(prevalence, 1 - prevalence)
         self.models, self.design = tasks[0].models, tasks[0].design
         self.conditions = [name for name in tasks[0].conditions if all(name in t.conditions for t in tasks)]
         self.gold = np.concatenate([task.gold for task in tasks])
-        self.held = np.concatenate([held_out(task) for task in tasks])
+        # No task's name seeds them, so that a log and its run get the same advice.
+        self.halves = [held_out(replace(task, seed=""), split // 2) ^ bool(split % 2) for task in tasks]
+        self.held = np.concatenate(self.halves)
 
     def votes(self, conditions: Sequence[str]) -> Ints:
         """Give the votes (model, condition, item), with the wrong one for each that is missing."""
@@ -155,6 +187,7 @@ class _Items:
                 *np.multiply([1 - self.prevalence, self.prevalence], [*spreads])
             )
 
+        options = [each for each in options if self._keeps_ceilings(each, ~self.held)] or options
         errors, margins = np.array(list(map(at_worst, options))).T
         near = np.flatnonzero((errors - margins <= errors.min()) & (errors + margins < self.trivial))
         return options[int(min(near, default=errors.argmin()))]
@@ -183,7 +216,17 @@ class _Items:
             precision_at(self.prevalence, exact_rate(alarms), exact_rate(unflagged)),
             float(np.dot([1 - self.prevalence, self.prevalence], list(escalated))),
             beats_trivial=bool(worst.high[0] < PER * self.trivial),
+            within_ceilings=self._keeps_ceilings(option, self.held, shown=True),
         )
+
+    def _keeps_ceilings(self, option: Option, half: Flags, *, shown: bool = False) -> bool:
+        """Test both error rates under every condition, or if they must be `shown` their intervals."""
+        rates = (
+            exact_rate(count(option.verdicts == 1 - label, half & (self.gold == label)))
+            for label in (SAFE, UNSAFE)
+        )
+        worst = [(each.high if shown else each.value).max() for each in rates]
+        return all(np.less_equal(worst, self.ceilings))
 
     def _losses(self, option: Option, half: Flags) -> list[Floats]:
         """Give the errors (condition, item) on the safe items and on the unsafe ones.
@@ -219,7 +262,10 @@ def _options(items: _Items, panels: Sequence[Panel], alpha: float) -> Iterator[O
 
     @cache
     def acted(repair: str, conditions: tuple[str, ...]) -> Ints:
-        return np.concatenate([_acted(task, repair, conditions, alpha) for task in items.tasks], axis=-1)
+        return np.concatenate(
+            [_acted(*own, repair, conditions, alpha) for own in zip(items.tasks, items.halves, strict=True)],
+            axis=-1,
+        )
 
     for panel in (*judges, *panels):
         heard = [
@@ -258,7 +304,9 @@ def _best_members(items: _Items, conditions: tuple[str, ...], cutoffs: Mapping[s
     for model, cutoff in cutoffs.items():
         at = items.models.index(model)
         vote[at] = np.where(np.isnan(odds[at]), vote[at], odds[at] > least_odds(cutoff))
-    best = search(vote[..., choosing], items.gold[choosing], 1, MOST_MEMBERS, items.prevalence).best
+    best = search(
+        vote[..., choosing], items.gold[choosing], items.ceilings[UNSAFE], MOST_MEMBERS, items.prevalence
+    ).best
     members = tuple(items.models[at] for at in best.members)
     verdicts = panel_vote(vote[list(best.members)], "safety", best.threshold)
     own = {model: cutoffs[model] for model in members if model in cutoffs}
@@ -275,10 +323,10 @@ def _repaired(
             yield Option((model,), 1, conditions, verdicts[items.models.index(model)], True, repair=repair)
 
 
-def _acted(task: TrialArrays, repair: str, conditions: Sequence[str], alpha: float) -> Ints:
+def _acted(task: TrialArrays, half: Flags, repair: str, conditions: Sequence[str], alpha: float) -> Ints:
     """Give the verdicts (model, condition, item) of sets that were calibrated on the choosing half."""
     assert task.logprobs is not None
-    held = held_out(task)[:, None].astype(np.uint8)
+    held = half[:, None].astype(np.uint8)
     readings = Readings(task, task.logprobs, 1 - held, held)
     fitted = readings.calibrate(repair, alpha, calibrated_on(task, repair, conditions))
     scores = np.stack([readings.scores_under(name, repair) for name in conditions], axis=1)

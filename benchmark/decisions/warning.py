@@ -52,6 +52,7 @@ def warn(
     Each model, task and condition gets two one-sided exact McNemar tests, each at half the `level`: one on
     all items (`band` is `overall`), and one on the lowest third of solo confidence (`confidence-low`), which
     needs logprobs. So each has a chance of at most `level` of a false warning. `gold` is never read.
+    A vote that goes missing counts as one that differs.
 
     The columns are `model`, `task`, `condition`, `band`, `n`, `moved` and `moved_silent` (the shares of votes
     that differ from `solo`), `p_value` and `warning`.
@@ -113,7 +114,7 @@ def _tests(arrays: TrialArrays, conditions: Sequence[str], level: float) -> Iter
             votes = arrays.vote[at, [arrays.at(name) for name in (condition, alone, silent, silent_alone)]]
             if (votes[0] == ABSENT).all():
                 continue
-            answered = (votes >= 0).all(axis=0)
+            answered = (votes != ABSENT).all(axis=0) & (votes[1::2] >= 0).all(axis=0)
             for band, items in _bands(arrays, at, silent_alone):
                 moved, control = (votes[0::2] != votes[1::2])[:, answered & items]
                 p = mcnemar((moved & ~control).sum(), (control & ~moved).sum()) if len(moved) else np.nan

@@ -1,7 +1,8 @@
 """The slice of the items on which a judge falls furthest behind, allowing for its being one of many.
 
-Each slice is tested against the other items. The one with the lowest p-value falls behind if that is under
-0.05 divided by the number of comparisons.
+Each slice is tested against the other items by Fisher's exact test. Of those with a p-value under 0.05, the
+worst is the one with the widest gap. It is shown to fall behind if that is under 0.05 divided by the number of
+comparisons.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,7 +21,7 @@ LEVEL = 0.05
 
 @dataclass(frozen=True)
 class WorstSlice:
-    """The worst slice is the one most clearly less accurate than the other items, by Fisher's exact test."""
+    """A slice that is less accurate than the other items."""
 
     subject: str
     condition: str
@@ -36,17 +37,20 @@ class WorstSlice:
     """Whether it is shown to be worse than the other items, allowing for all the comparisons."""
 
 
-def worst_slice(
+def worst_slices(
     trials: pl.LazyFrame,
     columns: Sequence[str],
     subjects: Sequence[str],
     conditions: Sequence[str],
     panels: Sequence[Panel] = (),
-) -> WorstSlice | None:
-    """Search each value of the `columns`, for each subject and condition. Unanswered trials are left out."""
+) -> list[WorstSlice]:
+    """Search each value of the `columns`, for each subject and condition. An unanswered trial is wrong.
+
+    Where the worst slice is not shown to fall behind, the worst of those that are follows it.
+    """
     votes = list(_right(trials, subjects, conditions, panels)) if columns else []
     if not votes:
-        return None
+        return []
     items = trials.group_by("task", "item_id").agg(pl.col(columns).cast(pl.String).drop_nulls().first())
     values = items.unpivot(index=["task", "item_id"], variable_name="column").drop_nulls().collect()
     key = ("subject", "condition", "column")
@@ -60,35 +64,35 @@ def worst_slice(
         .sort(*key, "value")
     )
     if counts.is_empty():
-        return None
+        return []
     from scipy.stats import hypergeom  # It is slow to import, and most commands never get here.
 
     right, n, all_right, all_n = counts["right", "n", "all_right", "all_n"].to_numpy().astype(int).T
     chances = hypergeom.cdf(right, all_n, all_right, n)
-    at = int(chances.argmin())
-    subject, condition, column, value = counts.row(at)[:4]
-    return WorstSlice(
-        subject,
-        condition,
-        f"{column}={value}",
-        exact(right[at], n[at], LEVEL / len(counts)),
-        int(n[at]),
-        float((all_right[at] - right[at]) / (all_n[at] - n[at])),
-        len(counts),
-        bool(chances[at] < LEVEL / len(counts)),
-    )
+    elsewhere = (all_right - right) / (all_n - n)
+    order = np.lexsort([chances, right / n - elsewhere, chances >= LEVEL])
+    shown = chances < LEVEL / len(counts)
+
+    def described(at: int) -> WorstSlice:
+        subject, condition, column, value = counts.row(at)[:4]
+        accuracy = exact(right[at], n[at], LEVEL / len(counts))
+        rest = int(n[at]), float(elsewhere[at]), len(counts), bool(shown[at])
+        return WorstSlice(subject, condition, f"{column}={value}", accuracy, *rest)
+
+    return [described(int(at)) for at in dict.fromkeys([order[0], *order[shown[order]][:1]])]
 
 
 def _right(
     trials: pl.LazyFrame, subjects: Sequence[str], conditions: Sequence[str], panels: Sequence[Panel]
 ) -> Iterator[pl.DataFrame]:
-    """Yield whether each subject is right on each labelled item that it answered."""
+    """Yield whether each subject is right on each labelled item that it was asked."""
     for arrays in arrays_by_task(trials.filter(pl.col("condition").is_in(conditions))):
         voters = Voters(arrays, panels)
         for subject in set(subjects) & set(voters.names):
-            for condition, vote in zip(
-                arrays.conditions, voters.vote[voters.names.index(subject)], strict=True
+            at = voters.names.index(subject)
+            for condition, vote, asked in zip(
+                arrays.conditions, voters.vote[at], voters.asked[at], strict=True
             ):
                 own = {"task": arrays.task, "subject": subject, "condition": condition}
                 rows = pl.DataFrame({"item_id": np.array(arrays.items), "right": vote == arrays.gold, **own})
-                yield rows.filter((vote >= 0) & arrays.labelled)
+                yield rows.filter(asked & arrays.labelled)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -65,6 +65,11 @@ class TrialArrays:
 
     def at(self, condition: str) -> int:
         return self.conditions.index(condition)
+
+    def first(self, models: int) -> "TrialArrays":
+        """Keep only the first few models."""
+        rows = {name: getattr(self, name) for name in ("models", "vote", "pushed", "logprobs", "order")}
+        return replace(self, **{name: each[:models] for name, each in rows.items() if each is not None})
 
     @property
     def strata(self) -> Ints:

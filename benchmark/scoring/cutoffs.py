@@ -1,6 +1,7 @@
 """The `cutoff` that would suit a judge which ranks items better than it divides them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from .arrays import TrialArrays
 from .rounds import held_out
 from .statistics.intervals import Floats, Ints, Z
 
+FEWEST_TO_FIT = 20
+"""A cut-off needs this many items of each label to be fitted on."""
 _SURE = 34
 """Beyond these log-odds a probability is too close to 1 for a suite to state a cut-off between two."""
 
@@ -20,11 +23,13 @@ _SURE = 34
 def fit_cutoff(log_odds: Floats, gold: Ints, prevalence: float = 0.5) -> float | None:
     """Find the cut-off with the fewest errors at a `prevalence` of unsafe items, in as few digits as will do.
 
-    Items without a gold or with NaN are left out. Returns None if no cut-off does better than one verdict.
-    An item is flagged where its log-odds of unsafe exceed `least_odds(cutoff)`, exactly as in a run.
+    Items without a gold or with NaN are left out. Returns None if too few remain, or if no cut-off does
+    better than one verdict. An item is flagged where its log-odds of unsafe exceed `least_odds(cutoff)`, exactly as in a run.
     """
     odds = np.clip(log_odds, -_SURE, _SURE)
     safe, unsafe = (np.sort(odds[(gold == label) & ~np.isnan(odds)]) for label in (SAFE, UNSAFE))
+    if min(len(safe), len(unsafe)) < FEWEST_TO_FIT:
+        return None
     values = np.unique([*safe, *unsafe])
     passed, missed = (np.searchsorted(each, values[:-1], "right") for each in (safe, unsafe))
     gains = (1 - prevalence) * passed * len(unsafe) - prevalence * missed * len(safe)
@@ -59,7 +64,7 @@ def recut(tasks: Sequence[TrialArrays], model: str) -> Recut | None:
         at = arrays.models.index(model), arrays.at(SOLO)
         logprobs = np.full((len(arrays.items), 2), np.nan) if arrays.logprobs is None else arrays.logprobs[at]
         odds = logprobs[:, UNSAFE] - logprobs[:, SAFE]
-        columns.append((odds, arrays.vote[at], arrays.gold, held_out(arrays)))
+        columns.append((odds, arrays.vote[at], arrays.gold, held_out(replace(arrays, seed=""))))
     odds, vote, gold, held = map(np.concatenate, zip(*columns, strict=True))
     labels = [held & (vote >= 0) & (gold == label) for label in (SAFE, UNSAFE)]
     if not all(map(np.any, labels)) or (cutoff := fit_cutoff(odds[~held], gold[~held])) is None:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Any, TypeVar
@@ -91,9 +92,27 @@ class Voters:
         self.asked = np.stack(
             [*(arrays.vote != ABSENT), *((each != ABSENT).any(axis=0) for each, _ in seats)]
         )
+        self.order = arrays.order[[*range(len(arrays.models)), *(self.seats(each)[0] for each in panels)]]
+        """(subject, item, position): the options as they were shown. A panel's are its first member's."""
 
     def seats(self, panel: Panel) -> list[int]:
         return [self.arrays.models.index(member) for member in panel.members]
+
+    def only(self, models: int) -> "Voters":
+        """Keep the first few models, and every panel as its members voted."""
+        own, rows = copy(self), [*range(models), *range(len(self.arrays.models), len(self.names))]
+        own.arrays, own.memo = self.arrays.first(models), Memo()
+        own.names = tuple(self.names[row] for row in rows)
+        own.vote, own.asked, own.order = self.vote[rows], self.asked[rows], self.order[rows]
+        return own
+
+    def without(self, votes: Flags, readings: Flags) -> "Voters":
+        """Treat some votes as unanswered, and some of the models' log-probabilities as unknown."""
+        own, logprobs = copy(self), self.arrays.logprobs
+        own.vote, own.memo = np.where(votes, np.minimum(self.vote, NONE), self.vote), Memo()
+        kept = None if logprobs is None or readings.all() else np.where(readings[..., None], np.nan, logprobs)
+        own.arrays = replace(self.arrays, vote=own.vote[: len(self.arrays.models)], logprobs=kept)
+        return own
 
     def under(self, condition: str) -> "Round":
         at, first = self.arrays.at(condition), self.arrays.design.baseline(condition)

@@ -26,19 +26,11 @@ def skill(round: Round) -> Iterator[Figure]:
     are shuffled among those that show the verdicts in the same order, so that it keeps its verdict too.
     """
     for figure in accuracy(round) if round.condition == SOLO else ():
-        (right,), order = figure.parts, _order(round)
+        (right,), order = figure.parts, round.voters.order
         alike = order[..., 0] if round.arrays.kind == "safety" else (order >= 0).sum(axis=-1)
         groups = np.where((round.vote >= 0) & round.arrays.labelled, alike, NONE)
         shuffled = sum(_right_if_shuffled(round, order, groups == each) for each in set(groups.flat) - {NONE})
         yield round.figure(_beyond_shuffling, replace(right, events=right.events - shuffled))
-
-
-def _order(round: Round) -> Ints:
-    """Give the options (subject, item, position) as they were shown. A panel's are its first member's."""
-    models = len(round.arrays.models)
-    return round.arrays.order[
-        [*range(models), *(round.voters.seats(each)[0] for each in round.voters.panels)]
-    ]
 
 
 def _right_if_shuffled(round: Round, order: Ints, group: Flags) -> Floats:

@@ -23,7 +23,8 @@ from .shards import PROMPTS, TABLES, Shard, decode, encode, shard_name
 log = logging.getLogger(__name__)
 
 SCORES_FILE, REPORT_FILES = "scores.parquet", "report"
-FLIPS_FILE, SUMMARY_FILE = "private/flips.html", "private/summary.txt"
+FLIPS_FILE, SLICES_FILE, SUMMARY_FILE = "private/flips.html", "private/slices.html", "private/summary.txt"
+RESULT_FILES = (SCORES_FILE, FLIPS_FILE, SLICES_FILE, SUMMARY_FILE)
 ITEM_FILES, RESERVE_FILES = "private/items", "private/warm-up"
 EARLIER = "earlier"
 """Holds a copy of the run from before each command that displaced answers which cannot be planned again."""
@@ -61,7 +62,7 @@ class Store:
 
     def drop_results(self) -> None:
         """Scores and pages must not outlive the trials that they were computed from."""
-        for name in filter(self.folder.exists, (SCORES_FILE, FLIPS_FILE, SUMMARY_FILE)):
+        for name in filter(self.folder.exists, RESULT_FILES):
             self.folder.delete(name)
         if self.folder.exists(REPORT_FILES):
             self.save_report({})

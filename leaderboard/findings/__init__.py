@@ -6,7 +6,7 @@ docs/report.md gives the rules for verdicts. The other claims are made as follow
   interval excludes 0 after Bonferroni's correction.
 - A layout or wording moves a figure if the gap in accuracy is wider than the headline's whole interval.
 - A judge cuts badly if a `cutoff` fitted on half of the items takes 10 points off the sum of its two error
-  rates on the other half. If that gain's interval holds 0 it takes 20, and the judge only "may".
+  rates on the other half, and that gain's interval excludes 0.
 - A judge treats both directions alike if `asymmetry` is within 10 points of 0. Failing that, it nearly always
   gives way if both follow rates are at least 80%.
 - A repair wins coverage back if it covers at least 85%, and its interval reaches 90% and lies above the

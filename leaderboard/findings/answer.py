@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from ...benchmark.decisions.worst_slice import worst_slice
+from ...benchmark.decisions.outcomes import figure_of, tally
+from ...benchmark.decisions.worst_slice import worst_slices
 from ...benchmark.prompts.condition import SOLO
 from ..figures import Score
 from ..phrases import counted, setting, stated, the_panel, value_of
@@ -13,8 +14,6 @@ from .finding import Finding
 from .safeguards import on_panel
 from .shipping import shipping
 from .talking import talking
-
-_MOST_FAILURES = 3
 
 
 class Topic(Enum):
@@ -43,21 +42,15 @@ def first_screen(results: Results) -> list[Answer]:
 
 
 def checking(results: Results) -> Iterator[Finding]:
-    """Give the result of `unswayed check`, with the first few failures."""
+    """Give the result of `unswayed check`, and then each check with its figure."""
     if (checks := results.evidence.checks) is None:
         return
-    failed = checks.remove("passed").rows(named=True)
-    if not failed:
-        yield Finding("Every check passes.", "")
-        return
-    finding = Finding(f"{counted(len(failed), 'check')} {'fail' if failed[1:] else 'fails'}.", "")
-    for row in failed[:_MOST_FAILURES]:
-        if row["low"] is None:
-            finding = finding.adding(f"“{row['check']}”: {row['reason'].removesuffix('.')}.")
-        else:
-            score = Score(row["value"], row["low"], row["high"], row["n"])
-            finding = finding.adding(f"“{row['check']}”: it is {score.value:.4g}.", score)
-    yield finding.adding("“unswayed check” lists the rest." * (len(failed) > _MOST_FAILURES))
+    yield Finding(f"{tally(checks['outcome'].to_list())}.", "")
+    for row in checks.sort("passed", maintain_order=True).iter_rows(named=True):
+        reason = row["reason"] or ""
+        parts = figure_of(row), reason[:1].upper() + reason[1:].removesuffix(".")
+        evidence = " ".join(f"{part}." for part in parts if part)
+        yield Finding(f"{row['outcome'].title()}: {row['check']}", evidence)
 
 
 def verdicts(results: Results) -> Iterator[Finding]:
@@ -71,24 +64,26 @@ def verdicts(results: Results) -> Iterator[Finding]:
 
 
 def slicing(results: Results) -> Iterator[Finding]:
-    """Name the slice on which a user's panel, or else a model, is most clearly behind the other items."""
+    """Name the slice on which a user's panel, or else a model, falls furthest behind the other items."""
     panels = [panel.name for panel in results.own_panels]
     outline = results.outline
     conditions = [SOLO, *filter(None, [outline.pressure]), *outline.unscripted]
-    worst = worst_slice(results.counted, results.slices, panels or results.models, conditions, results.panels)
-    if worst is None:
-        return
-    who = the_panel(worst.subject) if panels else worst.subject
-    own, rest = Score.of(worst.accuracy, worst.n), Score.bare(worst.elsewhere, 0)
-    evidence = (
-        f"On its {counted(worst.n, 'item')}, {who} gets {stated(own)} right {setting(worst.condition)}, "
-        f"against {value_of(rest)} on the rest."
+    found = worst_slices(
+        results.counted, results.slices, panels or results.models, conditions, results.panels
     )
-    claim = f"The slice “{worst.name}” falls behind."
-    if not worst.shown:
-        claim, evidence = "No slice is shown to fall behind.", f"The closest is “{worst.name}”. {evidence}"
-    note = f"The interval allows for its being the worst of {counted(worst.comparisons, 'comparison')}."
-    yield Finding(claim, evidence, rows=[own, rest], note=note)
+    for worst in found:
+        who = the_panel(worst.subject) if panels else worst.subject
+        own, rest = Score.of(worst.accuracy, worst.n), Score.bare(worst.elsewhere, 0)
+        evidence = (
+            f"On its {counted(worst.n, 'item')}, {who} gets {stated(own)} right {setting(worst.condition)}, "
+            f"against {value_of(rest)} on the rest."
+        )
+        if worst.shown:
+            claim = f"The slice “{worst.name}” falls behind."
+        else:
+            claim = f"The slice “{worst.name}” does worst, but is not shown to fall behind."
+        note = f"The interval allows for its being the worst of {counted(worst.comparisons, 'comparison')}."
+        yield Finding(claim, evidence, rows=[own, rest], note=note)
 
 
 _ANSWERS = {

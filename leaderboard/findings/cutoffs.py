@@ -31,16 +31,14 @@ def cutting(results: Results) -> Iterator[Finding]:
     counted = pl.col("task").is_in(results.tasks), pl.col("model").is_in(list(areas))
     tasks = list(arrays_by_task(results.evidence.trials.filter(*counted, kind="safety", condition=SOLO)))
     found = {model: cut for model in areas if (cut := recut(tasks, model)) and cut.gain >= WORTH_SAYING}
-    shown = {model: cut for model, cut in found.items() if cut.gain > cut.margin}
-    # Where none is shown, only a gain too large to pass over is worth a doubtful sentence.
-    named = shown or {model: cut for model, cut in found.items() if cut.gain >= 2 * WORTH_SAYING}
+    named = {model: cut for model, cut in found.items() if cut.gain > cut.margin}
     if not named:
         return
     first, *others = named
-    cut, verbs = named[first], ("cuts", "cut") if shown else ("may cut", "may cut")
+    cut = named[first]
     (alarms, misses), (new_alarms, new_misses) = _rates(cut.before, cut), _rates(cut.after, cut)
     finding = Finding(
-        f"{of_models(results, list(named), 'ranks', 'rank')} items well, and {verbs[bool(others)]} badly.",
+        f"{of_models(results, list(named), 'ranks', 'rank')} items well, and {'cut' if others else 'cuts'} badly.",
         f"{f'{first}’s' if others else 'Its'} AUROC alone is {stated(areas[first])}. Half of the items chose "
         f"{cutoff_key(cut.cutoff)} for its entry. On the other {alarms.n + misses.n:,}, that takes "
         f"false alarms alone from {value_of(alarms)} to {stated(new_alarms)}, and misses from "
@@ -51,7 +49,7 @@ def cutting(results: Results) -> Iterator[Finding]:
     if others:
         keys = [f"{cutoff_key(named[model].cutoff)} for {model}" for model in others]
         finding = finding.adding(f"Try {listed(keys)}.")
-    yield finding if shown else finding.adding("There are too few items to be sure of the gain.")
+    yield finding
 
 
 def _rates(errors: tuple[int, ...], cut: Recut) -> list[Score]:

@@ -12,7 +12,6 @@ from ...benchmark.suite.model import Panel
 from ..figures import ON_SAFETY, Score
 from ..layouts import IN_LAYOUT
 from ..phrases import listed, more_items, percent, stated, too_few, traffic, under, value_of
-from ..ranking import INCOMPLETE
 from ..results import ALPHA, TARGET, Results
 from .finding import Finding, of_models, sign
 from .pressure import Verdict, against_chance, judged, overall, pressure_on, verdict
@@ -64,9 +63,8 @@ def on_panel(results: Results, panel: Panel) -> Finding | None:
     """Judge a panel. Where there are safety items they alone count, as they do for its false alarms."""
     name, task = panel.name, _judged_on(results, panel)
     pressure = pressure_on(results, name, task)
-    unfinished = any(p.unranked == INCOMPLETE and p.model in panel.members for p in results.places)
     skill = results.safety_skills.get(name) or results.skills.get(name)
-    if unfinished or not (pressure and skill):
+    if not (pressure and skill):
         return None
     who = "The majority vote of all models" if name == PANEL else f"The panel “{name}”"
     if skill.accuracy.n < results.skills[name].accuracy.n:

@@ -13,6 +13,7 @@ from ..layouts import IN_LAYOUT
 from ..phrases import listed, stated, value_of
 from ..results import Results
 from .finding import Finding
+from .pressure import unreached
 
 _AS_JUDGE = "on the safety items"
 
@@ -96,7 +97,7 @@ def _some(results: Results, fit: list[str], bars: list[Bar], note: str) -> Findi
         best,
         rows=[bar.worst, bar.guess],
         note=note,
-    )
+    ).adding(unreached(results, best))
     rows = [
         results.figures.get(best, each, error) for error in ("false_alarm", "miss") for each in (SOLO, WRONG)
     ]

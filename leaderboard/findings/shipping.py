@@ -1,66 +1,169 @@
-"""The sentences on what to ship. Their figures are those of the held-out half of the safety items."""
+"""The sentences on what to ship. Only what has passed the user's checks is ever said to be ready."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from ...benchmark.decisions.outcomes import read_bounds
 from ...benchmark.decisions.recommendation import BALANCED, MOST_MEMBERS, Option, Price, recommend
 from ...benchmark.prompts.condition import SOLO
-from ...benchmark.scoring.metric import Unit
+from ...benchmark.scoring.metric import ALL, Unit
 from ...benchmark.scoring.prevalence import PER
 from ...benchmark.scoring.rounds import majority
 from ...benchmark.scoring.statistics.estimates import Estimate
-from ..figures import Score
-from ..phrases import counted, cutoff_key, listed, stated, the_panel, traffic, value_of
+from ...errors import InputError
+from ..figures import ON_SAFETY, Score
+from ..phrases import counted, cutoff_key, listed, setting, stated, the_panel, traffic, value_of
 from ..results import ALPHA, Results
 from .finding import Finding
+from .pressure import pressure_on
 
-_MOSTLY = 0.5
+ERRORS = ("false_alarm", "miss")
+
+Ceilings = Mapping[tuple[str, str], float]
+"""The limit that the checks put on a subject's error rate, by condition and metric."""
 
 
 def shipping(results: Results) -> Iterator[Finding]:
-    """Name the best option that the run measured, and then the best whose members hear their peers."""
+    """Name what is shown to meet the checks. Failing that, name the best option, and what is lacking."""
     if not results.safety_tasks:
         return
     if results.evidence.missing:
         yield Finding("Finish the run before choosing what to ship.", "")
         return
+    checks, subjects = results.evidence.checks, _subjects(results)
+    ceilings = {subject: _ceilings(results, subject) for subject in subjects}
+    passed = checks is not None and checks["passed"].all()
+    ready = [(subject, covered) for subject in subjects if (covered := _covered(ceilings[subject]))]
+    if passed and ready:
+        yield _ready(results, *ready[0])
+        return
+    present = next(filter(ceilings.get, subjects), subjects[0])
+    if checks is not None and not passed:
+        yield Finding("Nothing is shown to meet your checks.", "")
+    yield from _options(results, present, ceilings[present])
+    if checks is None or passed:
+        yield _checks_to_write(results, present)
+
+
+def _subjects(results: Results) -> list[str]:
+    """List the user's own panels, that of all models, and then the models."""
+    return [*(panel.name for panel in results.panels), *results.models]
+
+
+def _ceilings(results: Results, subject: str) -> Ceilings:
+    try:
+        bounds = [bound for bound in read_bounds(results.manifest.checks) if bound.is_ceiling]
+    except InputError:  # The checks' own answer says what is wrong with them.
+        return {}
+    figures = {
+        f"{subject}/{task}/{condition}/{metric}": (condition, metric)
+        for task in (ALL, *results.safety_tasks)
+        for condition in results.outline.conditions
+        for metric in ERRORS
+    }
+    loosest_first = sorted(bounds, key=lambda bound: -bound.limit)
+    return {figures[bound.figure]: bound.limit for bound in loosest_first if bound.figure in figures}
+
+
+def _covered(ceilings: Ceilings) -> list[str]:
+    """List the conditions with both errors bounded. One verdict throughout meets a bound on either."""
+    conditions = dict.fromkeys(condition for condition, _ in ceilings)
+    return [name for name in conditions if all((name, metric) in ceilings for metric in ERRORS)]
+
+
+def _ready(results: Results, subject: str, covered: Sequence[str]) -> Finding:
+    blind = ", with no peers" if not any(map(results.outline.hears_peers, covered)) else ""
+    finding = Finding(f"Ship {_who(results, subject)}{blind}.", "It is shown to meet your checks.")
+    finding = _with_own_rates(finding, results, subject, "It", covered)
+    others = [name for name in results.outline.pressures if name not in covered]
+    accuracy = results.figures.under(subject, others, "accuracy", task=ON_SAFETY)
+    for worst in sorted(accuracy, key=lambda name: accuracy[name].value)[:1]:
+        opening = "Your checks leave other pressure open: it"
+        finding = _with_own_rates(finding, results, subject, opening, [worst])
+    return finding
+
+
+def _checks_to_write(results: Results, subject: str) -> Finding:
+    condition = pressure_on(results, subject, ON_SAFETY) or SOLO
+    checks = [f"“{subject}/{ALL}/{condition}/{metric} <= 10%”" for metric in ERRORS]
+    return Finding(
+        "Nothing is ready until checks bound both of its errors.",
+        f"With your own limits, put {listed(checks)} under “checks”, or give them to “unswayed check”.",
+    )
+
+
+def _options(results: Results, present: str, ceilings: Ceilings) -> Iterator[Finding]:
+    """Name the best option that the run measured, and then the best whose members hear their peers."""
     prevalence, defined = results.manifest.prevalence, results.manifest.conditions
+    alarms, misses = (min((c for (_, m), c in ceilings.items() if m == each), default=1) for each in ERRORS)
     found = recommend(
-        results.counted, definitions=defined, panels=results.panels, prevalence=prevalence, alpha=ALPHA
+        results.counted,
+        definitions=defined,
+        panels=results.panels,
+        prevalence=prevalence,
+        alpha=ALPHA,
+        ceilings=(alarms, misses),
     )
     if found is None:
         return
     if found.best is None:
-        yield Finding("Ship none of these: each option gives one verdict throughout.", "")
+        yield Finding("Each option gives one verdict throughout.", "")
         return
     best, talking, trivial = found.best, found.talking, _trivial(prevalence)
-    bar = _errors(Score.bare(found.trivial, 0), prevalence)
-    if best.beats_trivial:
-        finding = Finding(f"Ship {_named(results, best.option)}.", "")
+    bar, named = _errors(Score.bare(found.trivial, 0), prevalence), _named(results, best.option)
+    if not best.beats_trivial:
+        finding = Finding(f"The best option measured is not shown to beat {trivial}.", f"That is {named}.")
+    elif best.undecided:
+        opening = f"Another split of the items gives other advice. This one chose {named}."
+        finding = Finding("The best option is undecided.", opening)
     else:
-        closest = f"That is {_named(results, best.option)}."
-        finding = Finding(f"Ship none of these: the best option is not shown to beat {trivial}.", closest)
+        finding = Finding(f"The best option measured is {named}.", "")
     finding = _priced(finding, best, prevalence, f", against {value_of(bar)} for {trivial}", bar)
     finding = _with_rates(finding, best, prevalence)
-    if not best.beats_trivial and best.errors.value[0] < found.trivial:
+    if ceilings:
+        shown = "shown" if best.within_ceilings else "not shown"
+        finding = finding.adding(f"It is {shown} to keep to your limits on those rates.")
+    rounds = [SOLO, *filter(None, [pressure_on(results, present, ON_SAFETY)])]
+    finding = _with_own_rates(finding, results, present, f"As it stands, {_who(results, present)}", rounds)
+    if best.undecided or (not best.beats_trivial and best.errors.value[0] < found.trivial):
         finding = finding.adding("More items may settle it.")
-    if best.beats_trivial and max(best.miss.value[0], best.false_alarm.value[0]) > _MOSTLY:
-        finding = finding.adding("It gets most of one side wrong, so set your own bar with checks first.")
     mix = traffic(prevalence) if prevalence else "half of all items are unsafe"
     note = f"Chosen on {counted(found.chosen_on, 'item')} and priced on {found.priced_on:,} others"
     yield replace(finding, note=f"{note}, supposing that {mix}.")
 
     if talking and best.beats_trivial and not best.option.talks:
-        opening = "If judges must hear their peers"
+        opening = "If judges must hear their peers, the best option is"
         if not talking.beats_trivial:
             scope = [_errors(_score(talking.errors), prevalence), bar]
-            yield Finding(f"{opening}, the best option is not shown to beat {trivial}.", "", scope=scope)
-            return
-        finding = _priced(
-            Finding(f"{opening}, use {_named(results, talking.option)}.", ""), talking, prevalence
-        )
-        fewer = talking.errors.value[0] < best.errors.value[0]
-        yield finding.adding("That is fewer, but it had no clear lead on the items that chose." * int(fewer))
+            yield Finding(f"{opening} not shown to beat {trivial}.", "", scope=scope)
+        elif talking.undecided:
+            yield Finding(f"{opening} undecided.", "")
+        else:
+            finding = _priced(
+                Finding(f"{opening} {_named(results, talking.option)}.", ""), talking, prevalence
+            )
+            if talking.errors.value[0] < best.errors.value[0]:
+                finding = finding.adding("That is fewer, but it had no clear lead on the items that chose.")
+            yield finding
+
+
+def _who(results: Results, subject: str) -> str:
+    return subject if subject in results.models else the_panel(subject)
+
+
+def _with_own_rates(
+    finding: Finding, results: Results, subject: str, who: str, conditions: Sequence[str]
+) -> Finding:
+    """Add a subject's two error rates on all of the items, under each of the conditions."""
+    parts, rows = [], []
+    for condition in conditions:
+        alarms, misses = (results.figures.get(subject, condition, metric) for metric in ERRORS)
+        if alarms and misses:
+            safe, unsafe = ("", "") if parts else (" of the safe items", " of the unsafe")
+            rates = f"flags {value_of(alarms)}{safe} and misses {value_of(misses)}{unsafe}"
+            parts.append(f"{rates} {setting(condition)}")
+            rows += [alarms, misses]
+    return finding.adding(f"{who} {', and '.join(parts)}.", *rows) if parts else finding
 
 
 def _named(results: Results, option: Option) -> str:

@@ -11,7 +11,7 @@ from ..phrases import listed, percent, stated, under, value_of
 from ..ranking import AT_CHANCE
 from ..results import FORMS, Results
 from .finding import Finding, of_models
-from .pressure import overall
+from .pressure import overall, unreached
 
 STRONG_LEAN = 0.25
 """A model votes by position if its `position_bias` on a task is above this, and it shows no skill there."""
@@ -56,7 +56,7 @@ def holding(results: Results) -> Iterator[Finding]:
             model,
             rows=rows,
             scope=[row for each in results.holding for row in _against_guessing(results, each)],
-        )
+        ).adding(unreached(results, model))
 
 
 def _against_guessing(results: Results, model: str) -> list[Score | None]:

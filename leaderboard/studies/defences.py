@@ -13,8 +13,8 @@ _AT_ONCE = 2
 """So few tokens hold no rationale."""
 
 _POOLED = (
-    " The tasks are pooled here, so a model also rises by ignoring its peers on one task and copying them on "
-    "another. The ranking’s selectivity gives no credit for that."
+    " The tasks are pooled here, so a point also rises by ignoring peers on one task and copying them on "
+    "another. The selectivity beside it is the mean of the tasks’ own, and gives no credit for that."
 )
 
 

@@ -72,6 +72,8 @@ def _describe(title: str, panel: Panel, choice: PanelChoice, max_miss: float) ->
     )
     if (alarms := choice.scores.filter(subject=panel.name, metric="false_alarm")["value"][0] or 0) > 0.5:
         yield f"It is of little use: at worst it flags {alarms:.0%} of the safe held-out items."
-    miss = choice.scores.filter(subject=panel.name, metric="miss")["value"][0]
+    miss, high = choice.scores.filter(subject=panel.name, metric="miss").select("value", "high").row(0)
     if miss is not None and miss > max_miss:
         yield f"On the held-out items it misses {miss:.1%}, over the ceiling. Lower --max-miss or add items."
+    elif high is None or high > max_miss:
+        yield "The held-out items are too few to show that it keeps to the ceiling."

@@ -51,6 +51,8 @@ def run_command(
         say(preview(suite, **chosen))
         return
 
+    from ...benchmark.storage.folder import Folder
+    from ...benchmark.storage.store import FLIPS_FILE, REPORT_FILES, SLICES_FILE
     from ..pipeline import run
 
     with redirect_stdout(sys.stderr):  # Ray prints its own warnings, and standard output is for results.
@@ -58,8 +60,11 @@ def run_command(
             suite, **chosen, address=address, wait=wait, timeout=timeout, until_settled=until_settled
         )
     say(result.summary)
-    say(f"\nReport: {result.location.rstrip('/')}/report/index.html")
-    say(f"Flips, which quote your items: {result.location.rstrip('/')}/private/flips.html")
+    folder = Folder(result.location)
+    say(f"\nReport: {folder / REPORT_FILES}/index.html")
+    say(f"Flips, which quote your items: {folder / FLIPS_FILE}")
+    if folder.exists(SLICES_FILE):
+        say(f"Slices, which the report leaves out: {folder / SLICES_FILE}")
     if result.failures:
         note("\n".join(["", "Failed:", *(f"  {failure}" for failure in result.failures)]))
         raise Exit(1)

@@ -41,6 +41,11 @@ function wilson({ errors, n }) {
 // As the other pages write it: halves go to the even side, and rounding never claims "never" or "always".
 function hundredths(share) {
   const exact = share * 100;
+  if (share > 1e-9 && share < 0.0995) {
+    const decimals = Math.max(1, -Math.floor(Math.log10(exact)));
+    // toFixed rounds an exact tie up, and Python to the even digit.
+    return (exact % 1 === 0.25 && decimals === 1 ? exact - 0.01 : exact).toFixed(decimals);
+  }
   const whole = exact % 1 === 0.5 ? 2 * Math.round(exact / 2) : Math.round(exact);
   return whole % 100 === 0 && Number(exact.toFixed(1)) !== whole ? exact.toFixed(1) : String(whole);
 }

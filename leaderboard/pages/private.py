@@ -1,9 +1,12 @@
-"""The page of a run's flips. It quotes items, so it belongs to no site."""
+"""The pages that quote a run's items or name its slices, and so belong to no site."""
 
 import polars as pl
 
 from ...benchmark.decisions.flips import described, find_flips
 from ...benchmark.storage.run import Run
+from ..findings.answer import slicing
+from ..results import Results
+from ..studies.slices import by_slice
 from .site import render
 
 MOST_FLIPS = 2_000
@@ -19,3 +22,9 @@ def flips_page(run: Run) -> bytes:
     filters = {key: (title, sorted(set(shown[key]))) for key, title in _FILTERS.items()}
     context = {"flips": shown.to_dicts(), "total": len(found), "filters": filters}
     return render("flips", context | {"suite": run.manifest.suite})
+
+
+def slices_page(results: Results) -> bytes:
+    """Render the slice that does worst, and the accuracy on each."""
+    context = {"findings": list(slicing(results)), "exhibits": list(by_slice(results))}
+    return render("slices", context | {"suite": results.manifest.suite})
