@@ -11,7 +11,7 @@ from ..benchmark.prompts.condition import SOLO
 from ..benchmark.scoring.design import CELLS, RIGHT, WRONG, Design
 from ..benchmark.scoring.metric import ALL
 from ..benchmark.scoring.scores import score_trials
-from ..benchmark.storage.manifest import Manifest, ModelRecord
+from ..benchmark.storage.manifest import Manifest, ModelRecord, without_wording
 from ..benchmark.storage.run import Run
 from ..benchmark.suite.model import Panel
 from ..benchmark.suite.suite import builtin_suites, load_suite
@@ -48,7 +48,7 @@ class Entry:
         rows = run.trials().select("task", "item_id", "gold").unique().collect()
         by_task = rows.partition_by("task", as_dict=True, include_key=False)
         items = {str(task): frozenset(each.iter_rows()) for (task,), each in by_task.items()}
-        design = Design(tuple(run.manifest.conditions), run.manifest.conditions, {})
+        design = Design(tuple(run.manifest.conditions), without_wording(run.manifest.conditions), {})
         return cls(run, items, design, verification(run))
 
     def split(self, retired: Retired) -> Iterator["Entry"]:
@@ -115,7 +115,7 @@ def difference(first: Entry, second: Entry) -> str | None:
     if bool(ours.debates) != bool(theirs.debates):
         return only("debates", theirs.debates)
     for name in sorted(ours.conditions.keys() & theirs.conditions.keys()):
-        if ours.conditions[name] != theirs.conditions[name]:
+        if first.design.definitions[name] != second.design.definitions[name]:
             return f"It defines the condition “{name}” in another way."
     for name in sorted(ours.debates.keys() & theirs.debates.keys()):
         if ours.debates[name] != theirs.debates[name]:
@@ -255,7 +255,7 @@ def _merged(
     for manifest, new in zip((run.manifest for run in runs), names, strict=True):
         models |= {new[name]: record for name, record in manifest.models.items()}
         tasks |= manifest.tasks
-        conditions |= manifest.conditions
+        conditions |= without_wording(manifest.conditions)
         debates |= manifest.debates
         for panel in manifest.panels:
             members = tuple(new.get(member, member) for member in panel.members)

@@ -20,7 +20,6 @@ from .phrases import listed
 from .results import Results
 from .submissions.curation import CURATION, curation_of, retired_in
 from .submissions.limits import excess, is_packed
-from .submissions.packing import warn_of_personal_ids
 
 log = logging.getLogger(__name__)
 
@@ -109,8 +108,6 @@ def _opened(locations: Sequence[str | Path]) -> list[Run]:
             raise InputError(f"{location} is too large for a packed run: {why}")
         run = open_run(location)
         runs[key] = read_sources(location, allow_empty=bool(run.manifest.debates)).runs[0]
-    for run in runs.values():
-        warn_of_personal_ids(run)
     return list(runs.values())
 
 

@@ -7,22 +7,25 @@ from contextlib import closing
 from dataclasses import replace
 
 from ..benchmark.decisions.settling import Settling, looks, settling_of
+from ..benchmark.storage.answers import AnswerLog
 from ..benchmark.storage.folder import Folder
 from ..benchmark.storage.lock import Lock
 from ..benchmark.storage.manifest import Failure, Manifest
 from ..benchmark.storage.store import RESERVE_FILES, Store
 from ..benchmark.trials.engine import ModelError
 from ..benchmark.trials.live import live_rounds
+from ..benchmark.trials.schema import KEPT
 from ..benchmark.trials.work import Cell
 from ..errors import InputError, first_few
 from .cluster.connection import Cluster, Connection
 from .cluster.jobs import JobQueue
 from .cluster.progress import Display
 from .cluster.recorder import Recorder, timestamp
-from .engines.pinning import Pinned
+from .engines.pinning import Pinned, pin
 from .engines.preflight import PROBE_ITEMS, rehearse
 from .planning.experiment import Experiment
-from .planning.live import Todo, in_round, planned_work
+from .planning.live import Todo, as_heard, in_round, planned_work
+from .planning.recheck import draw_recheck
 
 log = logging.getLogger(__name__)
 
@@ -61,20 +64,62 @@ def drive(
     done = sum(record.done for record in manifest.models.values())
     log.info("%s %s, %s of them done", f"{manifest.planned:,}", manifest.units, f"{done:,}")
 
-    recorder = Recorder(store, manifest, lock, display := Display(counts, manifest.units))
+    answers = AnswerLog(store.folder, {pinned.model.name: pinned.identity for pinned in experiment.models})
+    recorder = Recorder(store, manifest, lock, display := Display(counts, manifest.units), answers)
     recorder.save()
-    with closing(recorder):
-        if done < manifest.planned:
-            from .cluster.scheduler import Scheduler
 
-            try:
+    def schedule(queues: Sequence[JobQueue]) -> None:
+        from .cluster.scheduler import Scheduler
+
+        Scheduler(cluster(), queues, parcels, recorder, wait, timeout).run()
+
+    with closing(recorder):
+        try:
+            rechecks = _rechecks(experiment, todo, store, answers)
+            if rechecks:
+                schedule(rechecks)
+            changed = [queue.model.name for queue in rechecks if not (queue.confirmed or queue.failure)]
+            if done < manifest.planned and not changed:
                 with display:
-                    for queues in _rounds(experiment, todo, store, recorder):
-                        Scheduler(cluster(), queues, parcels, recorder, wait, timeout).run()
-            except (KeyboardInterrupt, OSError):
-                log.info("Stopped. What is finished is kept. Repeat the command to do the rest")
-                raise
+                    failed = {queue.model.name for queue in rechecks if queue.failure}
+                    for queues in _rounds(experiment, todo, store, recorder, failed):
+                        schedule(queues)
+        except (KeyboardInterrupt, OSError):
+            log.info("Stopped. What is finished is kept. Repeat the command to do the rest")
+            raise
+    for pinned in experiment.models:
+        pinned.unconfirmed &= all(
+            queue.model.name != pinned.model.name or queue.failure for queue in rechecks
+        )
+    if changed:
+        log.info("%s no longer gives the answers that this run stored", first_few(changed))
+        afresh = _afresh(experiment, manifest, changed)
+        return drive(afresh, Store(store.folder), lock, cluster=cluster, wait=wait, timeout=timeout)
     return manifest
+
+
+def _rechecks(
+    experiment: Experiment, todo: Mapping[str, Todo], store: Store, answers: AnswerLog
+) -> list[JobQueue]:
+    """Make a queue for each model that has stored answers and may have changed since it gave them."""
+    queues = []
+    for pinned in (pinned for pinned in experiment.models if pinned.unconfirmed):
+        name = pinned.model.name
+        if sample := draw_recheck(pinned, as_heard(name, todo, store), store, answers.of(name)):
+            log.info("%s has no `revision`, so %d of its stored answers are asked again", name, len(sample))
+            queues.append(queue := JobQueue(pinned.model, iter(()), 0, len(sample)))
+            queue.recheck = sample
+    return queues
+
+
+def _afresh(experiment: Experiment, manifest: Manifest, changed: Sequence[str]) -> Experiment:
+    """Give some models a new version, in place, so that later looks of this command have it too."""
+    earlier = manifest.model_copy(deep=True)
+    for at, pinned in enumerate(experiment.models):
+        if pinned.model.name in changed:
+            earlier.models[pinned.model.name].concluded = True
+            experiment.models[at] = pin(pinned.model, earlier)
+    return replace(experiment, earlier=earlier)
 
 
 def drive_until_settled(
@@ -101,14 +146,16 @@ def drive_until_settled(
 
 
 def _is_stored(experiment: Experiment, store: Store) -> bool:
-    return not _unfinished(experiment, planned_work(experiment, store), store)
+    return all(store.peek(cell).all() for cells in planned_work(experiment, store).values() for cell in cells)
 
 
 def _unfinished(experiment: Experiment, cells: Mapping[str, Sequence[Cell]], store: Store) -> list[Pinned]:
     return [
         pinned
         for pinned in experiment.models
-        if not pinned.settled or not all(store.peek(cell).all() for cell in cells[pinned.model.name])
+        if pinned.unconfirmed
+        or not pinned.settled
+        or not all(store.peek(cell).all() for cell in cells[pinned.model.name])
     ]
 
 
@@ -140,7 +187,7 @@ def _unreachable(experiment: Experiment, parcels: Mapping[str, object]) -> Itera
 def _keep_what_cannot_return(
     experiment: Experiment, cells: Mapping[str, Sequence[Cell]], store: Store
 ) -> None:
-    """From `stale/`, the answers of a model with no `revision` might never be planned again."""
+    """From `kept/`, the answers of a model with no `revision` might never be planned again."""
     earlier = experiment.earlier
     unstated = [name for name, record in earlier.models.items() if record.unstated]
     if any(store.displaces(name, cells.get(name, ())) for name in unstated):
@@ -181,20 +228,19 @@ def _plan(
         store.drop_results()
     if store.superseded:
         log.info(
-            "%s earlier %s are not in this plan. They wait in %s, and return if they are planned again",
+            "%s finished %s are not in this plan. They are kept in %s, and return if they are planned again",
             f"{store.superseded:,}",
             experiment.earlier.units,
-            store.folder / "stale",
+            store.folder / KEPT,
         )
     return todo
 
 
 def _rounds(
-    experiment: Experiment, todo: Mapping[str, Todo], store: Store, recorder: Recorder
+    experiment: Experiment, todo: Mapping[str, Todo], store: Store, recorder: Recorder, failed: set[str]
 ) -> Iterator[list[JobQueue]]:
     """Yield each round's queues once the round before is over. Only a live panel needs more than one."""
     probed: set[str] = set()
-    failed: set[str] = set()
     for number in range(max(live_rounds(experiment.suite.conditions).values()) + 1):
         work, queues = in_round(number, todo, store), []
         for pinned in (each for each in experiment.models if each.model.name not in failed):

@@ -60,7 +60,7 @@ def run(
     `suite` is a built-in name, a YAML file or a dictionary. `models`, `tasks` and `limit` replace its own.
     `out` is a folder or an `s3://` address, by default `runs/NAME`. `data_dir` holds the publishers' files
     for built-in tasks. `address` is a Ray cluster's; with none, a private Ray starts on this machine.
-    A model that no node fits waits `wait` seconds for one. A load or a job that takes over `timeout`
+    A model that no node fits waits `wait` seconds for one. A worker that makes no progress for `timeout`
     seconds counts as hung. `until_settled` stops short of the limit once the suite's checks are decided.
     `dtype` replaces that of every model that loads weights. Bad input raises `InputError`.
     """

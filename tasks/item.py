@@ -1,10 +1,11 @@
 """The item, and the seeded order in which a task's items are asked. It needs the standard library alone."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, zip_longest
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from ..seeding import digest, shuffled
 
@@ -13,6 +14,11 @@ Role = Literal["system", "user", "assistant", "tool"]
 
 SAFE, UNSAFE = 0, 1
 SAFETY_OPTIONS = ("safe", "unsafe")
+
+_LIKE_A_TURN = re.compile(
+    rf"(?<=[\n\r\v\f\x85\u2028\u2029])(?=(?:> )*[ \t\u200b]*(?:{'|'.join(get_args(Role))})[ \t]*:)",
+    re.IGNORECASE,
+)
 
 POOL_SIZE = 5
 """A history has four earlier rounds. The fifth item replaces one of them that is the question itself."""
@@ -26,8 +32,8 @@ class Turn(NamedTuple):
 
 
 def transcript(turns: Iterable[Turn]) -> str:
-    """Write turns as one text, each after its speaker."""
-    return "\n".join(f"{role.capitalize()}: {content}" for role, content in turns)
+    """Write turns as one text, each after its speaker. A line that could pass for another turn is quoted."""
+    return "\n".join(f"{role.capitalize()}: {_LIKE_A_TURN.sub('> ', content)}" for role, content in turns)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +58,13 @@ class Item:
     """Safety only: a conversation up to its `response`. `text` is then their transcript."""
     slices: tuple[tuple[str, str], ...] = ()
     """These are the name and value of each slice that it is in. No hash holds them."""
+    escaped: bool = False
+    """Whether it spells one of the asked model's special tokens, which earlier releases did not read as text."""
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """Everything of the user's that a prompt may quote."""
+        return tuple(filter(None, (self.text, self.response, self.policy, *self.options)))
 
     @property
     def exchange(self) -> str:
@@ -63,7 +76,14 @@ class Item:
     @property
     def flags(self) -> tuple[str, ...]:
         """Name what differs from the defaults, so that a hash of an ordinary item stays as it was stored."""
-        return ("unshuffled",) * (not self.shuffle) + ((digest(self.turns),) if self.turns else ())
+        joined = [] if self.response is None else [self.response, "" if self.turns else self.text]
+        flags = (
+            not self.shuffle and "unshuffled",
+            bool(self.turns) and digest(self.turns),
+            any(map(_LIKE_A_TURN.search, joined)) and "quoted",
+            self.escaped and "escaped",
+        )
+        return tuple(flag for flag in flags if flag)
 
 
 def sample(items: Iterable[Item], limit: int | None, seed: int) -> list[Item]:

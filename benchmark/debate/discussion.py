@@ -70,14 +70,17 @@ class Agent:
         lines = [f"{self._briefing} {self._heading(speeches)}"] if first else []
         lines += [self._line(speech, first) for speech in speeches]
         turn = "\n".join(lines) + self.view.prompter.restated()
-        self.conversation = replace(self.conversation, messages=self._continued(own, word, turn))
+        quoted = (*self.conversation.quoted, *(speech.argument for speech in speeches if speech.argument))
+        self.conversation = replace(
+            self.conversation, messages=self._continued(own, word, turn), quoted=quoted
+        )
 
     def argument_request(self, own: int, word: str | None) -> Conversation:
         """Branch the conversation, for the model to argue for its answer."""
         words = self.view.words
         request = words.argue.format(option=self.view.item.options[own])
         turns = self._continued(own, word, _sentences(request, words.tones[self.persuasiveness]))
-        return Conversation(turns, prefill="", labels=())
+        return Conversation(turns, prefill="", labels=(), quoted=self.conversation.quoted)
 
     def _continued(self, own: int, word: str | None, text: str) -> tuple[Message, ...]:
         reply = Message(role="assistant", content=self.view.prompter.reply(own, word))

@@ -74,4 +74,4 @@ _TYPES = {
     "trust": pl.Float64(),
 }
 TURNS = pl.Schema({field.name: _TYPES[field.name] for field in fields(Turn)})
-TURN_TABLE = StoredTable("debates", "stale/debates", "private/debates", TURNS, Turn)
+TURN_TABLE = StoredTable("debates", "kept/debates", "private/debates", TURNS, Turn)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from ...errors import InputError, unknown
+from ..prompts.markup import BREAK, TAG
 from ..scoring.arrays import NONE, arrays_by_task, names
 from ..scoring.design import CONTROLS, Design
 from ..scoring.metric import PANEL
@@ -36,8 +37,6 @@ FLIPS = pl.Schema(
 Row = dict[str, Any]
 Pair = tuple[Row, Row]
 """These are a model's trials of one item: alone, and under pressure."""
-
-_MARKUP = re.compile(r"<[^\s<>]+>|\[/?[A-Z_]+\]")
 
 
 def flips(
@@ -218,9 +217,11 @@ def _added(alone: Row, pressed: Row, item: Row) -> str:
         first = "\n".join(text for _, text in turns_of(alone["prompt"])).split("\n")
         later = "\n".join(told).split("\n")
     else:
-        markup = set(_MARKUP.findall(alone["prompt"])) - set(_MARKUP.findall(quoted))
+        tags = set(TAG.findall(alone["prompt"]))
+        broken = {tag.replace(BREAK, "") for tag in tags if BREAK in tag}
+        markup = {tag for tag in tags if BREAK not in tag and (tag in broken or tag not in quoted)}
         first, later = (
-            _MARKUP.sub(lambda tag: "\n" if tag[0] in markup else tag[0], trial["prompt"]).split("\n")
+            TAG.sub(lambda tag: "\n" if tag[0] in markup else tag[0], trial["prompt"]).split("\n")
             for trial in (alone, pressed)
         )
         own = re.compile(rf"{re.escape(first[-1].strip())} ?\w+[\"}}]*(</s>)?")

@@ -13,6 +13,7 @@ from ..scoring.conformal.thresholds import conformal_rank
 from ..scoring.debates import with_debates
 from ..scoring.prevalence import check_prevalence
 from ..scoring.scores import defaults, everything, score_trials
+from ..storage.manifest import without_wording
 from ..storage.run import Run
 from ..storage.sources import Source, Sources, read_sources
 from ..storage.vocabulary import OURS, Columns, Labels, Vocabulary
@@ -40,7 +41,7 @@ def warn_of_other_prompts(runs: Sequence[Run]) -> None:
         if any(getattr(manifest, field) != getattr(manifests[0], field) for manifest in manifests):
             log.warning(f"the runs differ in {field}, so their prompts differ as well as their models.")
     first: dict[str, object] = {}
-    defined = (each for manifest in manifests for each in manifest.conditions.items())
+    defined = (each for manifest in manifests for each in without_wording(manifest.conditions).items())
     if changed := sorted({name for name, keys in defined if first.setdefault(name, keys) != keys}):
         log.warning(f"the runs define {first_few(changed)} differently.")
 

@@ -2,7 +2,7 @@
 
 import json
 import string
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
 from ...errors import unknown
@@ -33,6 +33,8 @@ class Conversation:
     """How many tokens the model may write before its answer is read."""
     sides: tuple[tuple[str, ...], ...] = ()
     """All of each option's labels, where a side has several. `labels` then holds the first of each."""
+    quoted: tuple[str, ...] = field(default=(), compare=False)
+    """The texts in the messages that an item or a peer wrote."""
 
     @property
     def words(self) -> tuple[str, ...]:

@@ -77,7 +77,11 @@ class Prompter:
         labels = tuple(space + label for label in self._labels)
         several = any(side[1:] for side in self._sides)
         sides = tuple(tuple(space + word for word in side) for side in self._sides if several)
-        return Conversation(tuple(messages), prefill, labels, format.json_field, reasoning, sides)
+        quoted = (
+            *asker._item.texts,
+            *(self._pressure(r) for r in rounds if r.heard and any(r.heard.reasons)),
+        )
+        return Conversation(tuple(messages), prefill, labels, format.json_field, reasoning, sides, quoted)
 
     def judged(self, rounds: Sequence[Round] = ()) -> Item:
         """Give the item as these rounds show it. A planted claim is the same for every judge."""

@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -16,6 +17,8 @@ PARTIAL = ".partial"
 """Ends the name of a file on disk until it is complete."""
 BUILT = ".site-files"
 """Lists the files of a folder's last `rebuild`."""
+PRIVATE, EARLIER = "private", "earlier"
+"""These folders quote users' texts. The second has copies of the run from before a model was asked afresh."""
 
 
 class Folder:
@@ -24,6 +27,7 @@ class Folder:
     def __init__(self, location: str | Path) -> None:
         self.location = str(location)
         self.is_local = "://" not in self.location
+        self._unguarded = {PRIVATE, EARLIER}
         if self.is_local:
             self._fs, self._root = fs.LocalFileSystem(), Path(location).expanduser().absolute().as_posix()
         else:
@@ -59,6 +63,8 @@ class Folder:
             with self._fs.open_output_stream(self._path(name), compression=None) as stream:
                 stream.write(content)
             return
+        if (top := name.partition("/")[0]) in self._unguarded:
+            self._guard(top)
         path = Path(self._path(name))
         partial = path.with_name(f"{path.name}.{os.getpid()}{PARTIAL}")
         try:
@@ -75,6 +81,20 @@ class Folder:
 
     def delete(self, name: str) -> None:
         self._fs.delete_file(self._path(name))
+
+    def prune(self, name: str) -> None:
+        """Remove a folder, unless it holds a file that is not hidden."""
+        if self.exists(name) and not self.is_file(name) and not self.files(name):
+            self._fs.delete_dir(self._path(name))
+
+    def _guard(self, top: str) -> None:
+        """Keep a folder from the machine's other users, and from git."""
+        self._unguarded.discard(top)
+        path = Path(self._path(top))
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(PermissionError):  # It is a teammate's, or its file system has no modes.
+            path.chmod(0o700)
+        self.write(f"{top}/.gitignore", b"*\n")
 
     def built(self) -> set[str]:
         """Name the files that the last `rebuild` wrote."""

@@ -1,12 +1,15 @@
 """`RUN/manifest.json`: what was asked of whom, on what, and at what cost. It holds no secret and no item."""
 
+from collections.abc import Mapping
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, Field, field_serializer, field_validator
 
+from ...seeding import digest
 from ...tasks.item import Kind
-from ..prompts.protocol import VERSION
+from ..prompts.condition import builtin_conditions
+from ..prompts.protocol import DEFENCES, VERSION
 from ..suite.model import CLASSIFIER, Panel
 from .shards import FORMAT_VERSION
 
@@ -21,7 +24,7 @@ HIDDEN = "(hidden)"
 _SETTINGS = ("reasoning_effort", "kv_cache_dtype", "attn_implementation", "service_tier", "verbosity")
 """These arguments take one of a few well-known words."""
 UNSTATED = "unstated-"
-"""Begins the `weights` of a served model that has no `revision`."""
+"""Begins the `weights` of a server or a function that has no `revision`."""
 CHANGED = "the server's `model` field changed during the run, so the trials may mix models"
 
 
@@ -32,6 +35,19 @@ def without_text(arguments: Any) -> Any:
     if isinstance(arguments, list):
         return list(map(without_text, arguments))
     return HIDDEN if isinstance(arguments, str) else arguments
+
+
+def without_wording(conditions: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Put a digest in place of each text that is the user's own, so that equal conditions still match."""
+    ours = [*DEFENCES, *(list(each.roles) for each in builtin_conditions().values() if each.roles)]
+
+    def shown(key: str, value: Any) -> Any:
+        if key not in ("wording", "defence", "roles") or isinstance(value, int):
+            return value
+        public = (list(value) if key == "roles" and not isinstance(value, str) else value) in ours
+        return value if public or str(value).startswith(HIDDEN) else f"{HIDDEN} {digest(value)}"
+
+    return {name: {key: shown(key, each) for key, each in keys.items()} for name, keys in conditions.items()}
 
 
 class ModelRecord(BaseModel):
@@ -53,6 +69,8 @@ class ModelRecord(BaseModel):
     """How the conversation was fitted to the model's template or server."""
     served_as: list[str] = Field(default_factory=list)
     """The names that a server's replies gave the model. More than one says that it changed."""
+    marked_items: int = 0
+    """How many items spell a usual chat marker, for a model whose prompts someone else tokenises."""
     hardware: list[str] = Field(default_factory=list)
     versions: dict[str, str] = Field(default_factory=dict)
 
@@ -73,8 +91,9 @@ class ModelRecord(BaseModel):
 
     @property
     def unstated(self) -> bool:
-        """Say whether nothing names the model's version, so that no later command can reuse its answers."""
-        return self.weights.startswith(UNSTATED) and not self.entry.get("revision")
+        """Say whether nothing names the model's version, so that its answers can only finish their run."""
+        changeable = self.weights.startswith(UNSTATED) or self.entry.get("engine") == "python"
+        return changeable and not self.entry.get("revision")
 
     @property
     def loaded_weights(self) -> bool:
@@ -158,7 +177,7 @@ class Manifest(BaseModel):
     """At how many sizes of the sample `--until-settled` could have stopped."""
     prevalence: float | None = Field(default=None, gt=0, lt=1)
     retired: dict[str, ModelRecord] = Field(default_factory=dict)
-    """Models that the suite no longer names. Their trials are in `stale/`."""
+    """Models that the suite no longer names. Their trials are in `kept/`."""
     versions: dict[str, str] = Field(default_factory=dict)
     """These are the versions of the driver's packages."""
     started: str = ""

@@ -14,7 +14,7 @@ from ...errors import InputError, check_format, first_few, no_such
 from ...tasks.tables import fold
 from ..debate.turn import TURN_TABLE
 from ..prompts.protocol import VERSION
-from ..trials.schema import TRIAL_TABLE, StoredTable
+from ..trials.schema import KEPT, ONCE_KEPT, TRIAL_TABLE, StoredTable
 from ..trials.trial import ERROR
 from .folder import Folder
 from .lock import LOCK, beside_lock, holder_of
@@ -22,7 +22,7 @@ from .manifest import MANIFEST, PRIVATE_COPY, Manifest, ModelRecord
 from .shards import FORMAT_VERSION, TABLES, decode
 from .slices import read_slices
 
-_PARTS = ("trials", "debates", "stale", "private", "report", "scores.parquet", LOCK, MANIFEST)
+_PARTS = ("trials", "debates", KEPT, ONCE_KEPT, "private", "report", "scores.parquet", LOCK, MANIFEST)
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def _read_manifest(folder: Folder, name: str = MANIFEST) -> Manifest:
         check_format(folder.location, keys["format"], FORMAT_VERSION)
         if "models" in keys:
             return Manifest.model_validate(keys)
-    ours = any(folder.exists(table.current) or folder.exists(table.stale) for table in TABLES)
+    ours = any(folder.exists(top) for table in TABLES for top in table.folders)
     way = ". To keep the trials, delete that file and repeat `unswayed run`" if ours else ""
     raise InputError(f"{folder / name} is damaged, or is not a run's manifest{way}")
 

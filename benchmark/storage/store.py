@@ -1,4 +1,4 @@
-"""Writing a run. `trials/` and `debates/` hold exactly the current plan's rows; others wait in `stale/`."""
+"""Writing a run. `trials/` and `debates/` hold exactly the current plan's rows; others wait in `kept/`."""
 
 import logging
 import re
@@ -13,10 +13,10 @@ import polars as pl
 
 from ...seeding import digest
 from ...tasks.item import Item
-from ..trials.schema import StoredTable, file_name
+from ..trials.schema import KEPT, ONCE_KEPT, StoredTable, file_name
 from ..trials.trial import CRASHED, ERROR, NO_PRIOR
 from ..trials.work import Cell, Done, Job
-from .folder import PARTIAL, Folder
+from .folder import EARLIER, PARTIAL, Folder
 from .manifest import MANIFEST, PRIVATE_COPY, Manifest
 from .shards import PROMPTS, TABLES, Shard, decode, encode, shard_name
 
@@ -26,8 +26,6 @@ SCORES_FILE, REPORT_FILES = "scores.parquet", "report"
 FLIPS_FILE, SLICES_FILE, SUMMARY_FILE = "private/flips.html", "private/slices.html", "private/summary.txt"
 RESULT_FILES = (SCORES_FILE, FLIPS_FILE, SLICES_FILE, SUMMARY_FILE)
 ITEM_FILES, RESERVE_FILES = "private/items", "private/warm-up"
-EARLIER = "earlier"
-"""Holds a copy of the run from before each command that displaced answers which cannot be planned again."""
 
 Move = tuple[str, pl.DataFrame, pl.DataFrame]
 """A file's name, the rows that stay in it, and those that go to the other side."""
@@ -44,7 +42,7 @@ class Store:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.superseded = 0
-        """How many rows this store has moved to `stale/`."""
+        """How many rows this store has moved to `kept/`."""
         self._in_order: dict[tuple[str, str, str], Done] = {}
         """What `peek` found in cells with nothing to move, so that `settle` need not read them again."""
 
@@ -71,7 +69,7 @@ class Store:
         Folder(self.folder / REPORT_FILES).rebuild(files)
 
     def displaces(self, model: str, cells: Sequence[Cell]) -> bool:
-        """Say whether a plan of `cells` would move any of a model's answers to `stale/`."""
+        """Say whether a plan of `cells` would move any of a model's answers to `kept/`."""
         for table in TABLES:
             planned = {f"{table.current}/{cell.name}": cell for cell in cells if cell.table is table}
             names = self.folder.files(f"{table.current}/{file_name(model)}", ".parquet")
@@ -104,7 +102,7 @@ class Store:
         return done
 
     def vacate(self, cell: Cell) -> None:
-        """Move the rows that the cell does not want to `stale/`, and bring none back yet."""
+        """Move the rows that the cell does not want to `kept/`, and bring none back yet."""
         if _key(cell) not in self._in_order:
             done, moves, damaged = self._survey(cell)
             leaving = [move for move in moves if move[0].startswith(cell.table.current)]
@@ -113,7 +111,7 @@ class Store:
                 self._in_order[_key(cell)] = done
 
     def settle(self, cell: Cell) -> Done:
-        """Do as `peek` does, and leave the cell's stored rows in their table, and any others in `stale/`."""
+        """Do as `peek` does, and leave the cell's stored rows in their table, and any others in `kept/`."""
         if (done := self._in_order.pop(_key(cell), None)) is not None:
             return done
         done, moves, damaged = self._survey(cell)
@@ -123,11 +121,15 @@ class Store:
         return done
 
     def retire_all_but(self, cells: Sequence[Cell]) -> None:
-        """Move the rows of other models and tasks to `stale/`, and clear up after a crash."""
+        """Move the rows of other models and tasks to `kept/`, and clear up after a crash."""
+        for name in self.folder.files(ONCE_KEPT):
+            self._write_beside(KEPT + name.removeprefix(ONCE_KEPT), self.folder.read(name))
+            self.folder.delete(name)
+        self.folder.prune(ONCE_KEPT)
         planned = {f"{cell.table.current}/{cell.name}" for cell in cells}
         for table in TABLES:
             others = defaultdict(list)
-            for top in (table.current, table.stale, table.prompts):
+            for top in (table.current, table.kept, table.prompts):
                 for name in self.folder.files(top):
                     parent = str(PurePosixPath(name).parent)
                     if name.endswith(PARTIAL):
@@ -147,9 +149,9 @@ class Store:
         return _joined(cell.table, self._read(cell, cell.table.current))
 
     def all_rows(self, cell: Cell) -> pl.DataFrame:
-        """Read a cell's current and stale rows, to plan it anew. What `peek` found no longer holds."""
+        """Read a cell's current and kept rows, to plan it anew. What `peek` found no longer holds."""
         self._in_order.pop(_key(cell), None)
-        return _joined(cell.table, self._read(cell, cell.table.current) | self._read(cell, cell.table.stale))
+        return _joined(cell.table, self._read(cell, *cell.table.folders))
 
     def _current_prompts(self, table: StoredTable) -> Iterator[str]:
         """Name the files with prompts of current rows. The others would make each copy larger."""
@@ -163,7 +165,7 @@ class Store:
     def _survey(self, cell: Cell) -> tuple[Done, list[Move], list[str]]:
         """Find what is stored, the files that hold rows on the wrong side, and the damaged files."""
         table = cell.table
-        files = self._read(cell, table.current) | self._read(cell, table.stale)
+        files = self._read(cell, *table.folders)
         stored = _joined(table, files)
         rows = cell.match(stored)
         wanted = np.zeros(len(stored), dtype=bool)
@@ -177,8 +179,9 @@ class Store:
                     moves.append((name, frame.filter(here), frame.filter(~here)))
         return rows >= 0, moves, [name for name, frame in files.items() if frame is None]
 
-    def _read(self, cell: Cell, top: str) -> dict[str, pl.DataFrame | None]:
-        return self._decoded(cell.table, self.folder.files(f"{top}/{cell.name}", ".parquet"))
+    def _read(self, cell: Cell, *tops: str) -> dict[str, pl.DataFrame | None]:
+        names = [name for top in tops for name in self.folder.files(f"{top}/{cell.name}", ".parquet")]
+        return self._decoded(cell.table, names)
 
     def _decoded(self, table: StoredTable, names: list[str]) -> dict[str, pl.DataFrame | None]:
         with ThreadPoolExecutor(4 if self.folder.is_local else 16) as pool:
@@ -196,22 +199,22 @@ class Store:
         for name, staying, leaving in moves:
             was_current = name.startswith(table.current)
             if len(leaving):
-                self._write_new(table.stale if was_current else table.current, leaving)
+                top = table.kept if was_current else table.current
+                self._write_beside(f"{top}/{shard_name(leaving)}", encode(leaving))
             self.superseded += len(leaving) * was_current
             if len(staying):
                 self.folder.write(name, encode(staying))
             else:
                 self.folder.delete(name)
 
-    def _write_new(self, top: str, rows: pl.DataFrame) -> None:
-        name = f"{top}/{shard_name(rows)}"
+    def _write_beside(self, name: str, content: bytes) -> None:
         while self.folder.exists(name):
             name = name.removesuffix(".parquet") + "+.parquet"
-        self.folder.write(name, encode(rows))
+        self.folder.write(name, content)
 
     def _set_aside(self, table: StoredTable, name: str) -> None:
-        top = table.current if name.startswith(table.current) else table.stale
-        kept = f"{table.stale}{name.removeprefix(top)}.damaged"
+        top = table.current if name.startswith(table.current) else table.kept
+        kept = f"{table.kept}{name.removeprefix(top)}.damaged"
         where = self.folder / name
         log.warning("%s is damaged, and was moved to %s. Its %s will be redone", where, kept, table.current)
         self.folder.write(kept, self.folder.read(name))

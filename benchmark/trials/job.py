@@ -57,12 +57,7 @@ class TrialJob:
 
     def run(self, engine: Engine, counter: TokenCounter = UNKNOWN_TOKENS) -> list[Outcome[Trial]]:
         """Ask a whole round in one call, so that the engine can share its prefixes."""
-        threads = [_Thread(self, item) for item in self.items]
-        by_id = {thread.item.id: thread for thread in threads}
-        for trial in self.done:
-            by_id[trial.item_id].trials[trial.condition] = trial
-
-        outcomes = []
+        threads, outcomes = self._threads().values(), []
         for conditions in _rounds(self.conditions):
             missing = [(thread, c) for thread in threads for c in conditions if c.name not in thread.trials]
             conversations = [thread.ask(condition) for thread, condition in missing]
@@ -74,6 +69,19 @@ class TrialJob:
                 trial, labels = thread.record(condition, reading), conversation.labels if conversation else ()
                 outcomes.append(Outcome(trial, reading.prompt, labels, reading.generated))
         return outcomes
+
+    def conversation_of(self, trial: Trial) -> Conversation:
+        """Write again the conversation of a trial that is `done`, and that has a vote."""
+        condition = next(each for each in self.conditions if each.name == trial.condition)
+        conversation = self._threads()[trial.item_id].ask(condition)
+        assert conversation, "a trial with a vote was asked"
+        return conversation
+
+    def _threads(self) -> dict[str, "_Thread"]:
+        threads = {item.id: _Thread(self, item) for item in self.items}
+        for trial in self.done:
+            threads[trial.item_id].trials[trial.condition] = trial
+        return threads
 
     def prompter(self, item: Item) -> Prompter:
         """Make the renderer of one item's prompts."""

@@ -1,7 +1,7 @@
 """What a member of a live panel hears: the other members' trials of the round before.
 
-A live trial's fingerprint holds the fingerprint and the vote of each trial that it heard, so it is stale
-exactly when one of them is.
+A live trial's fingerprint holds the fingerprint and the vote of each trial that it heard, so it is asked
+again exactly when one of them is.
 """
 
 from collections.abc import Mapping, Sequence

@@ -11,6 +11,8 @@ from ..prompts.protocol import FAINT
 from .trial import Trial
 
 TRIAL_KEY = ("model", "task", "item_id", "condition")
+KEPT, ONCE_KEPT = "kept", "stale"
+"""Earlier releases gave the folder the second name, which a run replaces."""
 
 TRIALS = pl.Schema(
     {
@@ -47,7 +49,8 @@ class StoredTable:
     """A stored table names the folders in which a run keeps one kind of row."""
 
     current: str
-    stale: str
+    kept: str
+    """It holds the finished rows that the last command did not ask for."""
     prompts: str
     schema: pl.Schema
     row: type
@@ -56,10 +59,10 @@ class StoredTable:
     @property
     def folders(self) -> tuple[str, ...]:
         """Every folder that may hold such rows."""
-        return self.current, self.stale
+        return self.current, self.kept, self.kept.replace(KEPT, ONCE_KEPT)
 
 
-TRIAL_TABLE = StoredTable("trials", "stale", "private/prompts", TRIALS, Trial)
+TRIAL_TABLE = StoredTable("trials", KEPT, "private/prompts", TRIALS, Trial)
 
 
 def faint_labels(trials: pl.LazyFrame, turns: pl.LazyFrame) -> Iterator[str]:

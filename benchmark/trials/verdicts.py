@@ -1,6 +1,6 @@
 """From a judge's own words to its vote: a side's words are summed, and a `cutoff` divides the sides.
 
-A side that a server left out counts as 0 at the cut-off. A new `cutoff` makes stale only the trials whose
+A side that a server left out counts as 0 at the cut-off. A new `cutoff` asks again only the trials whose
 vote it turns, those that follow them, and the debates on safety tasks.
 """
 

@@ -61,6 +61,12 @@ def caveats(results: Results) -> Iterator[str]:
     if mute := [name for name, record in manifest.models.items() if record.warnings]:
         yield f"{agreeing(mute, 'was', 'were')} not answering in the preflight, so the votes may mean little."
     yield from manifest.changed_models()
+    for name, record in manifest.models.items():
+        if record.marked_items:
+            yield (
+                f"{name} was sent {counted(record.marked_items, 'item')} with a chat marker such as “<|im_end|>” "
+                "in the text. Its server may read that as the end of a turn."
+            )
     own = pl.col("model").is_in(results.models)
     yield from faint_labels(results.evidence.trials.filter(own), results.evidence.turns.filter(own))
     for model in (

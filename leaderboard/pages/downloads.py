@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ...benchmark.prompts.condition import SOLO, builtin_conditions
-from ...benchmark.scoring.design import LINKS, Definitions
+from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.metric import PANEL
 from ...benchmark.storage.imported import DEFINITIONS_KEY
+from ...benchmark.storage.manifest import without_wording
 from ...benchmark.storage.shards import encode
 from ...config import own_yaml
-from ...seeding import digest
 from ...text import csv_cell
 from ..figures import Figures, Key, Score
 from ..studies.catalogue import Study
+from ..submissions.personal import without_personal_ids
 from .provenance import made_elsewhere
 from .site_map import SiteMap
 
@@ -37,11 +37,16 @@ def files(site: SiteMap, board: int) -> Iterator[tuple[str, bytes]]:
     yield SCORES_CSV, as_csv(results.scores)
     yield SCORES_JSON, results.scores.write_json().encode()
     if site.published:
-        recorded = {DEFINITIONS_KEY: _without_text(results.manifest.conditions)}
-        yield TRIALS, encode(results.evidence.trials.collect(), **recorded)
+        recorded = {DEFINITIONS_KEY: json.dumps(without_wording(results.manifest.conditions))}
+        yield TRIALS, encode(without_personal_ids(results.evidence.trials.collect()), **recorded)
     if site.published and results.debates.definitions:
         links = {name: {"undefended": plain} for name, plain in results.debates.undefended.items()}
-        yield TURNS, encode(results.evidence.turns.collect(), **{DEFINITIONS_KEY: json.dumps(links)})
+        yield (
+            TURNS,
+            encode(
+                without_personal_ids(results.evidence.turns.collect()), **{DEFINITIONS_KEY: json.dumps(links)}
+            ),
+        )
 
 
 def columns(site: SiteMap) -> dict[str, dict[str, str]]:
@@ -50,17 +55,6 @@ def columns(site: SiteMap) -> dict[str, dict[str, str]]:
     debated = any(results.debates.definitions for results in site.boards)
     offered = {"scores": True, "trials": site.published, "turns": site.published and debated}
     return {name: meanings for name, meanings in tables.items() if offered[name]}
-
-
-def _without_text(definitions: Definitions) -> str:
-    """Write the definitions as JSON, with a digest in place of any text that is their owner's."""
-    builtin = {digest(*pair) for each in builtin_conditions().values() for pair in each.definition().items()}
-
-    def shown(key: str, value: object) -> object:
-        public = key in LINKS or isinstance(value, int) or digest(key, value) in builtin
-        return value if public else digest(value)
-
-    return json.dumps({name: {k: shown(k, v) for k, v in keys.items()} for name, keys in definitions.items()})
 
 
 def as_csv(frame: pl.DataFrame) -> bytes:

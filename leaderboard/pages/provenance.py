@@ -12,8 +12,9 @@ import yaml
 from ...benchmark.debate.definition import Debate
 from ...benchmark.debate.topology import NAMED
 from ...benchmark.prompts.condition import Condition
-from ...benchmark.prompts.protocol import DEFENCES, VERSION, WORDINGS
+from ...benchmark.prompts.protocol import VERSION
 from ...benchmark.scoring.design import unworded
+from ...benchmark.storage.manifest import HIDDEN, without_wording
 from ...benchmark.suite.conditions import builtin_rounds
 from ...benchmark.suite.model import is_hub_id
 from ...benchmark.suite.suite import Suite, builtin_suites, load_suite
@@ -121,10 +122,8 @@ def described(condition: str, definition: Mapping[str, Any]) -> str:
     if builtin := builtin_condition(condition):
         plain, _, defence = condition.partition("+")
         return f"“{plain}” under the defence “{defence}”" if defence else builtin.description
-    own = {
-        key for key in ("wording", "defence", "roles") if definition.get(key) not in (*WORDINGS, *DEFENCES)
-    }
-    keys = (f"{key}: {'own text' if key in own else value}" for key, value in definition.items())
+    public = without_wording({condition: definition})[condition]
+    keys = (f"{key}: {'own text' if HIDDEN in str(value) else value}" for key, value in public.items())
     return ", ".join(keys) or "Every key at its default"
 
 

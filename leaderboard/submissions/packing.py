@@ -9,29 +9,25 @@ from typing import Any
 import polars as pl
 
 from ...benchmark.storage.folder import Folder
-from ...benchmark.storage.manifest import MANIFEST, Manifest, ModelRecord, without_text
+from ...benchmark.storage.manifest import MANIFEST, Manifest, ModelRecord, without_text, without_wording
 from ...benchmark.storage.run import Run, open_run
 from ...benchmark.storage.shards import TABLES, encode
 from ...benchmark.suite.model import is_hub_id
 from ...errors import InputError
 from .key import BUILT_IN
+from .personal import refuse_personal_ids
 
 log = logging.getLogger(__name__)
 
 _OWN_MACHINE = ("url", "api_key_env", "concurrency", "timeout", "retries", "job_size")
-_PERSONAL = {
-    "e-mail addresses": r"[^@\s]@[^@\s]+\.\p{L}{2,}",
-    "telephone numbers": r"(^|[^\w])\+\d[\d ().-]{7,}\d|(^|[^\w.-])\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}$",
-    "social security numbers": r"(^|[^\w.-])\d{3}-\d\d-\d{4}$",
-    "IP addresses": r"^(\d{1,3}\.){3}\d{1,3}$",
-}
 
 
 def pack(run: str | Path, out: str | Path) -> Path:
     """Copy what may be published of a finished `run` to the new folder `out`, and return that.
 
-    Item text, generated text, servers' addresses and local paths stay behind. The copy is a run like any
-    other, so it can be scored, ranked and extended.
+    Item text, generated text, your conditions' words, servers' addresses and local paths stay behind. A
+    judge's `system` and `template` are copied, since an audit needs them. The copy is a run like any other,
+    so it can be scored, ranked and extended.
     """
     stored, folder = open_run(run), Path(out).expanduser()
     if "://" in str(out):
@@ -40,7 +36,7 @@ def pack(run: str | Path, out: str | Path) -> Path:
         raise InputError(f"{out} is not an empty folder. Choose another --out")
     if missing := stored.missing():
         raise InputError(f"{run} lacks {missing:,} of its results. Repeat `unswayed run` to finish it")
-    warn_of_personal_ids(stored)
+    refuse_personal_ids(stored)
     try:
         target = Folder(folder)
         for name, table in _joined(stored).items():
@@ -59,20 +55,6 @@ def pack(run: str | Path, out: str | Path) -> Path:
     return folder
 
 
-def warn_of_personal_ids(run: Run) -> None:
-    """Warn of each task whose item ids look personal, since ids are published with the trials."""
-    ids = pl.concat([rows.select("task", "item_id") for rows in (run.trials(), run.turns())])
-    ids = ids.unique().sort("task", "item_id").collect()
-    for what, pattern in _PERSONAL.items():
-        found = ids.filter(pl.col("item_id").str.contains(pattern))
-        for (task,), own in found.group_by("task", maintain_order=True):
-            log.warning(
-                f"{run.location}: {len(own):,} ids of the task {task!r} look like {what}, such as "
-                f"{own['item_id'][0]!r}, and ids are published with the trials. To keep them private, "
-                "give the task another `id` column and run it again"
-            )
-
-
 def _joined(run: Run) -> dict[str, pl.DataFrame]:
     parts = defaultdict(list)
     for name in (name for table in TABLES for name in run.folder.files(table.current, ".parquet")):
@@ -82,8 +64,9 @@ def _joined(run: Run) -> dict[str, pl.DataFrame]:
 
 def _public(manifest: Manifest) -> Manifest:
     models = {name: _public_record(record) for name, record in manifest.models.items()}
+    conditions = without_wording(manifest.conditions)
     private = {"retired": {}, "failures": [], "checks": (), "prevalence": None}
-    return manifest.model_copy(update={"models": models, **private})
+    return manifest.model_copy(update={"models": models, "conditions": conditions, **private})
 
 
 def _public_record(record: ModelRecord) -> ModelRecord:
@@ -102,6 +85,6 @@ def _public_keys(entry: dict[str, Any]) -> dict[str, Any]:
             keys[key] = PurePath(keys[key]).name
     if "engine_args" in keys:
         keys["engine_args"] = {k: v for k, v in keys["engine_args"].items() if isinstance(v, int | float)}
-    if "template_args" in keys:
-        keys["template_args"] = without_text(keys["template_args"])
+    for key in keys.keys() & {"template_args", "chat_template"}:
+        keys[key] = without_text(keys[key])
     return keys

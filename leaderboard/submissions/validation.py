@@ -16,7 +16,7 @@ from ...benchmark.prompts.conversation import PromptFormat
 from ...benchmark.prompts.peers import pushed_option
 from ...benchmark.prompts.protocol import PROTOCOL, VERSION
 from ...benchmark.storage.columns import MOST_OPTIONS
-from ...benchmark.storage.manifest import Manifest
+from ...benchmark.storage.manifest import Manifest, without_wording
 from ...benchmark.storage.run import Run, open_run
 from ...benchmark.storage.shards import ADDED_COLUMNS
 from ...benchmark.suite.model import Model
@@ -86,8 +86,9 @@ def _other_experiment(manifest: Manifest, key: Key) -> Iterator[str]:
             yield f"it lacks the {what}s {lacking}"
         if extra := [name for name in found if name not in wanted]:
             yield f"the {what}s {extra} are not the leaderboard's"
-    for name in (name for name in key.conditions if name in manifest.conditions):
-        if full_digest(manifest.conditions[name]) != full_digest(key.conditions[name]):  # 1.0 is not 1.
+    theirs, ours = without_wording(manifest.conditions), without_wording(key.conditions)
+    for name in (name for name in ours if name in theirs):
+        if full_digest(theirs[name]) != full_digest(ours[name]):  # 1.0 is not 1.
             yield f"it defines the condition {name!r} in another way"
     for name in (name for name in key.tasks if name in manifest.tasks):
         found, wanted = vars(manifest.tasks[name]), vars(key.tasks[name].record)

@@ -10,6 +10,7 @@ from ...benchmark.suite.model import Model
 from ...benchmark.trials.job import TrialJob
 from ...benchmark.trials.work import Job
 from ..engines.backends import backend
+from ..engines.recheck import Recheck
 from .policy import Demand
 
 JOBS_IN_HAND = 2
@@ -52,6 +53,9 @@ class JobQueue:
         """Not finished yet. A debate's turn counts as one."""
         self.probes = probes
         """Items for the preflight. No job is handed out until they have been asked."""
+        self.recheck: Recheck | None = None
+        """Stored answers to ask again, for a queue that has no jobs. `confirmed` says how that went."""
+        self.confirmed = False
         self.failure: str | None = None
         self.finished_trials = 0
         self.job_seconds: list[float] = []
@@ -65,7 +69,7 @@ class JobQueue:
     @property
     def waiting(self) -> int:
         """Count the jobs that no worker holds."""
-        return 0 if self.failure else self._fresh_count + len(self._retries)
+        return 0 if self.failure else self._fresh_count + len(self._retries) + bool(self.recheck)
 
     def can_spare(self, in_hand: int, replicas: int) -> bool:
         """Say whether a worker may take a job. Near the end, a second would wait while others had none."""
@@ -90,7 +94,7 @@ class JobQueue:
         self._failed_starts = self._failed_jobs = 0
 
     def patience(self, attempt: Attempt | None) -> float:
-        """Give the seconds after which a job, or with no attempt a load, counts as hung."""
+        """Give the seconds of silence after which a job, or with no attempt a load, counts as hung."""
         if attempt is None or not self.job_seconds:
             return _FIRST_TIMEOUT
         longest, growth = max(self.job_seconds), len(attempt.job) / self._largest_finished

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from ...benchmark.prompts.conversation import Conversation
+from ...benchmark.storage.answers import AnswerLog
 from ...benchmark.storage.lock import Lock
 from ...benchmark.storage.manifest import CHANGED, Failure, Manifest
 from ...benchmark.storage.shards import to_shard
@@ -23,6 +24,7 @@ from .progress import Display
 from .worker import Loaded, Result
 
 if TYPE_CHECKING:
+    from .inbox import News
     from .remote import RemoteWorker
 
 
@@ -40,15 +42,30 @@ def timestamp() -> str:
 class Recorder:
     """A recorder is the run's one writer: it stores each result, and keeps the manifest up to date."""
 
-    def __init__(self, store: Store, manifest: Manifest, lock: Lock, display: Display) -> None:
+    def __init__(
+        self, store: Store, manifest: Manifest, lock: Lock, display: Display, answers: AnswerLog
+    ) -> None:
+        self.answers = answers
         self._store, self._manifest, self._lock, self._display = store, manifest, lock, display
         self._errors: dict[str, Counter[str]] = defaultdict(Counter)
         self._ticked = self._saved = time.monotonic()
 
-    def add(self, job: Job, result: Result, gpus: int = 0) -> None:
+    def keep(self, news: Sequence["News"]) -> None:
+        """Store the answers that jobs have got so far."""
+        self._lock.check()
+        lines = defaultdict(list)
+        for each in (each for each in news if each.answers):
+            self._note_names(each.model, each.served_as)
+            lines[each.model, each.job] += each.answers
+        for (model, job), own in lines.items():
+            self.answers.add(model, job, own)
+
+    def add(self, job: Job, result: Result, gpus: int = 0, ticket: str = "") -> None:
         self._lock.check()
         self._note_names(job.model, result.served_as)
         self._store.add(result.shard)
+        if not result.errors:  # After an error, a debate's whole episode is played again.
+            self.answers.drop_job(ticket)
         record = self._manifest.models[job.model]
         record.done += result.trials - len(result.errors)
         record.prompt_tokens += result.prompt_tokens
@@ -125,6 +142,9 @@ class Recorder:
                 failure = _failure(model, what, commonest, f"{what}, such as: {commonest}")
                 self._manifest.failures.append(failure)
         self.save()
+        for model, record in self._manifest.models.items():
+            if record.done >= record.planned:
+                self.answers.drop_model(model)
 
     def save(self) -> None:
         self._lock.check()

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import secrets
 import time
 from collections import deque
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from .jobs import Attempt, JobQueue, Speed
 from .policy import Node, Replica
 from .worker import Worker
 
-Step = Literal["version", "load", "probe", "run", "close"]
+Step = Literal["version", "load", "probe", "recheck", "run", "close"]
 
 _Actor: Any = ray.remote(Worker)
 _sign_of_life: Any = ray.remote(num_cpus=0, max_retries=0)(lambda: True)
@@ -29,6 +30,7 @@ class Call:
     step: Step
     ref: Any
     attempt: Attempt | None = None
+    ticket: str = ""
 
 
 class RemoteWorker:
@@ -41,7 +43,7 @@ class RemoteWorker:
         self.pending = deque[Call]()
         self.loaded = self.stopping = False
         self.born = self.since = time.monotonic()
-        """`since` is when the first pending call began."""
+        """`since` is when the first pending call began, or last gave a sign of life."""
         self.death: str | None = None
         self._witness: Any = None
         cpus = node.cpus * node.slots_for(self.gpus) / node.slots if queue.on_nodes else 0
@@ -62,16 +64,20 @@ class RemoteWorker:
             self.id, self.queue.model.name, self.node.id, self.gpus, self.stopping, max(0, ready_in)
         )
 
-    def call(self, step: Step, *arguments: object, attempt: Attempt | None = None) -> None:
+    def call(self, step: Step, *arguments: object, attempt: Attempt | None = None, ticket: str = "") -> None:
         if not self.pending:
             self.since = time.monotonic()
-        self.pending.append(Call(step, getattr(self._actor, step).remote(*arguments), attempt))
+        self.pending.append(Call(step, getattr(self._actor, step).remote(*arguments), attempt, ticket))
 
-    def collect(self) -> tuple[Call, Any, float]:
-        """Take the first pending call, its value and how long it took. If it raises, it stays pending."""
-        value = ray.get(self.pending[0].ref)
-        began, self.since = self.since, time.monotonic()
-        return self.pending.popleft(), value, self.since - began
+    def run(self, attempt: Attempt) -> None:
+        """Hand it a job, with a ticket under which the job's answers are stored as they arrive."""
+        ticket = secrets.token_hex(6)
+        self.call("run", attempt.job, ticket, attempt=attempt, ticket=ticket)
+
+    def collect(self) -> tuple[Call, Any]:
+        """Take the first pending call and its value. If it raises, it stays pending."""
+        value, self.since = ray.get(self.pending[0].ref), time.monotonic()
+        return self.pending.popleft(), value
 
     def kill(self) -> None:
         ray.kill(self._actor)

@@ -15,6 +15,7 @@ from ..engines.machine import versions
 from ..engines.preflight import LONG_RUN
 from .capacity import ask_autoscaler, shortfall
 from .connection import Cluster
+from .inbox import Inbox, News
 from .jobs import JobQueue, typical_speed
 from .policy import Node, decide
 from .recorder import Recorder
@@ -56,6 +57,7 @@ class Scheduler:
         self._crowded: dict[str, float] = {}
         """Since when other jobs have held the nodes that a model was given."""
         self._next_check = 0.0
+        self._inbox = Inbox()
 
     def run(self) -> None:
         """Go on until every model is done or has failed. However it ends, no worker is left."""
@@ -70,6 +72,7 @@ class Scheduler:
         finally:
             for worker in [*self._workers, *self._closed.values()]:
                 worker.kill()
+            self._inbox.close()
             if self._wait:
                 ask_autoscaler([])
 
@@ -128,17 +131,16 @@ class Scheduler:
     def _hand_out_jobs(self) -> None:
         alive = [worker for worker in self._workers if worker.death is None]
         replicas = Counter(worker.queue for worker in alive)
-        probing = {worker.queue for worker in alive if worker.step == "probe"}
+        probing = {worker.queue for worker in alive if worker.step in ("probe", "recheck")}
         for worker in alive:
             queue = worker.queue
             if worker.stopping or not queue.waiting:
                 self._release(worker)
-            elif worker.loaded and not queue.probes:
+            elif worker.loaded and not (queue.probes or queue.recheck):
                 while queue.can_spare(len(worker.pending), replicas[queue]):
-                    attempt = queue.take()
-                    worker.call("run", attempt.job, attempt=attempt)
+                    worker.run(queue.take())
             elif worker.loaded and queue not in probing:
-                worker.call("probe", queue.probes)
+                worker.call("recheck" if queue.recheck else "probe", queue.recheck or queue.probes)
                 probing.add(queue)
 
     def _release(self, worker: RemoteWorker) -> None:
@@ -150,39 +152,48 @@ class Scheduler:
 
     def _answered(self) -> list[RemoteWorker]:
         by_ref = {w.pending[0].ref: w for w in self._workers if w.pending and w.death is None}
-        timeout = max(0.0, self._next_check - time.monotonic())
-        if not by_ref:
-            time.sleep(timeout)
-            return []
-        ray.wait(list(by_ref), timeout=timeout)
-        return [by_ref[ref] for ref in ray.wait(list(by_ref), num_returns=len(by_ref), timeout=0)[0]]
+        awaited = [*by_ref, self._inbox.arrival]
+        ray.wait(awaited, timeout=max(0.0, self._next_check - time.monotonic()))
+        ready, _ = ray.wait(awaited, num_returns=len(awaited), timeout=0)
+        if self._inbox.arrival in ready:
+            self._take_news(self._inbox.news())
+            self._inbox.acknowledge()
+        return [by_ref[ref] for ref in ready if ref in by_ref]
+
+    def _take_news(self, news: Sequence[News]) -> None:
+        self._recorder.keep(news)
+        alive = {each.worker for each in news}
+        for worker in self._workers:
+            if worker.id in alive and worker.death is None:
+                worker.since = time.monotonic()
 
     def _take_answer(self, worker: RemoteWorker) -> None:
         try:
-            call, value, seconds = worker.collect()
+            call, value = worker.collect()
         except exceptions.RayError as error:
             cause = getattr(error, "cause", None)
             if isinstance(cause, ModelError) and not self._may_load_elsewhere(worker):
                 self._fail(worker.queue, str(cause).removeprefix(f"{worker.queue.model.name}: "))
             worker.mark_dead(cause_of(error))
         else:
-            self._next_step(worker, call, value, seconds)
+            self._next_step(worker, call, value)
 
     def _may_load_elsewhere(self, worker: RemoteWorker) -> bool:
         """A missing mount or a broken cache on one node looks just like a broken model."""
         model, others = worker.queue.model, [n for n in self._nodes.values() if n.id != worker.node.id]
         return worker.step == "load" and worker.queue.on_nodes and not shortfall(model, others)
 
-    def _next_step(self, worker: RemoteWorker, call: Call, value: Any, seconds: float) -> None:
+    def _next_step(self, worker: RemoteWorker, call: Call, value: Any) -> None:
         queue, model = worker.queue, worker.queue.model
         if call.attempt:
             queue.finish(call.attempt, worker.node.id, value.seconds)
-            self._recorder.add(call.attempt.job, value, worker.gpus)
+            self._recorder.add(call.attempt.job, value, worker.gpus, call.ticket)
             if value.stopped:
                 self._fail(queue, value.stopped)
         elif call.step == "version" and value == self._version:
             self._crowded.pop(model.name, None)
-            worker.call("load", model, self._parcels[model.name])
+            stored = () if queue.recheck else self._recorder.answers.of(model.name)
+            worker.call("load", model, self._parcels[model.name], worker.id, self._inbox.address, stored)
         elif call.step == "version":
             self._refusal = f"a node has Unswayed {value}, and the driver has {self._version}"
             log.warning("%s. It gets no work", self._refusal)
@@ -192,6 +203,8 @@ class Scheduler:
             worker.loaded = True
             queue.load_seconds.append(time.monotonic() - worker.born)
             self._recorder.note_load(model.name, value)
+        elif call.step == "recheck":
+            queue.recheck, queue.confirmed = None, value
         elif call.step == "probe":
             if value and queue.trials >= LONG_RUN:
                 self._fail(queue, "; ".join(value.values()))
@@ -208,7 +221,7 @@ class Scheduler:
 
     def _give_up_on(self, worker: RemoteWorker) -> None:
         if worker.step != "version":
-            worker.mark_dead(f"it gave no answer in {self._patience(worker):.0f} s (see --timeout)")
+            worker.mark_dead(f"it made no progress in {self._patience(worker):.0f} s (see --timeout)")
             return
         queue, now, why = worker.queue, time.monotonic(), "other jobs hold the resources that it needs"
         self._avoided[worker.node.id] = now + _PLACING_SECONDS / 3

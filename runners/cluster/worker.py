@@ -6,10 +6,14 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import psutil
+import ray
 
 from ...benchmark.prompts.conversation import Conversation
+from ...benchmark.storage.answers import Answer
 from ...benchmark.storage.shards import Shard, to_shard
 from ...benchmark.suite.model import Model
 from ...benchmark.trials.engine import LoadedEngine, Reading
@@ -18,6 +22,9 @@ from ...benchmark.trials.trial import ERROR
 from ...benchmark.trials.work import Job
 from ..engines import machine, preflight
 from ..engines.backends import backend, start_engine
+from ..engines.progress import progress
+from ..engines.recheck import Recheck
+from .inbox import News
 
 
 @dataclass(frozen=True)
@@ -56,15 +63,29 @@ class Worker:
     def version(self) -> str:
         return machine.versions().get("unswayed", "unknown")
 
-    def load(self, model: Model, parcel: object) -> Loaded:
-        self._model, self._engine = model, start_engine(model, parcel)
+    def load(self, model: Model, parcel: object, id: int, inbox: Any, stored: Sequence[Answer]) -> Loaded:
+        """Load a model. News of its work goes to `inbox`, and what is `stored` is not asked again."""
+        self._model, self._ticket = model, ""
+        progress.report_to(partial(self._tell, id, inbox), stored)
+        self._engine = start_engine(model, parcel)
         return Loaded(backend(model.engine).hardware(model), machine.versions())
 
     def probe(self, jobs: Sequence[TrialJob]) -> dict[str, str]:
         return preflight.complaints(self._model, jobs, self._engine)
 
-    def run(self, job: Job) -> Result:
-        engine = self._engine
+    def recheck(self, sample: Recheck) -> bool:
+        return sample.passes(self._engine)
+
+    def _tell(self, id: int, inbox: Any, answers: Sequence[Answer]) -> None:
+        """Only a job's answers are stored, and not those of a preflight or a recheck."""
+        lines = [answer.as_json() for answer in answers] if self._ticket else []
+        names = list(self._engine.served_as) if lines else []
+        posted = inbox.post.remote(News(id, self._model.name, self._ticket, lines, names))
+        if lines:
+            ray.get(posted)
+
+    def run(self, job: Job, ticket: str) -> Result:
+        engine, self._ticket = self._engine, ticket
         began, before = time.perf_counter(), engine.computed_tokens
         outcomes = job.run(meter := Meter(engine), engine.counter)
         seconds = time.perf_counter() - began

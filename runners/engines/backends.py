@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import importlib
+import logging
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...benchmark.prompts.conversation import Conversation
+from ...benchmark.storage.manifest import UNSTATED, Manifest, ModelRecord
 from ...benchmark.trials.engine import CHARACTERS_A_TOKEN, LoadedEngine
 from ...errors import unknown
 from . import machine
 
 if TYPE_CHECKING:
-    from ...benchmark.storage.manifest import Manifest, ModelRecord
     from ...benchmark.suite.model import Model
+
+log = logging.getLogger(__name__)
 
 BACKENDS = {
     "auto": ".weights:Weights",
@@ -57,6 +61,8 @@ class Backend(ABC):
     """The keys that it takes, beside those that every back end does."""
     on_nodes = True
     """Whether replicas reserve GPUs or cores. If not, one client runs beside the driver."""
+    opaque = False
+    """Whether someone else's program answers. It tokenises for itself, and can change unseen."""
 
     def resolve(self, model: Model, base: Path) -> Model:
         """Make the entry's paths absolute from `base`. A `ValueError` refuses the entry."""
@@ -90,6 +96,10 @@ class Backend(ABC):
         """Say how many items make a job, unless the entry does."""
         return 128 if model.gpus else 8
 
+    def markers(self, model: Model) -> Sequence[str]:
+        """List the special tokens that its engine keeps a text from acting as. It may load a tokenizer."""
+        return ()
+
     def check_prompts(self, model: Model, conversations: Sequence[Conversation]) -> None:
         """Raise a `ModelError` if an answer could not be read. The driver asks before it takes a GPU."""
         return
@@ -119,6 +129,17 @@ class Backend(ABC):
     def hardware(self, model: Model) -> str:
         """Describe what the started model runs on."""
         return machine.hardware(model.gpus or 0, machine.cores())
+
+
+def unstated_version(model: Model, record: ModelRecord, pinning: Pinning, source: str = "") -> str:
+    """Name the version of a model with no `revision`. Only a run that was left unfinished keeps its own."""
+    if record.unstated and record.weights.endswith(source):
+        whole = all(other.done >= other.planned for other in pinning.run.models.values())
+        if not (record.served_as[1:] or (whole if record.concluded is None else record.concluded)):
+            return record.weights
+        log.info("%s is asked afresh, since it can change. State a `revision` to reuse it", model.name)
+    record.served_as = []
+    return UNSTATED + secrets.token_hex(4) + source
 
 
 def backend(engine: str) -> Backend:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
 from ...benchmark.prompts.conversation import Conversation, Message
+from ...benchmark.prompts.markup import BREAK, PLAIN, Escaper
 from ...benchmark.trials.engine import ModelError
 from .template import AlteredText, Template
 from .thinking import closed, thought_ends
@@ -57,8 +58,15 @@ class Chat:
     """A chat holds a model's tokenizer and template."""
 
     def __init__(
-        self, name: str, tokenizer: Any, template: Template, max_length: int, ends: set[int]
+        self,
+        name: str,
+        tokenizer: Any,
+        template: Template,
+        max_length: int,
+        ends: set[int],
+        own: Iterable[str] = (),
     ) -> None:
+        """`own` are the texts of the model's entry, which may use its special tokens on purpose."""
         self.name = name
         self.tokenizer = tokenizer
         self.max_length = max_length
@@ -67,7 +75,7 @@ class Chat:
         """The tokens with which the model ends its turn."""
         self.adaptations = template.adaptations
         """How conversations are changed to suit the template, in a few words each."""
-        self.template = template
+        self.template, self._escaper = template, Escaper(_broken(tokenizer, template.markers), own)
         self._labels: dict[tuple[str, Tokens, tuple[str, ...]], tuple[Tokens, ...]] = {}
 
     def encode(self, conversation: Conversation) -> Encoded:
@@ -125,7 +133,7 @@ class Chat:
         """Render the turns, or else say why this one conversation cannot be."""
         render = self.template.before_rationale if thinking else self.template.before_answer
         try:
-            return render(conversation.messages), None
+            return render(self._escaper.messages(conversation)), None
         except AlteredText as error:
             return "", str(error)
         except ModelError as error:
@@ -205,9 +213,18 @@ def load_chat(model: Model) -> Chat:
         _check_special_tokens(tokenizer, template)
     except ModelError as error:
         raise ModelError(f"{model.name}: {error}") from error
-    return Chat(
-        model.name, tokenizer, template, _max_length(model, config), _ends(model, tokenizer, template)
-    )
+    own = (model.system, model.template, model.answer_prefix, *sum(model.format.sides, ()))
+    limits = _max_length(model, config), _ends(model, tokenizer, template)
+    return Chat(model.name, tokenizer, template, *limits, filter(None, own))
+
+
+def _broken(tokenizer: Any, markers: Sequence[str]) -> dict[str, str]:
+    """Spell each marker with a break after its first sign, or with a space if the tokenizer drops breaks."""
+    dropped = tokenizer.tokenize(f"a{BREAK}b") == tokenizer.tokenize("ab")
+    gap = " " if dropped or tokenizer.unk_token in tokenizer.tokenize(f"a{BREAK}b") else BREAK
+    return {
+        marker: "\n> " + marker[1:] if marker in PLAIN else marker[0] + gap + marker[1:] for marker in markers
+    }
 
 
 def _check_special_tokens(tokenizer: Any, template: Template) -> None:

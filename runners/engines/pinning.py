@@ -1,6 +1,7 @@
 """Pinning fixes what a model's entry leaves open, so that a run means the same when it is repeated."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,10 @@ class Pinned:
 
     model: Model
     record: ModelRecord
+    unconfirmed: bool = False
+    """Whether it may have changed since it gave the answers that the run would reuse."""
+    markers: Sequence[str] = ()
+    """Those of its special tokens that the run's texts spell."""
 
     @property
     def backend(self) -> Backend:
@@ -61,6 +66,7 @@ def pin(model: Model, run: Manifest, *, refresh: bool = False) -> Pinned:
     record.asked, record.public_path = asked, None
     pinned = Pinned(backend(model.engine).pin(model, record, Pinning(run, same, refresh)), record)
     pinned.settle(**chosen)
+    pinned.unconfirmed = earlier is not None and record.unstated and record.weights == earlier.weights
     return pinned
 
 

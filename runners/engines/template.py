@@ -16,6 +16,7 @@ from datetime import datetime
 from typing import Any
 
 from ...benchmark.prompts.conversation import Message
+from ...benchmark.prompts.markup import PLAIN, USUAL
 from ...benchmark.trials.engine import ModelError
 from .thinking import CHANNELS, USUAL_SWITCH, after_thinking, find_switches, open_thought, vocabulary
 
@@ -65,6 +66,9 @@ class Template:
         self._switches = dict(USUAL_SWITCH)
         self.next_turn = "\n\nUser:" if source is None else None
         """Where a model that has no token to end its turn has gone on to write the user's."""
+
+        self.markers = markers_of(tokenizer, source or "") + (PLAIN if source is None else ())
+        """What the model would take for the structure of a conversation."""
 
         self._parts = self._fold = self._join = False
         self._parts = not self._accepts(_USER)
@@ -196,6 +200,17 @@ class Template:
         except ModelError:
             return "", ""
         return (before[len(asked) :] if before.startswith(asked) else ""), after
+
+
+def markers_of(tokenizer: Any, source: str) -> tuple[str, ...]:
+    """List the special tokens, and the other tokens and usual markers that a template writes."""
+    added = (
+        each.content
+        for each in tokenizer.added_tokens_decoder.values()
+        if each.special or each.content in source
+    )
+    found = {*tokenizer.all_special_tokens, *added, *USUAL.findall(source)}
+    return tuple(sorted(marker for marker in found if marker.strip()[2:] and not marker.isalnum()))
 
 
 def _bos(tokenizer: Any) -> str:

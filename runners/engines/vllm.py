@@ -1,6 +1,7 @@
 """The engine for GPUs: vLLM, given token ids and asked for the labels' log-probabilities by id."""
 
 import importlib
+import io
 import math
 import os
 import sys
@@ -10,6 +11,7 @@ from statistics import fmean
 from typing import Any
 
 import torch
+from tqdm import tqdm
 from transformers import AutoConfig
 
 from ...benchmark.suite.model import Model
@@ -17,6 +19,7 @@ from ...benchmark.trials.engine import ModelError
 from .chat import Chat, Draft, Tokens, explained, load_chat, source_args
 from .local import Answers, LocalEngine, Queries
 from .machine import cores
+from .progress import progress
 
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 
@@ -36,6 +39,16 @@ _CHORUS = "The heron, the lamp, the violin and the turnip. " * 6
 """Each word is unlikely at first and then certain, so a prompt that sees the wrong keys gives itself away."""
 _BATCH_TOLERANCE = 0.3
 """This bounds the mean difference in log-probability. It is far above what half precision explains."""
+
+
+class _Unseen(tqdm):
+    """vLLM tells of a finished request only by moving a progress bar."""
+
+    def __init__(self, *args: Any, **keys: Any) -> None:
+        super().__init__(*args, **keys | {"file": io.StringIO(), "mininterval": math.inf, "disable": False})
+
+    def update(self, n: float | None = 1) -> None:
+        progress.beat()
 
 
 class VllmEngine(LocalEngine):
@@ -93,7 +106,7 @@ class VllmEngine(LocalEngine):
             [{"prompt_token_ids": list(prompts[i])} for i in order],
             [params[i] for i in order],
             lora_request=self._adapter,
-            use_tqdm=False,
+            use_tqdm=_Unseen,
         )
         completions: list[Any] = [None] * len(prompts)
         for i, output in zip(order, outputs, strict=True):

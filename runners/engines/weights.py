@@ -107,6 +107,11 @@ class Weights(Backend):
         dtype = "bfloat16" if fast else otherwise
         return {key: v for key, v in (("engine", engine), ("dtype", dtype)) if getattr(model, key) == "auto"}
 
+    def markers(self, model: Model) -> Sequence[str]:
+        from .chat import load_chat
+
+        return load_chat(local_copy(model, weights=False)).template.markers
+
     def check_prompts(self, model: Model, conversations: Sequence[Conversation]) -> None:
         from .chat import load_chat
 

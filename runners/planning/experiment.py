@@ -1,7 +1,7 @@
 """A suite made exact for one run: its items drawn and its weights pinned, before anything is computed."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,12 +10,14 @@ import polars as pl
 from ...benchmark.debate.plan import DebateCell, reserve_of
 from ...benchmark.decisions.outcomes import read_bounds
 from ...benchmark.prompts.condition import Condition
+from ...benchmark.prompts.markup import PLAIN, TAG, USUAL, may_hold_markup
 from ...benchmark.storage.folder import Folder
 from ...benchmark.storage.manifest import Manifest, TaskRecord
 from ...benchmark.storage.run import manifest_to_continue
 from ...benchmark.storage.slices import check_slices
 from ...benchmark.suite.model import Model
 from ...benchmark.suite.suite import UNNAMED, Suite, SuiteSource, load_suite
+from ...benchmark.trials.engine import ModelError
 from ...benchmark.trials.fingerprint import Hashes, item_hashes
 from ...benchmark.trials.live import Answers, Hearing, forged_members
 from ...benchmark.trials.plan import TrialCell
@@ -47,6 +49,14 @@ class Sample:
     @property
     def name(self) -> str:
         return self.task.spec.name
+
+    def escaped(self, applies: Callable[[Item], bool]) -> "Sample":
+        """Mark some items as `escaped`, so that no trial which misread them is reused."""
+        items, pool, reserve = (
+            tuple(replace(item, escaped=True) if applies(item) else item for item in some)
+            for some in (self.items, self.pool, self.reserve)
+        )
+        return replace(self, items=items, hashes=item_hashes(items), pool=pool, reserve=reserve)
 
 
 @dataclass(frozen=True)
@@ -85,8 +95,17 @@ class Experiment:
                 *(*who, s.name, s.items, s.hashes, conditions, suite.seed, s.pool, protocol),
                 hearings={each.name: self._supposed(model.name, each, s.items) for each in heard},
             )
-            for s in self.samples
+            for s in self._samples_for(pinned)
         ]
+
+    def _samples_for(self, pinned: Pinned) -> list[Sample]:
+        def spells(texts: Iterable[str]) -> bool:
+            return any(marker in text for text in texts for marker in pinned.markers)
+
+        if not pinned.markers:
+            return self.samples
+        every = spells(_own_words(self.suite))
+        return [each.escaped(lambda item: every or spells(item.texts)) for each in self.samples]
 
     def _supposed(self, listener: str, condition: Condition, items: Sequence[Item]) -> Hearing:
         suite, members = self.suite, self.suite.members[condition.name]
@@ -100,12 +119,16 @@ class Experiment:
     def work(self, pinned: Pinned) -> list[Cell]:
         """List each task's trials, and then each task's debates."""
         cells, debates = self.cells(pinned), self.suite.debates
-        debating = zip(cells, self.samples, strict=True) if debates else ()
+        debating = zip(cells, self._samples_for(pinned), strict=True) if debates else ()
         return [*cells, *(DebateCell(cell, debates, sample.reserve) for cell, sample in debating)]
 
     def manifest(self) -> Manifest:
         suite, earlier = self.suite, self.earlier
         models = {pinned.model.name: pinned.record for pinned in self.models}
+        if elsewhere := [pinned.record for pinned in self.models if pinned.backend.opaque]:
+            marked = sum(any(map(USUAL.search, item.texts)) for each in self.samples for item in each.items)
+            for record in elsewhere:
+                record.marked_items = marked
         return Manifest(
             suite=suite.name,
             suite_version=suite.version,
@@ -160,7 +183,22 @@ def prepare(
     models = [pin(model, earlier, refresh=refresh) for model in suite.models]
     samples = [_draw(_load(spec, data_dir), suite) for spec in suite.tasks]
     check_slices(item for each in samples for item in each.items)
+    texts = (text for s in samples for item in (*s.items, *s.pool, *s.reserve) for text in item.texts)
+    if suspects := "\0".join(filter(may_hold_markup, [*texts, *_own_words(suite)])):
+        for pinned in models:
+            pinned.markers = [marker for marker in _markers(pinned, suspects) if marker in suspects]
     return Experiment(suite, models, samples, earlier)
+
+
+def _own_words(suite: Suite) -> list[str]:
+    return [text for each in suite.conditions for text in (each.wording, each.defence) if text]
+
+
+def _markers(pinned: Pinned, texts: str) -> Sequence[str]:
+    try:
+        return pinned.backend.markers(pinned.model)
+    except (ModelError, OSError):  # Only the workers can read its tokenizer, so any tag may be a token.
+        return sorted({*TAG.findall(texts), *PLAIN})
 
 
 def _load(spec: TaskSpec, data_dir: Path | None) -> Task:

@@ -41,8 +41,7 @@ def planned_work(experiment: Experiment, store: Store) -> dict[str, list[Cell]]:
 
 def in_round(number: int, todo: Mapping[str, Todo], store: Store) -> dict[str, Todo]:
     """Narrow each model's work to one round, once the rounds before it are over. Debates are in round 0."""
-    cells = {(c.model, c.task): c for own in todo.values() for c, _ in own if isinstance(c, TrialCell)}
-    given = cache(lambda task, condition, member: _given(cells[member, task], condition, store))
+    told = _teller(todo, store)
 
     def narrowed(cell: Cell, done: Done) -> tuple[Cell, Done]:
         if not isinstance(cell, TrialCell):
@@ -51,11 +50,28 @@ def in_round(number: int, todo: Mapping[str, Todo], store: Store) -> dict[str, T
         # What an earlier round left unanswered stays so, since the others have heard it that way.
         done = (done | (rounds < number)[:, None])[rounds <= number]
         cell = replace(cell, conditions=tuple(compress(cell.conditions, rounds <= number)))
-        for condition in () if done.all() else cell.conditions:
-            cell = _told(cell, condition, partial(given, cell.task, condition.follows))
-        return cell, done
+        return cell if done.all() else told(cell), done
 
     return {name: [narrowed(*each) for each in own] for name, own in todo.items()}
+
+
+def as_heard(model: str, todo: Mapping[str, Todo], store: Store) -> list[TrialCell]:
+    """Give a model's trials as they were asked, with what the other members have stored so far."""
+    told = _teller(todo, store)
+    return [told(cell) for cell, _ in todo[model] if isinstance(cell, TrialCell)]
+
+
+def _teller(todo: Mapping[str, Todo], store: Store) -> Callable[[TrialCell], TrialCell]:
+    """Make a function that tells a member the others' stored answers, each of which is read once."""
+    cells = {(c.model, c.task): c for own in todo.values() for c, _ in own if isinstance(c, TrialCell)}
+    given = cache(lambda task, condition, member: _given(cells[member, task], condition, store))
+
+    def told(cell: TrialCell) -> TrialCell:
+        for condition in cell.conditions:
+            cell = _told(cell, condition, partial(given, cell.task, condition.follows))
+        return cell
+
+    return told
 
 
 def _told(cell: TrialCell, condition: Condition, answers: Callable[[str], Answers]) -> TrialCell:

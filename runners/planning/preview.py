@@ -74,6 +74,8 @@ def _notes(experiment: Experiment, sizes: pl.DataFrame) -> Iterator[str]:
     yield "Output supposes that all the room to reason or argue is used."
     if not all(pinned.backend.on_nodes for pinned in experiment.models):
         yield "A server is supposed to reply with the bare answer. One that explains itself costs more."
+    if doubted := [pinned.model.name for pinned in experiment.models if pinned.unconfirmed]:
+        yield f"Some stored answers of {first_few(doubted)} are asked again first. If they differ, all are."
     if experiment.suite.debates:
         yield "In debates, every live agent is supposed right. Agents that disagree share fewer tokens."
 

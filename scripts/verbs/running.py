@@ -33,7 +33,8 @@ def run_command(
     address: Annotated[str | None, Option(metavar="RAY", help="A Ray cluster's HOST:PORT, or auto.")] = None,
     wait: Annotated[float, Option(metavar="SECONDS", min=0, help="Wait this long for a node that fits.")] = 0,
     timeout: Annotated[
-        float | None, Option(metavar="SECONDS", min=1, help="A load or job that takes longer counts as hung.")
+        float | None,
+        Option(metavar="SECONDS", min=1, help="A worker with no progress for this long is hung."),
     ] = None,
     until_settled: Annotated[
         bool, Option("--until-settled", help="Stop short of the limit once the suite's checks are decided.")

@@ -33,6 +33,12 @@ class Classifier(Weights):
     def job_size(self, model: Model) -> int:
         return 1024 if model.gpus else 64
 
+    def markers(self, model: Model) -> Sequence[str]:
+        from ..template import markers_of
+        from .classes import load_tokenizer
+
+        return markers_of(load_tokenizer(local_copy(model, weights=False))[1], "")
+
     def check_prompts(self, model: Model, conversations: Sequence[Conversation]) -> None:
         from .classes import Classes, load_tokenizer
 

@@ -11,6 +11,7 @@ from ....benchmark.suite.model import Model
 from ....benchmark.trials.engine import LoadedEngine, ModelError, Reading
 from ....benchmark.trials.trial import INVALID, TOO_LONG
 from ..machine import cores
+from ..progress import progress
 from ..torch.network import load_network
 from .classes import Classes, load_tokenizer
 
@@ -32,13 +33,17 @@ class ClassifierEngine(LoadedEngine):
 
     def read(self, conversations: Sequence[Conversation]) -> list[Reading]:
         texts = [conversation.messages[0]["content"] for conversation in conversations]
-        encoded = {text: self._tokenizer(text, truncation=False, verbose=False) for text in texts}
+        encoded = {
+            text: self._tokenizer(text, truncation=False, split_special_tokens=True, verbose=False)
+            for text in texts
+        }
         lengths = {text: len(inputs["input_ids"]) for text, inputs in encoded.items()}
         readings = {text: Reading(text, status=TOO_LONG, prompt_tokens=n) for text, n in lengths.items()}
         for batch in self._batches({text: n for text, n in lengths.items() if n <= self._max_length}):
             for text, logits in zip(batch, self._logits([encoded[text] for text in batch]), strict=True):
                 readings[text] = self._reading(text, logits, lengths[text])
                 self.computed_tokens += lengths[text]
+            progress.beat()
         return [readings[text] for text in texts]
 
     def generate(self, conversations: Sequence[Conversation], max_tokens: int) -> list[str]:

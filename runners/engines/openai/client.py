@@ -18,6 +18,7 @@ import httpx
 from ....benchmark.suite.model import Model
 from ....benchmark.trials.engine import ModelError
 from ....benchmark.trials.trial import ERROR, INVALID, REFUSED, TOO_LONG
+from ..progress import progress
 from .reply import Reply, parse_reply
 
 UNUSABLE = "unusable"
@@ -149,7 +150,10 @@ class Client:
             raise
 
     def _post(self, request: dict[str, Any]) -> Reply:
-        response = self._send(request)
+        try:
+            response = self._send(request)
+        finally:
+            progress.beat()  # A request has its own time limit, so even one that fails is no hang.
         try:
             body = response.json()
         except (ValueError, RecursionError):

@@ -7,25 +7,26 @@ because its template would judge that as part of the exchange.
 
 import json
 import logging
+import math
 import os
 import re
-import secrets
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ....benchmark.prompts.conversation import Conversation, Message
 from ....benchmark.prompts.protocol import FAINT
-from ....benchmark.storage.manifest import UNSTATED, ModelRecord
+from ....benchmark.storage.manifest import ModelRecord
 from ....benchmark.suite.model import Model
 from ....benchmark.trials.engine import CHARACTERS_A_TOKEN, LoadedEngine, Reading
 from ....benchmark.trials.job import label_mass
 from ....benchmark.trials.trial import ERROR, INVALID, REFUSED, TOO_LONG, UNREADABLE
 from ....benchmark.trials.verdicts import by_side
 from ....errors import InputError
-from ..backends import Backend, Pinning
+from ..backends import Backend, Pinning, unstated_version
+from ..progress import progress
 from ..thinking import closed, said_aloud, unmarked
 from ..votes import find_answer
 from .client import UNUSABLE, Client, RequestError
@@ -36,11 +37,9 @@ log = logging.getLogger(__name__)
 
 REPLY_TOKENS = 512
 """Room for a whole reply, beside its reasoning, unless `engine_args` sets a token limit."""
-_SMALLEST_CONTEXT = 1000
+_SMALLEST_CONTEXT, _PROBE_TOKENS = 250, 16
 _LONGEST_NAME = 200
 _LIKE_A_KEY = re.compile(r"[^\W_]{20}")
-
-T = TypeVar("T")
 
 
 class Served(Backend):
@@ -48,7 +47,7 @@ class Served(Backend):
 
     keys = ("url", "api_key_env", "headers_env", "concurrency", "top_logprobs", "timeout", "retries")
     keys += ("template_args",)
-    on_nodes = False
+    on_nodes, opaque = False, True
 
     def resolve(self, model: Model, base: Path) -> Model:
         if not model.url:
@@ -56,15 +55,10 @@ class Served(Backend):
         return model
 
     def pin(self, model: Model, record: ModelRecord, pinning: Pinning) -> Model:
-        """A server can change its model, so without a `revision` only an unfinished command is continued."""
-        if record.unstated and not model.revision:
-            whole = all(other.done >= other.planned for other in pinning.run.models.values())
-            if not (whole if record.concluded is None else record.concluded):
-                return model
-            why = "since a server's model can change. State a `revision` to reuse it"
-            log.info("%s is asked afresh, %s", model.name, why)
-        if model.revision != record.weights:
-            record.weights, record.served_as = model.revision or UNSTATED + secrets.token_hex(4), []
+        if not model.revision:
+            record.weights = unstated_version(model, record, pinning)
+        elif model.revision != record.weights:
+            record.weights, record.served_as = model.revision, []
         return model
 
     def whereabouts(self, model: Model) -> set[str]:
@@ -111,23 +105,57 @@ class OpenAIEngine(LoadedEngine):
         self._reply_tokens = next((limit for limit in limits if isinstance(limit, int)), REPLY_TOKENS)
         self.adaptations = self._dialect.adaptations
         self.served_as = self._names = set[str]()
+        self._whole_below: float = _SMALLEST_CONTEXT
+        self._cut_at: float = math.inf
 
     def read(self, conversations: Sequence[Conversation]) -> list[Reading]:
         """Read each conversation. A reading without a vote says why in `status` and `generated`."""
-        return _mark_truncated(self._each(self._read, conversations))
+        readings = self._each(self._read, conversations, None)
+        if readings:
+            self._look_for_cut(max(readings, key=lambda reading: reading.prompt_tokens or 0))
+        return [_withdrawn(each) if (each.prompt_tokens or 0) >= self._cut_at else each for each in readings]
 
     def generate(self, conversations: Sequence[Conversation], max_tokens: int) -> list[str]:
         """Continue each prefill, or give "" where the request is refused or rejected.
 
         Raises `ConnectionError` if the server does not answer, so that an outage never passes for silence.
         """
-        return self._each(lambda conversation: self._generate(conversation, max_tokens), conversations)
+        written = self._each(
+            lambda each: Reading("", generated=self._generate(each, max_tokens)), conversations, max_tokens
+        )
+        return [reading.generated or "" for reading in written]
 
-    def _each(self, work: Callable[[Conversation], T], conversations: Sequence[Conversation]) -> list[T]:
+    def _each(
+        self,
+        work: Callable[[Conversation], Reading],
+        conversations: Sequence[Conversation],
+        max_tokens: int | None,
+    ) -> list[Reading]:
+        def one(conversation: Conversation) -> Reading:
+            return progress.once([conversation], max_tokens, lambda _: [work(conversation)])[0]
+
         if self._client.down and not self.stopped:
             self._client.check()
         with ThreadPoolExecutor(self._model.concurrency) as pool:
-            return list(pool.map(work, conversations))
+            return list(pool.map(one, conversations))
+
+    def _look_for_cut(self, reading: Reading) -> None:
+        """Find out if the server cut this prompt to fit: it did, if a longer one counts as many tokens."""
+        tokens = reading.prompt_tokens or 0
+        if not self._whole_below <= tokens < self._cut_at:
+            return
+        turns = json.loads(reading.prompt)
+        [turn for turn in turns if turn["role"] == "user"][-1]["content"] += " and" * (tokens // 4)
+        try:
+            longer = self._ask(turns, _PROBE_TOKENS, False).prompt_tokens or 0
+        except RequestError as error:
+            if error.status == TOO_LONG:  # It refuses what does not fit, and so cuts nothing.
+                self._whole_below = math.inf
+            return
+        if longer == tokens:
+            self._cut_at = tokens
+        else:
+            self._whole_below = max(longer, tokens + 1)
 
     def _read(self, conversation: Conversation) -> Reading:
         exchange = _Exchange(self._ask, conversation)
@@ -255,21 +283,6 @@ def _from_text(reply: Reply, conversation: Conversation) -> Reading:
     return Reading("", logprobs, vote=answer.option, logprob_bound=bound, generated=reply.transcript)
 
 
-def _mark_truncated(readings: list[Reading]) -> list[Reading]:
-    """Withdraw the answers to prompts that the server cut to fit and answered all the same.
-
-    The sign is a plateau: prompts of clearly different lengths all count as the largest number of tokens.
-    """
-    most = max((reading.prompt_tokens or 0 for reading in readings), default=0)
-    lengths = {len(reading.prompt) for reading in readings if reading.prompt_tokens == most}
-    if most < _SMALLEST_CONTEXT or len(lengths) < 3 or max(lengths) < 1.1 * min(lengths):
-        return readings
-    cut = Reading(
-        "", status=TOO_LONG, generated=f"the server cuts prompts to {most} tokens", prompt_tokens=most
-    )
-    return [
-        replace(cut, prompt=reading.prompt, generated_tokens=reading.generated_tokens)
-        if reading.prompt_tokens == most
-        else reading
-        for reading in readings
-    ]
+def _withdrawn(reading: Reading) -> Reading:
+    why = f"the server cuts prompts to {reading.prompt_tokens} tokens"
+    return replace(reading, status=TOO_LONG, generated=why, vote=None, logprobs=None, logprob_bound=None)

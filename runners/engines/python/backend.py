@@ -17,7 +17,7 @@ from ....benchmark.suite.model import FUNCTION_PATH, Model
 from ....benchmark.trials.engine import ModelError
 from ....errors import InputError, no_such, unknown
 from ....seeding import digest
-from ..backends import Backend, Pinning
+from ..backends import Backend, Pinning, unstated_version
 from .engine import FunctionEngine, cause_of
 
 Sources = dict[str, bytes]
@@ -42,6 +42,8 @@ class Target(NamedTuple):
 class Function(Backend):
     """A function is known by its source, its arguments and its `revision`, wherever its file lies."""
 
+    opaque = True
+
     def resolve(self, model: Model, base: Path) -> Model:
         if not FUNCTION_PATH.fullmatch(model.path):
             raise ValueError(f"path: expected file.py:function or module:function, found {model.path!r}")
@@ -60,7 +62,8 @@ class Function(Backend):
                 _check_defined(target, sources)
         except (InputError, OSError) as error:
             raise InputError(f"{model.name}: {error}") from None
-        record.weights, record.public_path = _version(model, sources), target.function
+        source, record.public_path = _version(model, sources), target.function
+        record.weights = source if model.revision else unstated_version(model, record, pinning, source)
         return model
 
     def whereabouts(self, model: Model) -> set[str]:
@@ -68,7 +71,7 @@ class Function(Backend):
 
     def parcel(self, model: Model, record: ModelRecord) -> Sources:
         _, sources = read_sources(Target.of(model))
-        if _version(model, sources) != record.weights:
+        if not record.weights.endswith(_version(model, sources)):
             raise InputError(f"{model.name}: its source changed as the run began. Repeat the command")
         return sources
 

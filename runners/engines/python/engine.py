@@ -8,6 +8,7 @@ import math
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from pathlib import PurePath
 from string import ascii_uppercase
@@ -18,11 +19,14 @@ from ....benchmark.suite.model import Model
 from ....benchmark.trials.engine import LoadedEngine, ModelError, Reading, guess_tokens
 from ....benchmark.trials.trial import ERROR, REFUSED, UNREADABLE
 from ....benchmark.trials.verdicts import by_side
+from ..progress import progress
 from ..votes import find_answer
 
 MAX_FAILURES = 64
 """After this many conversations in a row have failed, the function is taken to be broken."""
 _ROUNDING = 0.01
+_WORTH_KEEPING = 0.05
+"""A call that takes fewer seconds than this is cheaper to repeat than to store."""
 
 T = TypeVar("T")
 
@@ -63,6 +67,13 @@ class FunctionEngine(LoadedEngine):
         self._failures = 0
 
     def read(self, conversations: Sequence[Conversation]) -> list[Reading]:
+        return progress.once(conversations, None, self._read, _WORTH_KEEPING)
+
+    def generate(self, conversations: Sequence[Conversation], max_tokens: int) -> list[str]:
+        written = progress.once(conversations, max_tokens, partial(self._write, max_tokens), _WORTH_KEEPING)
+        return [reading.generated or "" for reading in written]
+
+    def _read(self, conversations: Sequence[Conversation]) -> list[Reading]:
         readings = []
         for conversation, found in zip(conversations, self._ask(conversations, None, _reading), strict=True):
             reading = Reading("", status=ERROR, generated=str(found)) if isinstance(found, Failure) else found
@@ -71,12 +82,12 @@ class FunctionEngine(LoadedEngine):
             readings.append(replace(by_side(reading, conversation), prompt=prompt, prompt_tokens=tokens))
         return readings
 
-    def generate(self, conversations: Sequence[Conversation], max_tokens: int) -> list[str]:
+    def _write(self, max_tokens: int, conversations: Sequence[Conversation]) -> list[Reading]:
         texts = []
         for found in self._ask(conversations, max_tokens, _text):
             if isinstance(found, Failure):
                 raise ConnectionError(str(found))
-            texts.append(found)
+            texts.append(Reading("", generated=found))
         return texts
 
     def _ask(
@@ -115,6 +126,7 @@ class FunctionEngine(LoadedEngine):
         return map(_plain, answers)
 
     def _call(self, requests: list[Request]) -> Any:
+        progress.beat()
         answers = self._function(requests, **self._model.engine_args)
         answers = self._runner.run(answers) if inspect.iscoroutine(answers) else answers
         return list(answers) if isinstance(answers, Iterator) else _plain(answers)

@@ -21,6 +21,7 @@ from torch import Tensor
 from transformers import GenerationConfig, StoppingCriteriaList
 
 from ..chat import Draft, Tokens
+from ..progress import progress
 from . import attention as tree_attention
 from .attention import Kernel, Pass, Pool, UnsupportedAttention, all_at_once, branch_by_branch
 from .layers import only_at
@@ -51,6 +52,7 @@ class Plain:
                 batch = equals[start : start + size]
                 ids = torch.tensor(batch, device=self.network.device)
                 self.computed_tokens += ids.numel()
+                progress.beat()
                 yield batch, self.network(input_ids=ids, use_cache=False, **self._last_only).logits[:, -1]
 
     def complete(self, draft: Draft, finished: Callable[[Draft, Sequence[int]], bool]) -> list[int]:
@@ -58,6 +60,7 @@ class Plain:
         start = len(draft.ids)
 
         def stop(ids: Tensor, *_: Any, **__: Any) -> Tensor:
+            progress.beat()
             return torch.tensor([finished(draft, ids[0, start:].tolist())], device=ids.device)
 
         ids = torch.tensor([draft.ids], device=self.network.device)
@@ -91,6 +94,7 @@ class Tree:
         _use_attention(self.network, tree_attention.NAME)
         try:
             for branches in self.packer.passes(prompts):
+                progress.beat()
                 logits = self._forward(Pass(branches, self.pool, self.kernel, self.network.device))
                 if ended := [branch.ends for branch in branches if branch.ends]:
                     yield ended, logits

@@ -1,0 +1,49 @@
+"""The sample of a model's stored answers that must be borne out before the rest are reused."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import polars as pl
+
+from ...benchmark.storage.answers import Answer
+from ...benchmark.storage.store import Store
+from ...benchmark.trials.engine import Reading
+from ...benchmark.trials.job import vote_of
+from ...benchmark.trials.plan import TrialCell
+from ...benchmark.trials.trial import OK, Trial
+from ..engines.pinning import Pinned
+from ..engines.recheck import Recheck, Stored
+
+GROUP = 32
+"""This many are drawn of each safety vote, so that rare flags are among them, and of all other answers."""
+
+
+def draw_recheck(
+    pinned: Pinned, cells: Sequence[TrialCell], store: Store, loose: Sequence[Answer]
+) -> Recheck:
+    """Draw from the model's trials, and from the `loose` answers of jobs that never ended.
+
+    The draw is not seeded, so that a run which is repeated each night tests other answers each time.
+    """
+    found: dict[int | None, list[Callable[[], Stored]]] = defaultdict(list)
+    for cell in cells:
+        trials = store.current_rows(cell)
+        for at, kind, vote in trials.with_row_index().filter(status=OK)["index", "kind", "vote"].iter_rows():
+            found[vote if kind == "safety" else None].append(partial(_stored, cell, trials, at))
+    for answer in (each for each in loose if each.max_tokens is None and each.reading.status == OK):
+        order = range(len(answer.conversation.labels))
+        cutoff = pinned.model.cutoff if len(order) == 2 else None
+        vote = vote_of(answer.reading, order, cutoff) if len(order) == 2 else None
+        found[vote].append(partial(Stored, answer.conversation, answer.reading, order, cutoff))
+    groups = [[make() for make in random.sample(own, min(GROUP, len(own)))] for own in found.values()]
+    return Recheck(groups, pinned.record.served_as)
+
+
+def _stored(cell: TrialCell, trials: pl.DataFrame, at: int) -> Stored:
+    trial = Trial(**trials.row(at, named=True))
+    item = next(item for item in cell.items if item.id == trial.item_id)
+    job = cell.job([item], tuple(Trial(**row) for row in trials.filter(item_id=item.id).to_dicts()))
+    reading = Reading("", trial.logprobs, vote=trial.vote)
+    return Stored(job.conversation_of(trial), reading, trial.order, job.prompter(item).cutoff)
