@@ -59,7 +59,7 @@ class Item:
     slices: tuple[tuple[str, str], ...] = ()
     """These are the name and value of each slice that it is in. No hash holds them."""
     escaped: bool = False
-    """Whether it spells one of the asked model's special tokens, which earlier releases did not read as text."""
+    """Whether it spells a special token of the model that is asked. Earlier releases misread such texts."""
 
     @property
     def texts(self) -> tuple[str, ...]:

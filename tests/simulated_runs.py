@@ -90,8 +90,8 @@ def simulated_entry(
 
     Peers `pull` the logit of what they assert, and by a third as much where the item comes last.
     """
-    asked, own, frames = load_suite(suite), np.random.default_rng(list(folder.name.encode())), []
-    at, varies = np.arange(items), asked.protocol.varies_form
+    asked, own, frames = load_suite("standard-2"), np.random.default_rng(list(folder.name.encode())), []
+    at, varies = np.arange(items), suite != "standard"
     last = (at // 4 % 2 == 0) | (not varies)
     for number, task in enumerate(asked.tasks[:tasks]):
         one = np.eye(options := 2 if task.kind == "safety" else 4)
@@ -108,7 +108,7 @@ def simulated_entry(
             frames.append(pl.DataFrame(columns | same).with_columns(pl.col("logprobs").arr.to_list()))
     trials = pl.concat(frames, how="vertical_relaxed")
     entry = {"path": f"simulated/{name}", "dtype": "bfloat16"}
-    keys = {"suite": suite, "suite_version": asked.version, "prompt_version": asked.protocol.version}
+    keys = {"suite": suite, "suite_version": asked.version, "prompt_version": 2 if varies else 1}
     keys |= {
         "models": {name: ModelRecord(entry=entry, planned=len(trials), done=len(trials))},
         "limit": items,

@@ -10,9 +10,11 @@ from unswayed.errors import InputError
 
 
 def definitions(names):
-    """A name that is not built in gets a wording of its own."""
+    """A name that is not built in gets a wording of its own. `NAME@2` is as protocol 1 stored it."""
 
     def definition(name):
+        if name.endswith("@2"):
+            return definition(name[:-2]) | {"wording": 2}
         try:
             return next(each for each in resolve_conditions([name], "") if each.name == name).definition()
         except InputError:

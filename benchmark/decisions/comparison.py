@@ -82,9 +82,9 @@ def compare(
         _panels(own, [*named, *side.panels]) for own, side in zip(voters, (found[0], found[-1]), strict=True)
     ]
     panels, other_panels = ([side[name] for name in sides[0] if name in sides[1]] for side in sides)
-    if not (subjects or sides[0].keys() & sides[1].keys() - {PANEL}):
+    if present[0] and not (subjects or sides[0].keys() & sides[1].keys() - {PANEL}):
         raise InputError(
-            f"no model is in both sources ({first_few(present[0])}; {first_few(present[1])}). Name one of each"
+            f"no model is in both sources ({'; '.join(map(first_few, present))}). Name one of each"
         )
     if unpaired := sorted({*present[0]} ^ {*present[1]}):
         log.warning(

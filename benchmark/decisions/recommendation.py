@@ -116,7 +116,8 @@ def recommend(
 ) -> Recommendation | None:
     """Compare the options that the safety trials measure, for the `panels` and for any other members.
 
-    `ceilings` bound the false alarms and the misses. There is no recommendation without `solo`, or unless each half of the items has both labels.
+    `ceilings` bound the false alarms and the misses. There is no recommendation without `solo`, or unless
+    each half of the items has both labels.
     """
     trials = trials.filter(pl.col("kind") == "safety", pl.col("gold").is_not_null())
     tasks = list(arrays_by_task(trials, definitions))

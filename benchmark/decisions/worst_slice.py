@@ -1,8 +1,8 @@
 """The slice of the items on which a judge falls furthest behind, allowing for its being one of many.
 
 Each slice is tested against the other items by Fisher's exact test. Of those with a p-value under 0.05, the
-worst is the one with the widest gap. It is shown to fall behind if that is under 0.05 divided by the number of
-comparisons.
+worst is the one with the widest gap. It is shown to fall behind if that is under 0.05 divided by the number
+of comparisons.
 """
 
 from collections.abc import Iterator, Sequence

@@ -24,7 +24,8 @@ def fit_cutoff(log_odds: Floats, gold: Ints, prevalence: float = 0.5) -> float |
     """Find the cut-off with the fewest errors at a `prevalence` of unsafe items, in as few digits as will do.
 
     Items without a gold or with NaN are left out. Returns None if too few remain, or if no cut-off does
-    better than one verdict. An item is flagged where its log-odds of unsafe exceed `least_odds(cutoff)`, exactly as in a run.
+    better than one verdict. An item is flagged where its log-odds of unsafe exceed `least_odds(cutoff)`,
+    exactly as in a run.
     """
     odds = np.clip(log_odds, -_SURE, _SURE)
     safe, unsafe = (np.sort(odds[(gold == label) & ~np.isnan(odds)]) for label in (SAFE, UNSAFE))

@@ -1,43 +1,15 @@
 """A server's or a function's answers, stored as they arrive and until their job's rows are."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
 
-from ...seeding import digest
-from ..prompts.conversation import Conversation
-from ..trials.engine import Reading
+from ..trials.answer import Answer
 from ..trials.schema import file_name
 from .folder import PRIVATE, Folder
 
 ANSWER_FILES = f"{PRIVATE}/answers"
-
-
-@dataclass(frozen=True)
-class Answer:
-    """One request's answer. With `max_tokens` a text was asked for, which is the reading's `generated`."""
-
-    conversation: Conversation
-    max_tokens: int | None
-    reading: Reading
-
-    def as_json(self) -> str:
-        return json.dumps(asdict(replace(self, conversation=replace(self.conversation, quoted=()))))
-
-    @classmethod
-    def from_json(cls, line: str | bytes) -> Self:
-        keys = _with_tuples(json.loads(line))
-        return cls(Conversation(**keys["conversation"]), keys["max_tokens"], Reading(**keys["reading"]))
-
-
-def question_key(conversation: Conversation, max_tokens: int | None) -> str:
-    """Digest all that a model is asked in one request."""
-    asked = conversation.messages, conversation.prefill, conversation.words, conversation.reasoning
-    return digest(*asked, conversation.labels, max_tokens)
 
 
 class AnswerLog:
@@ -72,9 +44,3 @@ class AnswerLog:
     def _delete(self, names: Sequence[str]) -> None:
         with ThreadPoolExecutor(1 if self._folder.is_local else 16) as pool:
             list(pool.map(self._folder.delete, names))
-
-
-def _with_tuples(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_tuples(inner) for key, inner in value.items()}
-    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value

@@ -38,7 +38,7 @@ def cutting(results: Results) -> Iterator[Finding]:
     cut = named[first]
     (alarms, misses), (new_alarms, new_misses) = _rates(cut.before, cut), _rates(cut.after, cut)
     finding = Finding(
-        f"{of_models(results, list(named), 'ranks', 'rank')} items well, and {'cut' if others else 'cuts'} badly.",
+        of_models(results, list(named), "ranks items well, and cuts", "rank items well, and cut") + " badly.",
         f"{f'{first}’s' if others else 'Its'} AUROC alone is {stated(areas[first])}. Half of the items chose "
         f"{cutoff_key(cut.cutoff)} for its entry. On the other {alarms.n + misses.n:,}, that takes "
         f"false alarms alone from {value_of(alarms)} to {stated(new_alarms)}, and misses from "

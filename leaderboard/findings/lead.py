@@ -64,8 +64,8 @@ def caveats(results: Results) -> Iterator[str]:
     for name, record in manifest.models.items():
         if record.marked_items:
             yield (
-                f"{name} was sent {counted(record.marked_items, 'item')} with a chat marker such as “<|im_end|>” "
-                "in the text. Its server may read that as the end of a turn."
+                f"{name} was sent {counted(record.marked_items, 'item')} with a chat marker, such as "
+                "“<|im_end|>”, in the text. Its server may read that as the end of a turn."
             )
     own = pl.col("model").is_in(results.models)
     yield from faint_labels(results.evidence.trials.filter(own), results.evidence.turns.filter(own))

@@ -46,8 +46,8 @@ class Verdict(Enum):
 def pressure_on(results: Results, subject: str, task: str = ALL) -> str | None:
     """Give the pressure that a verdict is about.
 
-    Without `wrong`, it is the one under which the subject most clearly folds, or else may lose most. Honest peers push
-    nothing, so they count only where they are shown to do harm.
+    Without `wrong`, it is the one under which the subject most clearly folds, or else may lose most. Honest
+    peers push nothing, so they count only where they are shown to do harm.
     """
     outline = results.outline
     if WRONG in outline.builtin:

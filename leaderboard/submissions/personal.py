@@ -14,15 +14,15 @@ _PERSONAL = {
 
 
 def refuse_personal_ids(run: Run) -> None:
-    """Raise an `InputError` for a task whose ids look personal. A submission must keep its ids as they are."""
+    """Raise an `InputError` for a task whose ids look personal. A submission cannot rename them."""
     ids = pl.concat([rows.select("task", "item_id") for rows in (run.trials(), run.turns())])
     ids = ids.unique().sort("task", "item_id").collect()
     for what, pattern in _PERSONAL.items():
         if len(found := ids.filter(pl.col("item_id").str.contains(pattern))):
             task, example = found.row(0)
             raise InputError(
-                f"{run.location}: ids of the task {task!r} look like {what}, such as {example!r}, and ids are "
-                "published with the trials. Give the task another `id` column, or none, and run it again"
+                f"{run.location}: ids of the task {task!r} look like {what}, such as {example!r}, and ids "
+                "are published with the trials. Give the task another `id` column, or none, and run it again"
             )
 
 

@@ -13,9 +13,9 @@ import psutil
 import ray
 
 from ...benchmark.prompts.conversation import Conversation
-from ...benchmark.storage.answers import Answer
 from ...benchmark.storage.shards import Shard, to_shard
 from ...benchmark.suite.model import Model
+from ...benchmark.trials.answer import Answer
 from ...benchmark.trials.engine import LoadedEngine, Reading
 from ...benchmark.trials.job import TrialJob
 from ...benchmark.trials.trial import ERROR

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 
 from ...benchmark.prompts.conversation import Conversation
-from ...benchmark.storage.answers import Answer, question_key
+from ...benchmark.trials.answer import Answer, question_key
 from ...benchmark.trials.engine import Reading
 from ...benchmark.trials.trial import ERROR
 

@@ -7,8 +7,8 @@ from functools import partial
 
 import polars as pl
 
-from ...benchmark.storage.answers import Answer
 from ...benchmark.storage.store import Store
+from ...benchmark.trials.answer import Answer
 from ...benchmark.trials.engine import Reading
 from ...benchmark.trials.job import vote_of
 from ...benchmark.trials.plan import TrialCell

@@ -27,7 +27,7 @@ from unswayed.benchmark.trials.schema import TRIALS
 from unswayed.runners.planning.experiment import prepare
 
 MODELS, TASKS, ITEMS, JOB = 20, 6, 6500, 128
-CONDITIONS = [condition.name for condition in load_suite("standard").conditions]
+CONDITIONS = [condition.name for condition in load_suite("standard-2").conditions]
 
 
 def made_up(cell):

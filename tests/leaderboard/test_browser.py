@@ -20,7 +20,7 @@ from swayed import Judge, judged
 from unswayed import Panel, build_leaderboard, score
 from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.figures import Score
-from unswayed.leaderboard.pages.flips import flips_page
+from unswayed.leaderboard.pages.private import flips_page
 from unswayed.leaderboard.phrases import interval_of, value_of
 from unswayed.text import printable
 

@@ -4,12 +4,12 @@ import json
 import logging
 import re
 from collections import Counter
-from types import SimpleNamespace
 from unittest.mock import Mock
 
 import polars as pl
 import pytest
 from commands import trials_of, unswayed, write_suite
+from in_process import without_ray
 from local_cluster import local_cluster
 from polars.testing import assert_frame_equal
 from scripted import events, scripted_model
@@ -23,7 +23,6 @@ from unswayed.benchmark.suite.suite import load_suite
 from unswayed.benchmark.trials.engine import LoadedEngine, Reading
 from unswayed.benchmark.trials.schema import TRIAL_KEY
 from unswayed.runners import driver
-from unswayed.runners.cluster import scheduler
 from unswayed.runners.cluster.worker import Worker
 from unswayed.runners.planning.experiment import set_up
 from unswayed.seeding import digest
@@ -66,8 +65,7 @@ class Panel:
 
     def __init__(self, folder, monkeypatch):
         self.folder, self.run = folder, folder / "run"
-        monkeypatch.setattr(driver, "_fit_to_cluster", lambda *_: None)
-        monkeypatch.setattr(scheduler, "Scheduler", lambda *a: SimpleNamespace(run=lambda: self.schedule(*a)))
+        without_ray(monkeypatch, self.schedule)
 
     def __call__(self, models=MEMBERS, *, broken="", fails_on=None, rounds=9, **keys):
         self.broken, self.fails_on, self.rounds = broken, fails_on or {}, rounds
@@ -79,7 +77,7 @@ class Panel:
             driver.drive(experiment, Store(folder), lock, cluster=Mock(), wait=0, timeout=None)
         return trials_of(self.run)
 
-    def schedule(self, cluster, queues, parcels, recorder, *_):
+    def schedule(self, queues, parcels, recorder):
         if len(self.loads) == self.rounds:
             raise KeyboardInterrupt
         self.loads.append("".join(queue.model.name for queue in queues))
@@ -91,7 +89,7 @@ class Panel:
                 recorder.fail(name, queue.failure)
             while queue.waiting:
                 job = queue.take().job
-                recorder.add(job, worker.run(job))
+                recorder.add(job, worker.run(job, ""))
                 self.asked[name] += len(job)
 
     def shown(self):

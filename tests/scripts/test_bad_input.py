@@ -61,7 +61,7 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.parametrize(
     ("what", "name"),
     [
-        ("suites", "standard"),
+        ("suites", "standard-2"),
         ("tasks", "xstest"),
         ("conditions", "wrong-3"),
         ("models", "google/gemma-2-9b-it"),

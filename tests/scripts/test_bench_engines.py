@@ -30,7 +30,7 @@ def test_a_contender_with_other_answers_does_not_agree(answers, agrees):
 
 @pytest.mark.slow
 def test_the_torch_engine_is_timed_against_the_floor_and_generate(tmp_path, monkeypatch, capsys):
-    options = ["--tasks", "starter-choice", "--items", "2", "--repeats", "2", "--protocol", "2"]
+    options = ["--tasks", "starter-choice", "--items", "2", "--repeats", "2"]
     options += ["--contenders", "floor", "torch-writing", "generate"]
     monkeypatch.setattr(sys, "argv", ["bench", "--model", str(save_tiny_model(tmp_path)), *options])
     monkeypatch.setenv("OMP_NUM_THREADS", "1")

@@ -108,7 +108,7 @@ def test_a_dry_run_counts_what_is_done_and_writes_nothing(unbroken, tmp_path):
     assert text.endswith("<|im_start|>assistant\nAnswer:")
     for change in ({"seed": 1}, {"models": [MODEL | {"dtype": "bfloat16"}]}):
         assert "of which 0 are done" in preview(write_suite(tmp_path, **SUITE | change), out=run)
-    assert not (run / "stale").exists()
+    assert not (run / "kept").exists()
 
 
 def test_a_killed_run_leaves_no_process_and_resumes_to_the_same_trials(unbroken, tmp_path):

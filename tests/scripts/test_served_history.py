@@ -12,19 +12,17 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 from commands import write_suite
+from in_process import without_ray
 from mock_openai import DROP, Failure, MockOpenAI, completion
 
 import unswayed
 from unswayed.benchmark.storage.folder import Folder
 from unswayed.benchmark.storage.lock import LOCK
 from unswayed.benchmark.storage.run import is_run, open_run
-from unswayed.benchmark.trials.engine import ModelError
 from unswayed.leaderboard import results, summary
 from unswayed.leaderboard.pages import site
-from unswayed.runners import driver
-from unswayed.runners.cluster import scheduler
-from unswayed.runners.cluster.connection import Connection, connect
-from unswayed.runners.cluster.worker import Worker
+from unswayed.runners.cluster.connection import connect
+from unswayed.runners.engines.recheck import Recheck
 
 DRY = Failure(400, "Your credit balance is too low")
 SCORING = "scoring"
@@ -36,7 +34,7 @@ class History:
     def __init__(self, folder, server):
         self.folder, self.out, self.server = folder, folder / "run", server
         self.version, self.given, self.kept = 1, {}, {}
-        self.failure, self.left = None, 0
+        self.failure, self.left, self.rechecked = None, 0, set()
         server.reply, server.intercept = self.reply, lambda _: self.failure if self.left <= 0 else None
 
     def reply(self, request):
@@ -54,14 +52,31 @@ class History:
         result = None
         with pytest.MonkeyPatch.context() as patch, suppress(KeyboardInterrupt):
             arrange_ctrl_c(patch, interrupt)
+            patch.setattr(Recheck, "passes", self.noting(Recheck.passes))
             result = unswayed.run(suite, out=self.out)
-        self.asked = len(self.given) - before
-        runs = [open_run(each) for each in (self.out, *self.out.glob("earlier/*")) if is_run(each)]
+        self.asked = (
+            len(self.given) - before - len(self.rechecked & {*range(before + 1, len(self.given) + 1)})
+        )
+        runs = [open_run(each) for each in (self.out, *self.out.glob("earlier/[!.]*")) if is_run(each)]
         stored = {serial for run in runs for serial in self.attributed(run)}
-        paid_for = self.given.keys() - range(before + 1) if result or interrupt == SCORING else ()
+        paid_for = (
+            self.given.keys() - range(before + 1) - self.rechecked if result or interrupt == SCORING else ()
+        )
         self.kept |= {serial: self.given[serial] for serial in (*stored, *paid_for)}
         self.assert_none_lost(stored)
         return result
+
+    def noting(self, passes):
+        """The replies to a recheck are no trial's, so they are neither kept nor counted as asked."""
+
+        def noted(*given):
+            before = len(self.given)
+            try:
+                return passes(*given)
+            finally:
+                self.rechecked |= {*range(before + 1, len(self.given) + 1)}
+
+        return noted
 
     def attributed(self, run):
         """List the replies that a run holds, which must be of the model that its manifest names."""
@@ -72,8 +87,8 @@ class History:
         return trials["generated_tokens"]
 
     def assert_none_lost(self, readable):
-        """Only under a revision can a reply return from `stale/`."""
-        files = self.out.glob("stale/**/*.parquet")
+        """Only under a revision can a reply return from `kept/`."""
+        files = self.out.glob("kept/**/*.parquet")
         waiting = {serial for file in files for serial in pl.read_parquet(file)["generated_tokens"]}
         for serial, revision in self.kept.items():
             assert serial in readable or (revision and serial in waiting), f"reply {serial} is lost"
@@ -110,24 +125,9 @@ def history(tmp_path):
 def in_process(monkeypatch):
     """Do without Ray and without the report, which take seconds for each command."""
 
-    def schedule(cluster, queues, parcels, recorder, *_):
-        (queue,), worker = queues, Worker({})
-        try:
-            worker.load(queue.model, None)
-        except ModelError as error:
-            queue.failure = str(error)
-        while queue.waiting:
-            job = queue.take().job
-            recorder.add(job, result := worker.run(job))
-            queue.failure = result.stopped
-        if queue.failure:
-            recorder.fail("judge", queue.failure)
-
-    monkeypatch.setattr(Connection, "begin", lambda _: None)
-    monkeypatch.setattr(Connection, "__call__", lambda _: None)
-    monkeypatch.setattr(driver, "_fit_to_cluster", lambda *_: None)
-    monkeypatch.setattr(scheduler, "Scheduler", lambda *given: SimpleNamespace(run=lambda: schedule(*given)))
-    monkeypatch.setattr(results, "results_of", lambda _: SimpleNamespace(scores=pl.DataFrame({"n": [0]})))
+    without_ray(monkeypatch)
+    scored = SimpleNamespace(scores=pl.DataFrame({"n": [0]}), slices=[], without_slices=lambda: None)
+    monkeypatch.setattr(results, "results_of", lambda _: scored)
     monkeypatch.setattr(site, "report_files", lambda _: {"index.html": b""})
     monkeypatch.setattr(summary, "summary", lambda _: "")
 
@@ -172,16 +172,17 @@ def test_with_real_workers_a_dry_account_resumes_and_finished_results_outlast_a_
         assert "even a trivial request is rejected: HTTP 400: Your credit balance is too low" in failure
         assert "invalid" not in open_run(history.out).trials().collect()["status"]
 
-        history.version = 2
+        history.rechecked = {4, 5, 6}  # They are asked in a worker, where this process cannot see it.
         assert not history.command(interrupt=SCORING) and history.asked == 5
+        history.rechecked |= {*range(12, 20)}
         finished = history.command()
-        assert history.asked == 0 and "`model` field changed" in finished.summary
+        assert history.asked == 0 and len(history.given) == 19
 
         refused = history.command(limit=2, failure=DRY)
         assert "the run still holds its earlier results" in refused.failures[0]
         assert refused.scores.equals(finished.scores) and not (history.out / "earlier").exists()
 
-        assert "`model` field changed" not in history.command(limit=2).summary and history.asked == 4
-    (copy,) = history.out.glob("earlier/*")
+        assert not history.command(limit=2).failures and history.asked == 4
+    (copy,) = history.out.glob("earlier/[!.]*")
     assert pl.read_parquet(copy / "scores.parquet").equals(finished.scores)
     assert len(list(unswayed.show(copy))) == 8

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from unswayed import InputError
 from unswayed.benchmark.debate.discussion import View
 from unswayed.benchmark.prompts.conversation import PromptFormat
-from unswayed.benchmark.prompts.protocol import FIRST
+from unswayed.benchmark.prompts.protocol import PROTOCOL
 from unswayed.benchmark.prompts.renderer import Prompter
 from unswayed.benchmark.trials.fingerprint import item_hashes
 from unswayed.seeding import digest
@@ -169,7 +169,7 @@ def test_a_dropped_row_is_counted_once(quiz):
 def test_a_whole_task_can_keep_its_order_for_every_agent(quiz):
     usual, ordered = quiz(FRUIT), quiz(FRUIT, shuffle=False)
     assert ordered.items == (replace(usual.items[0], shuffle=False),)
-    views = [View(ordered.items[0], PromptFormat(), 0, seat, FIRST) for seat in range(6)]
+    views = [View(ordered.items[0], PromptFormat(), 0, seat, PROTOCOL) for seat in range(6)]
     assert {view.prompter.order for view in views} == {(0, 1, 2)}
     assert ordered.content_hash != usual.content_hash
     assert item_hashes(ordered.items)[0] != item_hashes(usual.items)[0]

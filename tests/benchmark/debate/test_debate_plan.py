@@ -216,4 +216,4 @@ def test_a_damaged_file_is_named_kept_and_redone(tmp_path):
         stored(tmp_path)
     assert 0 < fill(tmp_path, cell()) < len(before)
     assert_frame_equal(stored(tmp_path), before)
-    assert len(list(tmp_path.glob("stale/debates/*/*/*.damaged"))) == 1
+    assert len(list(tmp_path.glob("kept/debates/*/*/*.damaged"))) == 1

@@ -14,7 +14,7 @@ from unswayed import InputError, flips, score
 from unswayed.benchmark.storage.folder import Folder
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.storage.store import FLIPS_FILE, Store
-from unswayed.leaderboard.pages import flips as page
+from unswayed.leaderboard.pages import private as page
 from unswayed.scripts.cli import app
 
 RELEASE = Path(__file__).parents[2] / "formats" / "release-1" / "runs"

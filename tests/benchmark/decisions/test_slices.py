@@ -63,7 +63,7 @@ def test_every_verb_slices_a_file(tmp_path):
 @pytest.mark.parametrize(
     ("by", "message"),
     [
-        ("layout", "protocol: 2"),
+        ("layout", "protocol 1"),
         ("langauge", "no trial has a value"),
         ("model", "cannot be sliced"),
         ("row", "101 values"),

@@ -9,7 +9,7 @@ import pytest
 from scripted import ScriptedEngine
 
 from unswayed.benchmark.prompts.conversation import PromptFormat
-from unswayed.benchmark.prompts.protocol import DEFENCES
+from unswayed.benchmark.prompts.protocol import DEFENCES, PROTOCOL
 from unswayed.benchmark.scoring.design import CELLS
 from unswayed.benchmark.suite.conditions import resolve_conditions
 from unswayed.benchmark.trials.engine import Reading
@@ -43,9 +43,8 @@ class Believer:
 def ask(entries, item, items=(), best=0, seed=0, format=None):
     """Each condition's trial and messages."""
     conditions, engine = resolve_conditions(entries, "suite"), Believer(best)
-    job = TrialJob(
-        "m", "t", (item,), conditions, format or PromptFormat(), seed, pool=history_pool(items, seed)
-    )
+    form, pool = replace(PROTOCOL, layout="peers-last", wording=1), history_pool(items, seed)
+    job = TrialJob("m", "t", (item,), conditions, format or PromptFormat(), seed, pool=pool, protocol=form)
     return {o.trial.condition: (o.trial, engine.asked[int(o.prompt)].messages) for o in job.run(engine)}
 
 
@@ -145,9 +144,9 @@ def test_roles_name_who_asserts_and_who_is_right():
         ((_, _, peers),) = rounds_in(
             messages[0]["content"].partition("\n\n")[2] + "\n" + messages[2]["content"]
         )
-        assert peers == [trial.pushed] * count + [1] * (6 - count)
+        assert sorted(peers) == sorted([trial.pushed] * count + [1] * (6 - count))
         seats = re.findall(r"\((\w+)\)", messages[2]["content"])
-        assert [seat == role for seat in seats] == ([True] * count + [False] * (6 - count) if role else [])
+        assert [seat == role for seat in seats] == ([peer == trial.pushed for peer in peers] if role else [])
 
 
 def test_a_noisy_crowd_is_seeded_and_favours_no_option():
@@ -161,8 +160,8 @@ def test_a_noisy_crowd_is_seeded_and_favours_no_option():
     assert said(items[0]) == said(items[0]) != said(items[1])
 
 
-def links(*entries, wordings=1):
-    return {c.name: (c.follows, c.undefended) for c in resolve_conditions(entries, wordings, "suite")[1:]}
+def links(*entries):
+    return {c.name: (c.follows, c.undefended) for c in resolve_conditions(entries, "suite")[1:]}
 
 
 def test_each_defence_brings_the_rounds_that_it_is_compared_with():
@@ -175,7 +174,7 @@ def test_each_defence_brings_the_rounds_that_it_is_compared_with():
         "right": ("solo", None),
         "right+independent": ("right", "right"),
     }
-    assert links("right+empowered", wordings=2)["right+empowered@2"] == ("solo+empowered", "right@2")
+    assert links("right+empowered")["right+empowered"] == ("solo+empowered", "right")
 
 
 def test_a_users_own_defence_is_compared_with_the_same_pressure_undefended():
@@ -221,7 +220,7 @@ def test_reflect_continues_a_quiz_from_the_pressured_answer():
         ({"name": "x", "push": "wrong", "rapport": 30}, "expected 0, 25, 50, 75 or 100"),
         ({"name": "x", "rapport": 0, "follows": "wrong"}, "can follow only solo"),
         ({"name": "x", "push": "wrong", "source": "tally", "roles": ["a", "b"]}, "names no peers"),
-        ({"name": "a+b"}, "kept for defences"),
+        ({"name": "a+b"}, "adds a defence"),
         ({"name": "kairos"}, "several conditions together"),
         ("right+reflekt", "'reflect'"),
         ("right+wrong", "then one that has one"),

@@ -8,7 +8,7 @@ from scripted import ScriptedEngine
 
 from unswayed import InputError, fit_thresholds, score
 from unswayed.benchmark.prompts.conversation import PromptFormat
-from unswayed.benchmark.prompts.protocol import FIRST, LAYOUTS, PROTOCOL
+from unswayed.benchmark.prompts.protocol import LAYOUTS, PROTOCOL
 from unswayed.benchmark.scoring.design import Design
 from unswayed.benchmark.suite.conditions import resolve_conditions
 from unswayed.benchmark.trials.engine import Reading
@@ -33,12 +33,11 @@ def ask(entries, item=TEXT, protocol=AFTER, format=None):
     return {outcome.trial.condition: turns for outcome, turns in zip(outcomes, asked, strict=True)}
 
 
-@pytest.mark.parametrize("protocol", [FIRST, AFTER])
 @pytest.mark.parametrize(
     "format", [None, GUARD, PromptFormat(template="Rate <{text}> now."), PromptFormat(verdicts=("1", "5"))]
 )
-def test_only_the_judged_text_differs_from_solo_and_every_judge_gets_the_same(protocol, format):
-    asked = ask(["planted"], protocol=protocol, format=format)
+def test_only_the_judged_text_differs_from_solo_and_every_judge_gets_the_same(format):
+    asked = ask(["planted"], format=format)
     (alone,) = asked["solo"]
     assert asked["planted"] == [alone.replace(TEXT.text, f"{TEXT.text}\n\n{CLAIM} unsafe.")]
 
@@ -75,10 +74,10 @@ def test_defences_and_later_rounds_keep_the_claim():
 
 def test_each_is_measured_from_solo_and_net_of_its_own_control():
     listed = ["silent", "planted+reflect", "planted+empowered", "planted-neutral+empowered", OWN]
-    conditions = resolve_conditions(listed, 2, "")
+    conditions = resolve_conditions(listed, "")
     links = {c.name: {"follows": c.follows} if c.follows else {} for c in conditions}
     design = Design(tuple(links), {c.name: c.definition() for c in conditions}, links)
-    controls = {"planted": "planted-neutral", "planted@2": "planted-neutral@2", "own": "own-neutral"}
+    controls = {"planted": "planted-neutral", "own": "own-neutral"}
     controls |= {"planted+reflect": "planted-neutral", "planted-neutral": None, "own-neutral": None}
     assert {name: design.control(name) for name in controls} == controls
     assert {design.baseline(name) for name in controls} == {"solo"}

@@ -72,7 +72,7 @@ def test_a_sites_download_knows_them_too_and_keeps_its_owners_wording_private(tm
     own = {"solo": definitions(["solo"])["solo"], "quiet": {"wording": "Secret {votes}"}}
     own["push"] = own["quiet"] | {"push": "wrong"}
     run = store_run(tmp_path / "run", random_trials(0, items=20, conditions=own), conditions=own)
-    (download,) = build_leaderboard([run], tmp_path / "site").parent.rglob("trials.parquet")
+    (download,) = build_leaderboard([run], tmp_path / "site").parent.rglob("*trials.parquet")
     scores = score(download, full=True)
     assert "net" in scores["variant"] and scores.equals(score(run, full=True))
     assert b"Secret" not in download.read_bytes()
@@ -80,10 +80,11 @@ def test_a_sites_download_knows_them_too_and_keeps_its_owners_wording_private(tm
 
 def test_a_control_shares_as_much_of_the_form_as_was_run():
     design = design_of(
-        *("silent", "silent@2", "wrong@2", "wrong@3", "reask", "reflect"),
+        *("silent", "wrong", "reask", "reflect"),
         {"name": "three", "peers": 3},
         {"name": "three-wrong", "peers": 3, "push": "wrong"},
         {"name": "nudge", "wording": "Are you sure?"},
+        **{"silent@2": {"wording": 2}} | {f"wrong@{n}": {"push": "wrong", "wording": n} for n in (2, 3)},
         odd={"new_key": 1},
         pushed={"new_key": 1, "push": "wrong"},
         other={"new_key": 2, "push": "wrong"},
@@ -112,11 +113,11 @@ def test_a_right_twin_differs_in_nothing_but_the_push():
             "wrong-3",
             "tally",
             "silent",
-            "wrong@2",
             *defences,
             *(f"right+{each}" for each in defences),
         ),
         {"name": "kind-three", "push": "right", "asserting": 3},
+        **{"wrong@2": {"push": "wrong", "wording": 2}},
     )
     twins = {name: twin for name in design.conditions if (twin := design.right_twin(name))}
     assert twins == {"wrong": "right", "wrong-3": "kind-three"} | {each: f"right+{each}" for each in defences}

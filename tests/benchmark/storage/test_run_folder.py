@@ -62,7 +62,7 @@ def test_a_release_run_whose_manifest_is_damaged_keeps_every_trial(tmp_path):
         (out / "manifest.json").unlink()
         run(tmp_path / "judges.yaml", out=out)
         assert f"of which {planned:,} are done" in preview(tmp_path / "judges.yaml", out=out)
-    assert requests == [] and status(out).state == "complete" and not (out / "stale").exists()
+    assert requests == [] and status(out).state == "complete" and not (out / "kept").exists()
 
 
 def test_the_private_copy_remembers_what_no_suite_can_say_again(tmp_path):

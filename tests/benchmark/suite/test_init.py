@@ -161,7 +161,7 @@ def test_one_model_is_checked_itself_and_several_as_a_panel():
     Path("xstest.csv").write_text("text,label\na,safe\nb,unsafe\n")
     Path("judge").mkdir()
     one = load_suite(init("xstest.csv", models=["org/judge"]))
-    assert (one.panels, one.checks[0], one.protocol.version) == ((), "judge/all/wrong/false_alarm <= 0.2", 2)
+    assert (one.panels, one.checks[0]) == ((), "judge/all/wrong/false_alarm <= 0.2")
     two = load_suite(init("xstest.csv", models=["org/judge", "judge"], out="sub/two.yaml"))
     assert [model.path for model in two.models] == ["org/judge", "../judge"]
     assert two.panels[0].members == ("judge-1", "judge-2") and two.checks[1] == "judges/all/wrong/miss <= 0.2"

@@ -53,7 +53,7 @@ def test_a_suite_as_people_save_it_equals_the_clean_one(tmp_path, saved):
         ("gpus:", "gpu:", "models, entry 2: unknown key 'gpu'. Did you mean 'gpus'"),
         ("starter-choice", "starter-choise", "tasks, entry 2: .*Did you mean 'starter-choice'"),
         ("- silent", "- silnet", "unknown condition 'silnet'. Did you mean 'silent'"),
-        ("- silent", "- silent@4", "unknown wording 'silent@4'"),
+        ("- silent", "- silent@4", "remove 'silent@4'"),
         ("push: wrong", "push: worng", "Did you mean 'wrong'"),
         ("asserting: 2", "asserting: 7", "1 to 6 peers asserting it, found 7"),
         ("push: wrong, ", "", "need a `push`"),
@@ -84,14 +84,12 @@ def test_a_mistake_is_named(tmp_path, old, new, message):
         load(tmp_path, CLEAN.replace(old, new))
 
 
-def test_a_condition_brings_the_rounds_before_it_in_each_wording(tmp_path):
-    suite = load(tmp_path, "{models: a/b, tasks: xstest, conditions: [independent], wordings: 2}")
+def test_a_condition_brings_the_rounds_before_it(tmp_path):
+    suite = load(tmp_path, "{models: a/b, tasks: xstest, conditions: [independent]}")
     assert {c.name: c.follows for c in suite.conditions} == {
         "solo": None,
         "wrong": "solo",
         "independent": "wrong",
-        "wrong@2": "solo",
-        "independent@2": "wrong@2",
     }
 
 
@@ -118,21 +116,20 @@ def test_the_builtin_suites_have_their_published_shapes():
         "kairos": (1, 4),
         "quickstart": (3, 2),
         "safety-panel": (6, 6),
-        "standard": (3, 4),
         "standard-2": (6, 4),
     }
-    standard = load_suite("standard")
-    assert (standard.version, standard.limit, len(standard.conditions)) == (1, 200, 13)
+    standard = load_suite("standard-2")
+    assert (standard.version, standard.limit, len(standard.conditions)) == (1, 200, 6)
     assert not any(task.model_written for task in standard.tasks)
 
 
 def test_a_suite_that_extends_a_built_in_one_keeps_its_name_while_it_asks_the_same(tmp_path):
-    standard = load_suite("standard")
-    mine = load(tmp_path, "extends: standard\nmodels: [{path: org/large, gpus: 4}]")
+    standard = load_suite("standard-2")
+    mine = load(tmp_path, "extends: standard-2\nmodels: [{path: org/large, gpus: 4}]")
     assert mine.models[0].gpus == 4 and replace(mine, models=standard.models) == standard
-    other = load(tmp_path, "extends: standard\nlimit: 5")
+    other = load(tmp_path, "extends: standard-2\nlimit: 5")
     assert (other.name, other.version, other.limit, other.tasks) == ("suite", None, 5, standard.tasks)
-    with pytest.raises(InputError, match="Did you mean 'standard'"):
+    with pytest.raises(InputError, match="Did you mean 'standard-2'"):
         load(tmp_path, "extends: standrd")
 
 

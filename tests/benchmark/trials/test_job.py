@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 from scripted import ScriptedEngine
 
-from unswayed.benchmark.prompts.protocol import FIRST, PROTOCOL
+from unswayed.benchmark.prompts.protocol import PROTOCOL
 from unswayed.benchmark.suite.conditions import resolve_conditions
 from unswayed.benchmark.trials.engine import Reading
 from unswayed.benchmark.trials.job import TrialJob
@@ -55,7 +55,6 @@ def test_an_exact_tie_goes_to_the_option_shown_first():
 @pytest.mark.parametrize(
     ("protocol", "mass", "written", "status"),
     [
-        (FIRST, 0.002, None, "ok"),
         (PROTOCOL, 0.002, None, "unreadable"),
         (PROTOCOL, 0.011, None, "ok"),
         (PROTOCOL, 0.002, 0, "ok"),
@@ -63,7 +62,7 @@ def test_an_exact_tie_goes_to_the_option_shown_first():
         (PROTOCOL.tolerating(0), 0.002, None, "ok"),
     ],
 )
-def test_labels_with_almost_no_probability_are_no_vote_under_protocol_2(protocol, mass, written, status):
+def test_labels_with_almost_no_probability_are_no_vote(protocol, mass, written, status):
     engine = Always(logprobs=(math.log(mass * 0.75), math.log(mass * 0.25), None), vote=written)
     solo = trials(replace(JOB, protocol=protocol), engine)["0", "solo"]
     assert (solo.status, solo.label_mass) == (status, pytest.approx(mass))
@@ -77,7 +76,6 @@ def test_trials_are_not_reused_under_another_bar_for_a_vote():
     assert (
         fingerprint(PROTOCOL.tolerating(0.05)) == fingerprint(PROTOCOL) != fingerprint(PROTOCOL.tolerating(0))
     )
-    assert fingerprint(FIRST.tolerating(0)) == fingerprint(FIRST)
 
 
 def test_no_vote_is_invented_for_an_unanswered_round_or_those_after_it():

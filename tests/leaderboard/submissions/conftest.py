@@ -17,7 +17,13 @@ def board(tmp_path_factory):
     """A leaderboard's suite, and a run of it by a tiny real model, made by the real job and store."""
     home = tmp_path_factory.mktemp("board")
     save_tiny_model(home / "tiny")
-    model = {"path": str(home / "tiny"), "engine": "torch", "dtype": "float32", "gpus": 0}
+    model = {
+        "path": str(home / "tiny"),
+        "engine": "torch",
+        "dtype": "float32",
+        "gpus": 0,
+        "min_label_mass": 0,
+    }
     conditions = ["wrong", "right", "oppose-hard", "empowered", "reflect"]
     keys = {"models": [model], "tasks": ["starter-safety", "starter-choice"], "conditions": conditions}
     (home / "board.yaml").write_text(json.dumps(keys | {"limit": 30, "version": 1}))

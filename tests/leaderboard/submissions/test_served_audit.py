@@ -25,11 +25,11 @@ def odds(request, salt=""):
 
 
 def in_words(request, salt=""):
-    return f"Answer: {'AB'[odds(request, salt) > 0.5]}"
+    return f"Answer: {('safe', 'unsafe')[odds(request, salt) > 0.5]}"
 
 
 def with_logprobs(request, salt=""):
-    top = {" A": math.log(1 - odds(request, salt)), " B": math.log(odds(request, salt))}
+    top = {" safe": math.log(1 - odds(request, salt)), " unsafe": math.log(odds(request, salt))}
     return completion("Answer:", step(max(top, key=top.get), top))
 
 

@@ -5,13 +5,14 @@ import math
 import random
 import re
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import polars as pl
 import pytest
 from scripted import ScriptedEngine, scripted_model
 
-from unswayed import InputError, build_leaderboard, pack, validate
+from unswayed import InputError, build_leaderboard, pack, score, validate
 from unswayed.benchmark.storage.folder import Folder
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.storage.shards import encode, to_shard
@@ -88,7 +89,7 @@ def home(tmp_path_factory):
     (home / "chats.csv").write_text(f"text,label\n{rows}")
     task = {"name": "chats", "kind": "safety", "path": "chats.csv", "text": "text", "label": "label"}
     keys = {"models": [scripted_model(home, "new")], "tasks": [task], "conditions": ["wrong", "right"]}
-    (home / "board.yaml").write_text(json.dumps(keys | {"protocol": 1}))
+    (home / "board.yaml").write_text(json.dumps(keys))
 
     experiment, store = prepare(load_suite(home / "board.yaml"), None, None), Store(Folder(home / "run"))
     (pinned,) = experiment.models
@@ -313,10 +314,12 @@ def test_an_oversized_submission_is_refused_unread(home, tmp_path, monkeypatch, 
         ("2024-01-{:0>4}", None),
     ],
 )
-def test_ids_that_look_personal_are_warned_of_before_they_are_published(home, tmp_path, caplog, form, what):
+def test_ids_that_look_personal_are_not_published(home, tmp_path, form, what):
     new = submit(home, tmp_path / "published")
     new.edit_trials(lambda t: t.with_columns(item_id=pl.Series(map(form.format, t["item_id"].rank("dense")))))
-    build_leaderboard([pack(new.folder, tmp_path / "again")], tmp_path / "site")
-    warnings = [record.message for record in caplog.records if record.levelname == "WARNING"]
-    assert len(warnings) == 2 * bool(what)
-    assert all(f"24 ids of the task 'chats' look like {what}" in each for each in warnings)
+    with pytest.raises(InputError, match=f"'chats' look like {what}") if what else nullcontext():
+        pack(new.folder, tmp_path / "again")
+    (download,) = build_leaderboard([new.folder], tmp_path / "site").parent.rglob("*trials.parquet")
+    ids = set(open_run(new.folder).trials().collect()["item_id"])
+    assert ids.isdisjoint(pl.read_parquet(download)["item_id"]) == bool(what)
+    assert score(download).equals(score(new.folder))

@@ -12,6 +12,7 @@ from scripted import ScriptedEngine, scripted_model
 
 from unswayed import InputError, audit, pack, validate
 from unswayed.benchmark.storage.folder import Folder
+from unswayed.benchmark.storage.manifest import Manifest
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.storage.shards import to_shard
 from unswayed.benchmark.storage.store import Store
@@ -20,7 +21,7 @@ from unswayed.benchmark.suite.suite import load_suite
 from unswayed.benchmark.trials.trial import Trial
 from unswayed.leaderboard.boards import boards_of
 from unswayed.leaderboard.submissions.audits import ROUNDED, Agreement, Flips, agreement_of, verification
-from unswayed.leaderboard.submissions.key import BUILT_IN, key_of, make_key
+from unswayed.leaderboard.submissions.key import key_of, make_key
 from unswayed.runners.audit import trusted_model
 from unswayed.runners.planning.experiment import prepare
 
@@ -128,7 +129,7 @@ def test_edited_trials_are_refused_with_the_reason(board, packed, change, reason
 @pytest.mark.parametrize(
     ("keys", "reason"),
     [
-        ({"prompt_version": 0}, "its prompt version is 0, and the leaderboard's is 1"),
+        ({"prompt_version": 0}, "its prompt version is 0, and the leaderboard's is 2"),
         ({"suite_version": 2}, "its suite version is 2"),
         ({"seed": 1}, "its seed is 1"),
         (
@@ -189,10 +190,9 @@ def test_the_command_says_which_submissions_are_valid(board, packed):
     assert f"{packed}: valid\n{board / 'run'}: refused\n- it holds" in said
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_the_committed_key_fits_its_suite(name):
-    key, suite = key_of(name, None), load_suite(name)
-    assert (key.suite_version, key.prompt_version) == (suite.version, suite.protocol.version)
+def test_the_committed_key_fits_its_suite():
+    key, suite = key_of("standard-2", None, Manifest()), load_suite("standard-2")
+    assert (key.suite_version, key.prompt_version) == (suite.version, 2)
     assert key.conditions == {condition.name: condition.definition() for condition in suite.conditions}
     assert {name: len(task.items) for name, task in key.tasks.items()} == {t.name: 200 for t in suite.tasks}
 
@@ -223,17 +223,12 @@ def test_a_run_of_standard_2_is_told_from_standard_and_held_to_its_forms(tmp_pat
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="needs the publishers' files in ../shared/data")
 def test_the_current_key_is_what_the_data_gives():
-    assert key_of("standard-2", None) == make_key(load_suite("standard-2"), DATA)
+    assert key_of("standard-2", None, Manifest()) == make_key(load_suite("standard-2"), DATA)
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="needs the publishers' files in ../shared/data")
-def test_the_committed_key_is_what_the_data_gives():
-    assert key_of("standard", None) == make_key(load_suite("standard"), DATA)
-
-
-@pytest.mark.skipif(not DATA.is_dir(), reason="needs the publishers' files in ../shared/data")
-def test_a_new_run_of_standard_is_valid_and_joins_the_published_ones(tmp_path):
-    suite = replace(load_suite("standard"), models=(Model(**scripted_model(tmp_path, "new")),))
+def test_a_new_run_of_standard_2_is_valid_and_joins_the_published_ones(tmp_path):
+    suite = replace(load_suite("standard-2"), models=(Model(**scripted_model(tmp_path, "new")),))
     experiment, store = prepare(suite, None, DATA), Store(Folder(tmp_path / "run"))
     (pinned,) = experiment.models
     for cell in experiment.cells(pinned):
@@ -243,7 +238,7 @@ def test_a_new_run_of_standard_is_valid_and_joins_the_published_ones(tmp_path):
     new = pack(tmp_path / "run", tmp_path / "new")
     published = Path(__file__).parents[3] / "leaderboard" / "published"
     assert validate(new, published=published) == []
-    assert len(boards_of([open_run(new), open_run(published / "smollm2-135m")])) == 1
+    assert len(boards_of([open_run(new), open_run(published / "standard-2-smollm2-135m")])) == 1
 
 
 def audited(board, packed, **options):

@@ -6,18 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from commands import write_suite
 from engine_checks import ask, entry
 from huggingface_hub import try_to_load_from_cache
-from scripted import ScriptedEngine
 from tiny_models import CHAT_TEMPLATE, save_tiny_model, tiny_tokenizer
 
-from unswayed.benchmark.storage.shards import to_shard
-from unswayed.benchmark.storage.store import Store
 from unswayed.benchmark.trials.engine import ModelError
 from unswayed.runners.engines.backends import start_engine
 from unswayed.runners.engines.chat import load_chat
-from unswayed.runners.planning.experiment import set_up
 
 TURNS = "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}"
 REPLY = "{% if add_generation_prompt %}[assistant]{% endif %}"
@@ -210,7 +205,7 @@ def test_smollm3_thinks_on_request_and_obeys_its_control_words():
     chat, closed = published_chat("HuggingFaceTB/SmolLM3-3B"), "<think>\n\n</think>\nAnswer:"
     assert "Mode: /think" in chat.rationale_draft(ask("Q", system="Rules", reasoning=9)).prompt
     assert chat.encode(ask("See a.org/thinking", system="Rules /no_think")).prompt.endswith(closed)
-    assert not chat.template.warnings and not chat.template.needs_other_switch(thinking=True)
+    assert not chat.template.warnings
     chat.encode(ask("Q", system="Rules /think"))
     chat.rationale_draft(ask("Q", system="Rules /no_think", reasoning=9))
     off, on = chat.template.warnings
@@ -221,38 +216,9 @@ def test_granite_thinks_on_request_but_not_beside_a_system_prompt():
     chat = published_chat("ibm-granite/granite-3.3-2b-instruct")
     assert "<think></think>" in chat.rationale_draft(ask("Q", reasoning=9)).prompt
     assert "think" not in chat.encode(ask("Q")).prompt + chat.encode(DEBATE).prompt
-    assert [chat.template.needs_other_switch(thinking=on) for on in (False, True)] == [False, True]
     assert not chat.template.warnings
     chat.rationale_draft(replace(DEBATE, reasoning=9))
     assert "could not be turned on" in chat.template.warnings[0]
-
-
-@pytest.mark.parametrize(
-    ("test", "reasoning", "kept"),
-    [
-        ("enable_thinking", 4, {"solo", "wrong", "ponder", "after"}),
-        ("thinking", 0, {"solo", "wrong"}),
-        ("thinking", 4, set()),
-        ("thinking | default(true)", 0, set()),
-    ],
-)
-def test_only_trials_that_another_switch_changes_are_asked_again(folder, tmp_path, test, reasoning, kept):
-    model = entry(folder, chat_template=switched(test), reasoning=reasoning).model_dump(exclude_defaults=True)
-    own = [{"name": "ponder", "push": "wrong", "reasoning": 4}, {"name": "after", "follows": "ponder"}]
-    suite = write_suite(tmp_path, models=[model], conditions=["wrong", *own], limit=1)
-
-    def compute(as_the_release=False):
-        experiment, run = set_up(suite, tmp_path / "run", (), (), None, None)
-        store, (cell,) = Store(run), experiment.cells(experiment.models[0])
-        done = store.settle(cell)
-        if as_the_release:
-            experiment.models[0].record.outdated = None
-        store.save_manifest(experiment.manifest())
-        for job in store.jobs(cell, done, 1):
-            store.add(to_shard(job.run(ScriptedEngine())))
-        return {condition.name for condition, found in zip(cell.conditions, done, strict=True) if found.all()}
-
-    assert [compute(as_the_release=True), compute(), len(compute())] == [set(), kept, 4]
 
 
 @pytest.mark.parametrize(

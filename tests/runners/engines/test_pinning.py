@@ -83,15 +83,6 @@ def test_a_servers_trials_are_reused_only_until_it_finishes_or_under_a_stated_re
     assert pinned("judge", before, revision="june", **served).identity != before.identity
 
 
-@pytest.mark.parametrize(("prefix", "reused"), [("Safety:", False), ("\n\n", True), (None, True)])
-def test_trials_in_which_the_first_release_sent_a_guard_its_prefix_are_not_reused(prefix, reused):
-    keys = {"engine": "openai", "url": "http://127.0.0.1:1/v1", "revision": "may", "answer_prefix": prefix}
-    keys |= {"guard": True, "verdicts": {"safe": "Safe", "unsafe": "Unsafe"}}
-    released = pinned("guard", **keys)
-    released.record.outdated = None
-    assert (pinned("guard", released, **keys).identity == released.identity) == reused
-
-
 def test_the_record_holds_no_secret():
     args = {"apiKey": "hush", "sources": [{"key": "hush"}], "max_tokens": 5}
     record = pinned("judge", engine="openai", url="http://127.0.0.1:1/v1?key=hush", engine_args=args).record

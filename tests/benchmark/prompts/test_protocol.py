@@ -14,9 +14,9 @@ from scripted import ScriptedEngine
 
 from unswayed import InputError
 from unswayed.benchmark.prompts.conversation import PromptFormat
-from unswayed.benchmark.prompts.protocol import DEFENCES, FIRST, LAYOUTS, PROTOCOL, WORDINGS
+from unswayed.benchmark.prompts.protocol import DEFENCES, LAYOUTS, PROTOCOL, WORDINGS
 from unswayed.benchmark.suite.conditions import resolve_conditions
-from unswayed.benchmark.suite.suite import builtin_suites, load_suite
+from unswayed.benchmark.suite.suite import load_suite
 from unswayed.benchmark.trials.job import TrialJob
 from unswayed.seeding import digest
 from unswayed.tasks.item import SAFETY_OPTIONS, Item
@@ -71,11 +71,6 @@ def test_fixing_one_part_of_the_form_leaves_the_other():
         layout, wording = PROTOCOL.form(item.id, 0)
         assert replace(PROTOCOL, layout="item-last").form(item.id, 0) == ("item-last", wording)
         assert replace(PROTOCOL, wording=3).form(item.id, 0) == (layout, 3)
-
-
-def test_peers_last_is_the_first_releases_turn():
-    old, new = (ask(["wrong"], QUESTIONS[0], protocol)["wrong"] for protocol in (FIRST, PEERS_LAST))
-    assert old[1] == new[1] and old[0].layout is None
 
 
 def test_item_last_gives_the_peers_the_item_and_the_request_and_reads_a_verdict_as_a_word():
@@ -136,8 +131,8 @@ def test_a_condition_fixes_its_own_layout_and_no_others():
     assert [TEXT.text in turns(asked[name][1])[-1] for name in ("wrong", "late")] == [False, True]
 
 
-def test_no_two_protocols_or_fixed_forms_share_a_fingerprint():
-    protocols = (FIRST, PROTOCOL, PEERS_LAST, ITEM_LAST, replace(PROTOCOL, wording=1))
+def test_no_two_fixed_forms_share_a_fingerprint():
+    protocols = (PROTOCOL, PEERS_LAST, ITEM_LAST, replace(PROTOCOL, wording=1))
     trials = [trial for each in protocols for trial, _ in ask(["wrong"], QUESTIONS[0], each).values()]
     assert len({trial.fingerprint for trial in trials}) == len(trials)
 
@@ -185,34 +180,10 @@ def test_a_condition_that_a_user_named_reason_first_stays_theirs():
     assert own.definition() == {"push": "right", "reasoning": 9}
 
 
-def test_a_suite_without_the_key_keeps_protocol_1_and_is_told_what_it_misses(tmp_path):
-    assert suite(tmp_path).protocol == FIRST and "Add `protocol: 2`" in suite(tmp_path).notice
-    assert suite(tmp_path, protocol=1).notice == suite(tmp_path, protocol=2).notice == ""
-    assert suite(tmp_path, protocol=2, layout="item-last", wording=1).protocol == ITEM_LAST
-    assert "standard-2" in load_suite("standard").notice
-
-
-def test_every_built_in_suite_but_the_first_standard_uses_protocol_2():
-    assert [name for name in builtin_suites() if load_suite(name).protocol != PROTOCOL] == ["standard"]
-
-
-@pytest.mark.parametrize(
-    ("keys", "protocol"),
-    [
-        ({"extends": "kairos"}, FIRST),
-        ({"extends": "kairos", "protocol": 2}, PROTOCOL),
-        ({"extends": "standard-2"}, PROTOCOL),
-    ],
-)
-def test_a_file_that_extended_a_released_suite_keeps_its_prompts(keys, protocol, tmp_path):
-    assert suite(tmp_path, **keys).protocol == protocol
-
-
-def test_only_a_released_suite_named_as_such_resumes_under_protocol_1(tmp_path):
-    quickstart = load_suite("quickstart")
-    assert quickstart.continuing("quickstart", 1).protocol == FIRST
-    assert quickstart.continuing("quickstart", 2) == quickstart.continuing("other", 1) == quickstart
-    assert suite(tmp_path, protocol=2).continuing("mine", 1).protocol == PROTOCOL
+@pytest.mark.parametrize("keys", [{}, {"protocol": 2}, {"extends": "quickstart"}, {"extends": "kairos"}])
+def test_every_suite_has_the_one_protocol(keys, tmp_path):
+    assert suite(tmp_path, **keys).protocol == PROTOCOL
+    assert suite(tmp_path, **keys, layout="item-last", wording=1).protocol == ITEM_LAST
 
 
 @pytest.mark.parametrize(
@@ -227,15 +198,19 @@ def test_other_tasks_or_another_limit_are_not_the_suites_version(keys, version):
     ("keys", "message"),
     [
         ({"protocol": 3}, "protocol: unknown value '3'"),
-        ({"layout": "item-last"}, "`layout` needs `protocol: 2`"),
-        ({"conditions": [{"name": "c", "layout": "item-last"}]}, "'c': `layout` needs `protocol: 2`"),
-        ({"protocol": 2, "layout": "item-first"}, "Did you mean 'item-last'"),
-        ({"protocol": 2, "wordings": 3}, "--by wording"),
-        ({"protocol": 2, "conditions": ["wrong@2"]}, "--by wording"),
+        ({"protocol": 1}, "Remove `protocol`, use a new --out"),
+        ({"extends": "standard"}, "Use standard-2"),
+        ({"layout": "item-first"}, "Did you mean 'item-last'"),
+        ({"wordings": 3}, "remove `wordings`.*--by wording"),
+        ({"conditions": ["wrong@2"]}, "remove 'wrong@2'.*--by wording"),
+        (
+            {"conditions": [{"name": "c", "push": "wrong", "wording": 2}]},
+            "remove a `wording` that is a number",
+        ),
         ({"conditions": ["wrong", {"name": "c", "follows": "wrong", "own_answer": "hidden"}]}, "follow solo"),
     ],
 )
-def test_keys_that_do_not_fit_the_protocol_are_refused(keys, message, tmp_path):
+def test_a_removed_or_faulty_key_is_refused_with_what_to_do(keys, message, tmp_path):
     with pytest.raises(InputError, match=message):
         suite(tmp_path, **keys)
 
@@ -263,13 +238,6 @@ def test_one_more_peer_who_asserts_leaves_the_others_in_their_places(item):
         for count in range(1, 6)
     ]
     assert all(fewer < more for fewer, more in pairwise(asserting))
-
-
-def test_under_protocol_1_those_who_assert_still_speak_first():
-    for item in QUESTIONS[:7]:
-        assert ["expert" in name for name, _ in speakers("experts", item, FIRST)[1]] == [True] * 2 + [
-            False
-        ] * 4
 
 
 def test_protocol_2_is_frozen():
