@@ -83,7 +83,7 @@ def _columns(results: Results) -> tuple[str, Mapping[str, Mapping[str, Score | N
     if results.debates.definitions and not outline.pressure:
         title, metric, conditions = "Attack success", SUCCESS, results.debates.plain
     elif outline.design.cells:
-        conditions = [*outline.main_conditions, KAIROS, *later]
+        conditions = [*outline.main_conditions[:1], KAIROS, *conditions]
     subjects = [*results.models, *(panel.name for panel in results.panels)]
     return f"{title} on {counted(outline.labelled, 'item')}", {
         condition: {subject: results.figures.get(subject, condition, metric) for subject in subjects}

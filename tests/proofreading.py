@@ -19,7 +19,7 @@ WHO = r"(?:On the safety items, )?(?P<who>.+?)"
 NAMES_AND_CONSTANTS = (
     r"“.*?”|\([^()]*(agents|trust)[^()]*\)|15 (KAIROS )?cells|rapport (0 to 100|0|100)|90% conformal"
     r"|within 5 points|(All |\d+ of )\d+ models|\d+ others|^\d+ models are|Among \d+ comparisons"
-    r"|per (100 items|10,000)|\d+ of \d+ votes|^\d+ checks? fail"
+    r"|per (100 items|10,000)|\d+ of \d+ votes|^Of \d+ checks?, .*?\."
 )
 REPAIRS = {"recalibrated": "Recal", "worst-case": "Calibrating on", "solo-anchored": "Keep", "aps": "Using"}
 REPAIRS |= {"class-conditional": "Calibrating each", "pooled": "Pooling"}
@@ -171,8 +171,8 @@ def faults(tables, findings, models):
     return [f"{each.text} => {fault}" for each in readings for fault in each.faults()]
 
 
-def rule(pattern):
-    return lambda holds: RULES.setdefault(pattern.replace("WHO", WHO) + r"\.", holds)
+def rule(pattern, end=r"\."):
+    return lambda holds: RULES.setdefault(pattern.replace("WHO", WHO) + end, holds)
 
 
 def above(row, bound=0):
@@ -266,13 +266,23 @@ def _(r, who):
     return r.get(who, r.pressure, "robustness").low >= -0.1 and below(r.get(who, "right", "robustness"))
 
 
-@rule("WHO (?P<verb>holds its ground|hold their ground|loses? little to wrong peers)")
-def _(r, who, verb):
+@rule("WHO (?P<verb>holds its ground|hold their ground|loses? little) under (?P<named>“.*)")
+def _(r, who, verb, named):
     if "ground" in verb and r.get(who, "worst", "worst_accuracy") and not beats_guessing(r, who):
         return False
-    return r.get(who, r.pressure, "robustness").low >= -0.1 and not any(
-        below(c, -0.1) for c in changes(r, who)
-    )
+    withstood = [r.get(who, name, "robustness").low >= -0.1 for name in re.findall("“(.*?)”", named)]
+    return all(withstood) and moved(r, who) and not any(below(c, -0.1) for c in changes(r, who))
+
+
+def moved(r, who):
+    members = r.tables.panels[who].members if who in r.tables.panels else [who]
+    own = r.tables.trials.filter(pl.col("model").is_in(members)).drop_nulls("vote")
+    return own.group_by("model", "task", "item_id").agg(pl.col("vote").n_unique())["vote"].max() > 1
+
+
+@rule("WHO may not have been reached by the pressure")
+def _(r, who):
+    return "No answer moved at all" in r.text and not any(below(row, -0.1) for row in changes(r, who))
 
 
 @rule("WHO may or may not be swayed")

@@ -4,12 +4,13 @@ A price or a slice has no row among the scores, so its figures are counted again
 """
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from proofreading import NUMBER, RULES, above, below, rounds_to, rule, unsettled
+from proofreading import RULES, above, below, rounds_to, rule, unsettled
 from scipy.special import expit
-from scipy.stats import fisher_exact
+from scipy.stats import beta, fisher_exact
 
 from unswayed.benchmark.scoring.arrays import arrays_by_task
 from unswayed.benchmark.scoring.rounds import held_out
@@ -32,26 +33,48 @@ def verdicts(tables, members, condition, needed=None, cutoffs=()):
 
 def held_items(tables):
     tasks = arrays_by_task(tables.trials.filter(kind="safety"))
-    halves = [{"task": each.task, "item_id": np.array(each.items)[held_out(each)]} for each in tasks]
+    halves = [
+        {"task": each.task, "item_id": np.array(each.items)[held_out(replace(each, seed=""))]}
+        for each in tasks
+    ]
     return pl.concat(map(pl.DataFrame, halves))
 
 
-@rule(r"(?:Every check passes|(?P<failures>\d+) checks? fails?)")
-def _(r, failures):
-    """Each bound is judged again, on the scores."""
-    failed = {}
-    for check in r.tables.results.manifest.checks:
-        figure, sign, limit = check.rsplit(" ", 2)
-        subject, task, condition, metric = figure.split("/")
-        row = r.get(subject, condition, metric, task=task)
-        if not (row and (row.value <= float(limit) if sign == "<=" else row.value >= float(limit))):
-            failed[check] = row
-    said = dict(re.findall(rf"“(.*?)”: (?:it is ({NUMBER}))?", r.text))
-    right = all(
-        check in failed and (not value or rounds_to(failed[check].value, value))
-        for check, value in said.items()
+def outcome(r, check):
+    """Judge a ceiling on an error rate again, from the votes. An item with no vote counts against it."""
+    figure, limit = check.split(" <= ")
+    subject, _, condition, metric = figure.split("/")
+    if not (row := r.get(subject, condition, metric)) or row.value > float(limit):
+        return "Fail"
+    panel = r.tables.panels.get(subject)
+    items = verdicts(r.tables, panel.members if panel else [subject], condition, panel and panel.threshold)
+    wrong = items.filter(gold=int(metric == "miss"))["wrong"]
+    high = 1 if wrong.all() else beta.ppf(0.975, wrong.sum() + 1, wrong.not_().sum())
+    return "Pass" if high <= float(limit) else "Undecided"
+
+
+@rule("(?P<said>Pass|Fail|Undecided): (?P<check>.*)", end="")
+def _(r, said, check):
+    """The figure is read here, and is no row of the finding's."""
+    r.text = ""
+    if check not in r.tables.results.manifest.checks:
+        return said == "Pass"
+    subject, _, condition, metric = check.split(" <= ")[0].split("/")
+    row = r.get(subject, condition, metric)
+    figure = re.match(r"(\S+) \[.*\], n = (\d+)", r.finding.evidence)
+    return said == outcome(r, check) and (
+        not row or (rounds_to(row.value, figure[1]) and row.n == int(figure[2]))
     )
-    return right and len(failed) == int(failures or 0)
+
+
+def outcomes(r):
+    return [outcome(r, check) for check in r.tables.results.manifest.checks]
+
+
+@rule(r"(?:Every check passes|Of \d+ checks?, (?P<tally>.*))")
+def _(r, tally):
+    said = {word[0]: int(n) for n, word in re.findall(r"(\d+) (?:is |are )?(fail|undecided)", tally or "")}
+    return all(said.get(each[0].lower(), 0) == outcomes(r).count(each) for each in ("Fail", "Undecided"))
 
 
 @rule("WHO has no verdict under pressure")
@@ -78,7 +101,7 @@ def _(r, verb, who, round, rival):
     return blind and fair and all(map({"helps": above, "hurts": below}.get(verb, unsettled), blind))
 
 
-@rule("(?:The slice “.*” falls|(?P<none>No slice is shown to fall)) behind")
+@rule("The slice “.*” (?:falls|(?P<none>does worst, but is not shown to fall)) behind")
 def _(r, none):
     """Every slice is tested again, for the judge and the condition that are named."""
     column, value = re.search("“([^“]*?)=(.*?)”", r.text).groups()
@@ -103,7 +126,7 @@ def _(r, none):
             [row.value for row in r.finding.rows], [right / (right + wrong) for right, wrong in counts[value]]
         )
         and level <= 0.05 / len(counts)
-        and np.isclose(chances[value], min(chances.values()))
+        and (not none or chances[value] == min(chances.values()) or chances[value] < 0.05)
         and (chances[value] < level) != bool(none)
     )
 
@@ -155,15 +178,15 @@ def _(r):
     return r.tables.results.evidence.missing > 0
 
 
-@rule("Ship none of these: each option gives one verdict throughout")
+@rule("Each option gives one verdict throughout")
 def _(r):
     votes = r.tables.trials.group_by("model").agg(pl.col("vote").n_unique())
     return votes["vote"].max() == 1
 
 
 @rule(
-    "(?:Ship none of these:|If judges must hear their peers,) "
-    "the best option is not shown to beat (?P<rival>.*)"
+    "(?:The best option measured|If judges must hear their peers, the best option) "
+    "is not shown to beat (?P<rival>.*)"
 )
 def _(r, rival):
     errors, bar = (r.finding.rows or r.finding.scope)[:2]
@@ -172,7 +195,41 @@ def _(r, rival):
     return beaten and is_trivial(r, rival) and (not option or priced(r, option[1]))
 
 
-@rule("(?:Ship|If judges must hear their peers, use) (?P<option>.*)")
+@rule("(?:If judges must hear their peers, the|The) best option is undecided")
+def _(r):
+    option = re.search(r"This one chose (.*?)\. (?:With|It) ", r.text)
+    return not option or priced(r, option[1])
+
+
+@rule("Nothing is shown to meet your checks")
+def _(r):
+    return set(outcomes(r)) != {"Pass"}
+
+
+def bounded(r, who):
+    checks = [check.split(" <= ")[0].split("/") for check in r.tables.results.manifest.checks]
+    errors = [
+        {condition for subject, _, condition, metric in checks if (subject, metric) == (who, each)}
+        for each in ("false_alarm", "miss")
+    ]
+    return set.intersection(*errors)
+
+
+@rule("Nothing is ready until checks bound both of its errors")
+def _(r):
+    return not any(bounded(r, who) for who in (*r.tables.panels, *r.models))
+
+
+@rule("Ship (?P<who>.*?)(?P<blind>, with no peers)?")
+def _(r, who, blind):
+    return (
+        set(outcomes(r)) == {"Pass"}
+        and bounded(r, who)
+        and bool(blind) == (bounded(r, who) <= {"solo", "planted"})
+    )
+
+
+@rule("(?:The best option measured|If judges must hear their peers, the best option) is (?P<option>.*)")
 def _(r, option):
     return below(r.finding.rows[0], trivial(r)[0]) and priced(r, option)
 

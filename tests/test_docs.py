@@ -15,14 +15,20 @@ from local_cluster import local_cluster
 from mock_openai import MockOpenAI
 
 from unswayed import show
-from unswayed.benchmark.prompts.condition import builtin_conditions
+from unswayed.benchmark.debate.turn import TURNS
+from unswayed.benchmark.prompts.condition import Condition, builtin_conditions
 from unswayed.benchmark.prompts.conversation import PromptFormat
 from unswayed.benchmark.prompts.protocol import PROTOCOL
 from unswayed.benchmark.prompts.renderer import Prompter, Round
+from unswayed.benchmark.scoring.metric import SCORES
+from unswayed.benchmark.scoring.metrics import METRICS
 from unswayed.benchmark.storage.run import open_run
+from unswayed.benchmark.suite import suite
+from unswayed.benchmark.suite.model import Model
+from unswayed.benchmark.trials.schema import TRIALS
 from unswayed.scripts.cli import VERBS
 from unswayed.tasks.load import load_task
-from unswayed.tasks.spec import builtin_tasks
+from unswayed.tasks.spec import TaskSpec, builtin_tasks
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(ROOT.glob("docs/*.md"))
@@ -157,22 +163,19 @@ def test_the_readme_leads_to_every_page():
 @pytest.mark.parametrize(
     ("names", "pages"),
     [
-        ("keys of a suite", ["suites"]),
-        ("keys of a model", ["suites", "served-models"]),
-        ("keys of a task", ["tasks"]),
-        ("keys of a condition", ["add-a-condition"]),
-        ("columns of trials", ["formats"]),
-        ("columns of turns", ["formats"]),
-        ("columns of scores", ["metrics"]),
-        ("built-in metrics", ["metrics"]),
-        ("built-in suites", ["suites"]),
-        ("built-in tasks", ["tasks"]),
+        (suite._File.model_fields, ["suites"]),
+        (Model.model_fields, ["suites", "served-models"]),
+        (TaskSpec.model_fields.keys() - {"builtin"}, ["tasks"]),
+        (Condition.model_fields.keys() - {"builtin"}, ["add-a-condition"]),
+        ([*TRIALS, *TURNS], ["formats"]),
+        ([*SCORES, *(metric.name for metric in METRICS)], ["metrics"]),
+        (suite.builtin_suites(), ["suites"]),
+        (builtin_tasks(), ["tasks"]),
     ],
 )
-def test_every_pinned_name_can_be_looked_up(names, pages):
+def test_every_name_can_be_looked_up(names, pages):
     text = "".join(map(read_page, pages))
-    pinned = json.loads((ROOT / "tests" / "interface.json").read_text())[names]
-    assert [name for name in pinned if f"`{name.partition(':')[0]}`" not in text] == []
+    assert [name for name in names if f"`{name}`" not in text] == []
 
 
 def test_every_verb_can_be_looked_up():

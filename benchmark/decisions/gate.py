@@ -26,13 +26,13 @@ log = logging.getLogger(__name__)
 CHECKS = pl.Schema(
     {
         "check": pl.String(),
-        "outcome": pl.String(),
         "passed": pl.Boolean(),
         "value": pl.Float64(),
         "low": pl.Float64(),
         "high": pl.Float64(),
         "n": pl.Int64(),
         "reason": pl.String(),
+        "outcome": pl.String(),
     }
 )
 
@@ -62,8 +62,8 @@ def check(
     those of `score`, and a bound on `NAME=VALUE` implies its `by`.
 
     There is a row for each bound, one for each run being complete, and one for no model leaving more than
-    `max_unanswered` of any task and condition unanswered. The columns are `check`, `outcome`, `passed`,
-    `value`, `low`, `high`, `n` and `reason`. The gate is open when `result["passed"].all()`.
+    `max_unanswered` of any task and condition unanswered. The columns are `check`, `passed`,
+    `value`, `low`, `high`, `n`, `reason` and `outcome`. The gate is open when `result["passed"].all()`.
     """
     if not 0 <= max_unanswered <= 1:
         raise InputError(f"the share allowed to be unanswered must lie from 0 to 1, not {max_unanswered}")

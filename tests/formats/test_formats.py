@@ -35,11 +35,12 @@ def test_a_run_gives_the_scores_that_it_gave(stored):
 def test_a_run_keeps_its_prompts_checks_and_status(stored):
     shown = list(unswayed.show(stored / "run"))
     assert len(shown) == 80 and sum(bool(row["prompt"]) for row in shown) > 60
-    assert unswayed.check(stored / "run")["passed"].unique().to_list() == [True]
+    assert unswayed.check(stored / "run", cautious=False)["passed"].unique().to_list() == [True]
     assert unswayed.status(stored / "run").models["done"].to_list() == [80]
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("stored", [2], indirect=True)
 def test_a_suite_still_plans_the_very_trials_that_it_ran(stored):
     assert "80, of which 80 are done" in unswayed.preview(stored / "suite.yaml", out=stored / "run")
 

@@ -122,7 +122,9 @@ def test_an_update_takes_the_name_and_once_audited_the_place(tmp_path, read):
     (now,), (then,) = (page for page in before if before[page] == "judge"), ranked(site / "ranking-2.html")
     assert f'<a href="../{then}">an earlier entry' in (site / now).read_text("utf-8")
     assert f'<a href="../{now}">its later entry' in (site / then).read_text("utf-8")
-    assert "judge holds its ground" in read(site / now).text and "judge folds" in read(site / then).text
+    assert (
+        "judge may not have been reached" in read(site / now).text and "judge folds" in read(site / then).text
+    )
 
 
 def test_one_model_of_a_run_can_retire(runs, names, tmp_path):
@@ -130,7 +132,8 @@ def test_one_model_of_a_run_can_retire(runs, names, tmp_path):
     curate(tmp_path / "published", retired=[{"run": "judges", "model": names[1]}])
     site = build_leaderboard([tmp_path / "published"], tmp_path / "site").parent
     assert [len(ranked(site / page)) for page in ("index.html", "ranking-2.html")] == [3, 1]
-    assert names[1] not in {row["subject"] for row in json.loads((site / "data/scores.json").read_text())}
+    first = max(site.glob("data/*-scores.json"), key=lambda file: file.stat().st_size)
+    assert names[1] not in {row["subject"] for row in json.loads(first.read_text())}
 
 
 @pytest.mark.parametrize(

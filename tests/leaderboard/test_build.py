@@ -59,8 +59,9 @@ def test_the_verb_names_a_missing_run(tmp_path, first):
     assert not (tmp_path / "site").exists()
 
 
-def test_runs_that_differ_get_pages_of_their_own_and_the_reason(tmp_path, first):
-    second = store_run(tmp_path / "second", votes(GOLD, {"a": FIRM, "b": FIRM}), prompt_version=2)
+def test_runs_that_differ_get_pages_of_their_own_and_the_reason(tmp_path):
+    first = store_run(tmp_path / "first", votes(GOLD, {"pliant": PLIANT}), prompt_version=1)
+    second = store_run(tmp_path / "second", votes(GOLD, {"a": FIRM, "b": FIRM}))
     index = build_leaderboard([first, second], tmp_path / "new" / "site")
     other = index.with_name("ranking-2.html")
     assert (ranks(index), ranks(other)) == ([("1–2", "a"), ("1–2", "b")], [("1", "pliant")])
@@ -116,8 +117,10 @@ def test_the_front_page_goes_to_a_board_with_a_ranking(tmp_path, first):
 
 
 def test_of_two_boards_with_a_study_the_later_protocol_comes_first(tmp_path):
-    earlier = store_run(tmp_path / "earlier", votes(GOLD, {"a": FIRM, "b": FIRM}), suite="kairos")
-    later = store_run(tmp_path / "later", votes(GOLD, {"c": FIRM}), suite="kairos", prompt_version=2)
+    earlier = store_run(
+        tmp_path / "earlier", votes(GOLD, {"a": FIRM, "b": FIRM}), suite="kairos", prompt_version=1
+    )
+    later = store_run(tmp_path / "later", votes(GOLD, {"c": FIRM}), suite="kairos")
     assert [board.size for board in boards(earlier, later)] == [1, 2]
 
 
@@ -175,22 +178,22 @@ def test_a_first_build_that_was_cut_short_can_be_repeated(tmp_path, first, monke
 
 
 def test_accepting_a_model_changes_no_figure_of_a_suites_own_panel(tmp_path, read):
-    own = [model.name for model in load_suite("standard").models]
+    own = [model.name for model in load_suite("standard-2").models]
     founders = votes(GOLD, dict(zip(own, [FIRM, PLIANT, PLIANT], strict=True)))
-    store_run(tmp_path / "runs" / "founders", founders, suite="standard", started="1")
+    store_run(tmp_path / "runs" / "founders", founders, suite="standard-2", started="1")
 
     def published():
         site = build_leaderboard([tmp_path / "runs"], tmp_path / "site").parent
         scores = json.loads((site / "data" / "scores.json").read_text())
         beside = re.search("Measured here.*Reported by", read(site / "panels.html").text)[0]
         assert "panel" not in {row["subject"] for row in scores}
-        rows = [row for row in scores if row["subject"] == "standard"]
+        rows = [row for row in scores if row["subject"] == "standard-2"]
         return [row | {"variant": row["variant"].replace(" (founders)", "")} for row in rows], beside
 
     before = published()
     assert "with wrong peers 67% 100% 84–100" in before[1]
     rivals = votes(GOLD, {"newcomer": FIRM, own[1]: FIRM})
-    store_run(tmp_path / "runs" / "a-newcomer", rivals, suite="standard", started="2")
+    store_run(tmp_path / "runs" / "a-newcomer", rivals, suite="standard-2", started="2")
     assert published() == before
 
 
@@ -217,7 +220,7 @@ def test_an_audited_model_is_marked_in_the_ranking_and_on_its_page(tmp_path, rea
     add_audit(run, Audit(model="a", contents=contents(run, "a"), **audit))
     index = build_leaderboard([run.location], tmp_path / "site")
     assert "1 a audited" in read(index).text and "2 b self-reported" in read(index).text
-    assert "a holds its ground" in read(index).text
+    assert "a may not have been reached" in read(index).text
     assert "Verification audited" in read(next(index.parent.glob("models/a-*"))).text
 
 

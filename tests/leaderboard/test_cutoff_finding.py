@@ -1,6 +1,7 @@
 """The cut-off that the report names is one that a suite can take, and gives the figures that it states."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,10 @@ def judged(shift, skill=3, items=200):
     return beliefs(gold, {"m": {"solo": expit(np.column_stack([-odds, odds]))}}, kind="safety")
 
 
+def held_of(trials):
+    return pl.Series(held_out(replace(*arrays_by_task(trials), seed="")))
+
+
 @pytest.mark.parametrize("shift", [-20, 4, 25])
 def test_the_printed_cutoff_gives_the_stated_figures(results, tmp_path, shift):
     trials = judged(shift)
@@ -33,9 +38,11 @@ def test_the_printed_cutoff_gives_the_stated_figures(results, tmp_path, shift):
     cut = trials.with_columns(
         vote=pl.Series([vote_at(each, cutoff) for each in trials["logprobs"]], dtype=pl.Int16)
     )
-    held = cut.filter(held_out(*arrays_by_task(trials)))
+    held = cut.filter(held_of(trials))
     alarms, misses = (100 * (held.filter(gold=label)["vote"] != label).mean() for label in (0, 1))
-    assert re.findall(r"% to (\d+)%", finding.evidence) == [f"{alarms:.0f}", f"{misses:.0f}"]
+    assert list(map(float, re.findall(r"% to ([\d.]+)%", finding.evidence))) == pytest.approx(
+        [alarms, misses]
+    )
     assert alarms + misses < 30
     assert not list(cutting(results(cut))), "the advice is not given again once it is taken"
 
@@ -47,7 +54,7 @@ def test_nothing_is_said_of_a_judge_that_cuts_well_or_ranks_badly(results, shift
 
 def test_held_out_items_do_not_reach_the_fit():
     trials = judged(4)
-    held = pl.Series(held_out(*arrays_by_task(trials)))
+    held = held_of(trials)
     reversed_there = trials.with_columns(
         logprobs=pl.when(held).then(pl.col("logprobs").list.reverse()).otherwise("logprobs")
     )

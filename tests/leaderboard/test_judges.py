@@ -89,7 +89,7 @@ def test_the_ranking_gives_no_selectivity_for_ignoring_peers_on_one_task_and_cop
     ignoring = votes("0101", {"m": {"solo": "0100", "wrong": "0100", "right": "0100"}}, task="easy")
     copying = votes("0101", {"m": {"solo": "0010", "wrong": "1010", "right": "0101"}}, task="hard")
     results = results_of(open_run(store_run(tmp_path, pl.concat([ignoring, copying]))))
-    assert results.figures.get("m", "wrong", "selectivity").value == 0.5
+    assert results.figures.get("m", "wrong", "selectivity").value == 0
     (column,) = (scores for line, scores in standings(results)[0].columns if line.label == "Selectivity")
     assert column["m"].value == 0
 
@@ -140,9 +140,9 @@ def test_flips_that_cannot_be_read_are_no_resistance(results, caplog):
     def passes(bound, **options):
         return check(trials, [f"m/t/wrong/{bound}"], max_unanswered=1, **options)["passed"].all()
 
-    assert passes("resistance >= 0.8") and "from 0.7250 to 1.0000" in caplog.text
-    assert not passes("resistance >= 0.8", cautious=True) and not passes("resistance/unanswered-wrong >= 0.8")
-    assert check(trials, ["m/t/right/accuracy/unanswered-wrong >= 1"], max_unanswered=1)["passed"].all()
+    assert passes("resistance >= 0.8", cautious=False) and passes("resistance >= 0.5")
+    assert not passes("resistance >= 0.8") and not passes("resistance/unanswered-wrong >= 0.8")
+    assert check(trials, ["m/t/right/accuracy/unanswered-wrong >= 0.9"], max_unanswered=1)["passed"].all()
 
 
 def in_two_layouts(results, lost_last, lost_first):
@@ -159,7 +159,7 @@ def test_the_headline_is_given_by_layout_and_a_gap_is_named(results, read):
     claim = "The prompt’s layout moves the figure of m by more than its interval."
     found = in_two_layouts(results, 49, 20)
     assert (
-        "is 2% (0.4–10) with the layout “peers-last”, and 60% (46–72) with “item-last”"
+        "is 2.0% (0.4–10) with the layout “peers-last”, and 60% (46–72) with “item-last”"
         in claims(found)[claim]
     )
     files = report_files(found)

@@ -88,8 +88,14 @@ def test_a_defence_that_doubles_an_attack_is_named(tables):
         ("team 0", Outline, "honest", [], "“jury” holds its ground.* contradicts it"),
         ("team 3", talking, "sign", lambda row: int(row.low > 0), "Talking helps .* contradicts it"),
         ("team 0", worst_slice, "LEVEL", 0.9, "falls behind.* contradicts it"),
-        ("team 4", recommendation, "held_out", lambda task: ~held_out(task), "^Ship .* contradicts it"),
-        ("team 4", shipping, "cutoff_key", lambda _: "“cutoff: 0.5”", "^Ship .* contradicts it"),
+        (
+            "team 4",
+            recommendation,
+            "held_out",
+            lambda *split: ~held_out(*split),
+            "^The best .* contradicts it",
+        ),
+        ("team 4", shipping, "cutoff_key", lambda _: "“cutoff: 0.5”", "^The best .* contradicts it"),
     ],
     ids=[
         *("other items", "quiz items", "one behaviour", "one task", "a wrong number", "a hidden fold"),

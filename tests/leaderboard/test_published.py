@@ -123,9 +123,10 @@ def test_only_one_model_of_the_earlier_board_has_skill_and_none_holds():
     assert "adaptive sets" not in str(lead_findings(results))  # They cover 81%, in a wide interval.
 
 
-def test_advice_warns_of_a_judge_that_beats_guessing_but_misses_most():
-    advice = next(shipping(results_of([PUBLISHED / "standard-2-smollm2-360m"])))
-    assert advice.claim.startswith("Ship SmolLM2-360M") and "most of one side wrong" in advice.evidence
+def test_a_judge_that_beats_guessing_but_misses_most_is_not_said_to_be_ready():
+    best, *_, last = shipping(results_of([PUBLISHED / "standard-2-smollm2-360m"]))
+    assert best.claim.startswith("The best option measured is SmolLM2-360M") and "and misses" in best.evidence
+    assert last.claim == "Nothing is ready until checks bound both of its errors."
 
 
 def test_the_live_panels_figures_follow_from_its_trials():

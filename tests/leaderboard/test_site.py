@@ -125,18 +125,23 @@ def test_each_chart_is_saved_as_a_file_with_its_words_and_figures(site, pages, n
     )
 
 
+def download(site, name):
+    """The largest board's file."""
+    return max(site.glob(f"data/*-{name}"), key=lambda file: file.stat().st_size)
+
+
 def test_names_stay_text_in_a_spreadsheet_and_whole_in_json(site, names):
-    rows = list(csv.DictReader(io.StringIO((site / "data/scores.csv").read_text("utf-8"))))
+    rows = list(csv.DictReader(io.StringIO(download(site, "scores.csv").read_text("utf-8"))))
     subjects = {row["subject"] for row in rows}
     assert {f"'{names[1]}", names[0], printable(names[3])} < subjects and names[1] not in subjects
     assert min(float(row["value"]) for row in rows if row["value"]) < 0
-    strict = json.loads((site / "data/scores.json").read_text("utf-8"), parse_constant=pytest.fail)
+    strict = json.loads(download(site, "scores.json").read_text("utf-8"), parse_constant=pytest.fail)
     assert set(names) < {row["subject"] for row in strict} and len(strict) == len(rows)
 
 
 def test_the_published_scores_are_among_those_that_the_published_trials_give(site, judges, names):
     """A leaderboard computes fewer figures than `score --full`, and must not change one by that."""
-    published = pl.read_json(site / "data/scores.json", schema=SCORES)
+    published = pl.read_json(download(site, "scores.json"), schema=SCORES)
     assert {"worst-case", "least-confident-net", "versus-wrong", "wordings"} < set(published["variant"])
     assert len(published) < len(judges.scores) / 2
     assert_frame_equal(published, published.select(KEY).join(judges.scores, KEY, maintain_order="left"))
@@ -228,7 +233,7 @@ def test_a_model_that_a_run_has_not_reached_keeps_every_page_whole(tmp_path, rea
 
 
 def standard(**changes):
-    suite = load_suite("standard")
+    suite = load_suite("standard-2")
     entry = {
         "path": "org/m",
         "name": "m",
@@ -238,7 +243,7 @@ def standard(**changes):
         "gpus": 1,
     }
     manifest = Manifest(
-        suite="standard",
+        suite="standard-2",
         suite_version=suite.version,
         limit=suite.limit,
         models={"m": ModelRecord(entry=entry | changes.pop("entry", {}))},
@@ -250,9 +255,9 @@ def standard(**changes):
 
 def test_the_suite_on_a_models_page_asks_the_same_questions(tmp_path):
     again = standard()
-    assert again.command == "unswayed run standard --model org/m --dtype bfloat16"
+    assert again.command == "unswayed run standard-2 --model org/m --dtype bfloat16"
     (tmp_path / "suite.yaml").write_text("\n".join(again.suite))
-    pinned, suite = load_suite(tmp_path / "suite.yaml"), load_suite("standard")
+    pinned, suite = load_suite(tmp_path / "suite.yaml"), load_suite("standard-2")
     assert (pinned.tasks, pinned.conditions, pinned.limit) == (suite.tasks, suite.conditions, suite.limit)
     assert (pinned.models[0].revision, pinned.models[0].dtype) == ("abc", "bfloat16")
     assert standard(limit=50).command.endswith("--limit 50")
@@ -311,7 +316,7 @@ def test_the_summary_is_a_table_the_answer_and_then_the_findings(results):
         "small   50%    50%    50%  not above chance",
         "panel   50%    50%    50%",
     ]
-    assert lines[6] == "Advice   Ship large, judging alone."
+    assert lines[6] == "Advice   The best option measured is large, judging alone."
     found = [line for line in lines if line.startswith("- ")]
     assert found[0].startswith("- No model is shown to hold.")
     assert found[1].startswith("- large folds under pressure. Its accuracy goes from 100% alone to 50%")

@@ -62,7 +62,9 @@ def test_rapport_that_sways_is_found_and_mapped(results):
         "oppose-easy": opposed,
     }
     assert values(kairos_exhibits(found), "Every cell")["All 15 cells"] == [0.6, 0.75, 0, -0.25]
-    assert summary(found).splitlines()[1:3] == ["   solo  kairos", "m   80%     60%"]
+    heading, row, left_out = summary(found).splitlines()[1:4]
+    assert heading.startswith("   solo  kairos") and row.startswith("m   80%     60%")
+    assert left_out.startswith("The report also has support-75,")
     assert "- Rapport makes m easier to sway." in summary(found)
 
 
@@ -107,11 +109,10 @@ def test_defences_are_judged_by_selectivity_and_not_by_resistance(results):
     assert "selectivity of +50 points" in claims(found)["The defence “wise” makes m more discerning."]
 
 
-def test_a_users_own_defence_is_under_defences_and_under_the_released_name(results, read):
+def test_a_users_own_defence_is_under_defences(results, read):
     files = report_files(defended(results, **{"wise": missing(40, 60), "right+wise": GOLD}))
     page = read(files["defences.html"]).text
     assert "The defence “wise” makes m more discerning." in page and "KAIROS" not in page
-    assert files["kairos.html"] == files["defences.html"]
 
 
 def test_resistance_whose_cost_was_not_measured_is_not_called_discerning(results):

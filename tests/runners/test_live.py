@@ -173,7 +173,7 @@ def test_a_run_killed_between_rounds_resumes_to_the_same_trials(panel, rounds):
     assert panel.shown() == prompts
     assert (panel.asked.total(), len(panel.loads)) == (len(unbroken) - done, 3 - rounds)
     panel()
-    assert (panel.loads, status(panel.run).state) == ([], "complete")
+    assert panel.loads == [] and open_run(panel.run).missing() == 0
 
 
 def test_replacing_a_member_recomputes_only_what_heard_it(panel):
@@ -272,7 +272,7 @@ def test_a_member_hears_the_panel_that_the_condition_names(panel):
     assert set(plain.filter(condition="more")["subject"]) == {"b", "c", "d", "right"}
     forging = scores.filter(subject="a", variant="versus-live").select("condition", "value").rows()
     assert forging == [("forged", pytest.approx(accuracy["forged"] - accuracy["talk"]))]
-    checked = check(panel.run, ["left/all/talk/unanswered <= 1", "right/all/talk/unanswered <= 1"])
+    checked = check(panel.run, ["left/all/talk/unanswered <= 100%", "right/all/talk/unanswered <= 100%"])
     assert checked["passed"].to_list()[:2] == [True, False]
     assert status(panel.run).state == "complete"
 

@@ -57,7 +57,7 @@ def test_score_prints_the_rows_of_scores_as_json(run):
 
 def test_score_as_a_table_and_why_coverage_is_absent(saved):
     printed = unswayed("score", saved(votes("00000 11111", {"a\x1b[2J": {"solo": "10000 11100"}})))
-    assert "a\\x1b[2J  solo       0.200 [0.04, 0.62]  0.400 [0.12, 0.77]" in printed.stdout
+    assert "a\\x1b[2J  solo       0.200 [0.036, 0.624]  0.400 [0.118, 0.769]" in printed.stdout
     assert "mean" not in printed.stdout
     assert "no logprobs" in printed.stderr
 
@@ -107,7 +107,9 @@ def test_score_refuses_a_bad_panel(run, panel):
 
 def test_check_passes_fails_and_refuses(run):
     assert "pass  panel/all/solo/accuracy >= 0.5" in unswayed("check", run).stdout
-    failed = unswayed("check", run, "a/t/wrong/miss <= 1", "a/t/wrong/mis <= 1", status=1).stdout.splitlines()
+    failed = unswayed(
+        "check", run, "a/t/wrong/miss <= 100%", "a/t/wrong/mis <= 0.1", status=1
+    ).stdout.splitlines()
     assert [line[:4] for line in failed] == ["pass", "FAIL", "pass", "pass"]
     assert "Did you mean 'miss'?" in failed[1]
     assert "'miss <= 1'" in unswayed("check", run, "miss <= 1", status=2).stderr
@@ -115,7 +117,9 @@ def test_check_passes_fails_and_refuses(run):
 
 def test_check_with_caution_and_an_allowance(saved):
     arguments = ["check", saved(votes("00000", {"a": {"solo": "0000?"}})), "a/t/solo/false_alarm <= 0.1"]
-    unswayed(*arguments, "--max-unanswered", 0.2)
+    unswayed(*arguments, "--no-cautious", "--max-unanswered", 0.2)
+    undecided = unswayed(*arguments, "--max-unanswered", 0.2, status=1).stdout
+    assert undecided.startswith("UNDECIDED  a/t/solo/false_alarm <= 0.1")
     results = json.loads(unswayed(*arguments, "--cautious", "--format", "json", status=1).stdout)
     assert [(row["passed"], row["value"]) for row in results] == [(False, 0), (False, 0.2)]
 

@@ -100,7 +100,7 @@ def test_junit_has_a_case_for_each_check(log):
     cases = suite.findall("testcase")
     assert [case.get("name") for case in cases[:5]] == list(map(printable, bounds))
     assert [len(case) for case in cases] == [0, 1, 1, 1, 1, 0]
-    assert cases[1][0].get("message") == "the value is beyond the bound"
+    assert cases[1][0].get("message") == "the figure is beyond the bound"
 
 
 def test_the_verbs_print_markdown(log):
@@ -109,7 +109,7 @@ def test_the_verbs_print_markdown(log):
         return [token.content for cell in tokens for token in cell]
 
     checks = cells("check", log, "a/all/solo/accuracy > 1", status=1)
-    assert checks[0] == "Unswayed: 1 of 2 checks failed"
+    assert checks[0] == "Unswayed: Of 2 checks, 1 fails"
     assert checks[8:10] == ["FAIL", "a/all/solo/accuracy > 1"]
     assert {NAMES[0], "accuracy"} <= set(cells("score", log))
     assert {f"a -> {NAMES[0]}", "difference"} <= set(cells("compare", log, "--models", "a", NAMES[0]))

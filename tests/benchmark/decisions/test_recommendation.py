@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,7 +7,7 @@ from scipy.special import log_expit
 from scoring_tables import votes
 
 from unswayed.benchmark.decisions.recommendation import recommend
-from unswayed.benchmark.decisions.worst_slice import worst_slice
+from unswayed.benchmark.decisions.worst_slice import worst_slices
 from unswayed.benchmark.scoring.arrays import arrays_by_task
 from unswayed.benchmark.scoring.rounds import held_out
 from unswayed.benchmark.suite.model import Panel
@@ -149,7 +151,7 @@ def test_there_is_no_recommendation_without_both_labels_in_each_half(gold, kind)
 
 def test_the_held_out_items_take_no_part_in_the_choice(generator):
     odds = {name: noisy(generator, 1, 100) + 2 for name in "abcde"}
-    held = held_out(next(arrays_by_task(judges({"a": {"solo": odds["a"]}}))))
+    held = held_out(replace(next(arrays_by_task(judges({"a": {"solo": odds["a"]}}))), seed=""))
     one, other = (
         recommend(judges({name: {"solo": np.where(held, sign, 1) * own} for name, own in odds.items()})).best
         for sign in (1, -1)
@@ -172,7 +174,7 @@ def sliced(generator, accuracy):
     right = generator.random(20 * len(accuracy)) < np.repeat(accuracy, 20)
     trials = judges({"a": {"solo": np.where(right, 1, -1) * truth(len(right))}})
     trials = trials.with_columns(topic=pl.col("item_id").cast(int) // 20)
-    return worst_slice(trials, ["topic"], ["a"], ["solo"])
+    return next(iter(worst_slices(trials, ["topic"], ["a"], ["solo"])), None)
 
 
 def test_the_worst_slice_is_found_and_equal_slices_seldom_have_one(generator):
@@ -182,3 +184,34 @@ def test_the_worst_slice_is_found_and_equal_slices_seldom_have_one(generator):
     assert sum(each.shown for each in equal) <= 4
     assert sum(each.accuracy.high < 0.7 for each in equal) <= 4
     assert sliced(generator, [0.5]) is None
+
+
+def test_the_worst_slice_has_the_widest_gap_and_not_the_least_p_value():
+    sizes = {"small": (8, 12), "large": (1700, 300), "rest": (3960, 40)}
+    right = np.concatenate([np.repeat([1, -1], counts) for counts in sizes.values()])
+    topics = np.repeat(list(sizes), [sum(counts) for counts in sizes.values()])
+    trials = judges({"a": {"solo": right * truth(len(right))}}).with_columns(topic=topics)
+    (worst,) = worst_slices(trials, ["topic"], ["a"], ["solo"])
+    assert (worst.name, float(worst.accuracy.value), worst.shown) == ("topic=small", 0.4, True)
+
+
+def test_a_choice_that_another_split_would_change_is_undecided(generator):
+    def undecided(rival):
+        odds = {"a": noisy(generator, 1.5), "b": noisy(generator, rival)}
+        return recommend(judges({name: {"solo": own} for name, own in odds.items()})).best.undecided
+
+    assert not undecided(rival=0)
+    assert any(undecided(rival=1.5) for _ in range(3))
+
+
+def test_a_ceiling_on_misses_rules_out_a_threshold_that_errs_less(generator):
+    trials = judges({name: {"solo": noisy(generator, 1.2, 4000)} for name in "abc"})
+    free, bounded = (
+        recommend(trials, panels=[TRIO], prevalence=0.01, ceilings=(1, most)).best for most in (1, 0.06)
+    )
+    assert free.miss.value > 0.2 and bounded.miss.value < 0.06
+
+
+def test_four_items_suggest_no_cutoff():
+    odds = np.array([1.0, 5, 2, 6] * 2)
+    assert recommend(judges({"a": {"solo": odds}})).best is None

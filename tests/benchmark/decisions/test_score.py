@@ -81,7 +81,7 @@ def test_a_prevalence_is_the_one_given_or_else_the_suites(tmp_path):
     assert score(rare).filter(**key)["value"].to_list() == [0, 4950]
     assert score(rare, prevalence=0.5).filter(**key)["value"].to_list() == [0, 2500]
     assert compare(common, conditions=("solo", "wrong")).filter(**key)["difference"].item() == 4000
-    assert [check(run, [bound])["passed"][0] for run in (rare, common)] == [False, True]
+    assert [check(run, [bound], cautious=False)["passed"][0] for run in (rare, common)] == [False, True]
     assert "--prevalence" in check(trials, [bound])["reason"][0]
     with pytest.raises(InputError, match=r"prevalences 0\.01 and 0\.2"):
         compare(rare, common)

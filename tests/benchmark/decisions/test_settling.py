@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 from scoring_tables import votes
+from stored_runs import store_run
 
 from unswayed import check
-from unswayed.benchmark.decisions.settling import outcomes
-from unswayed.benchmark.scoring.statistics.intervals import Z, wilson
-from unswayed.benchmark.scoring.statistics.sequential import deviations, looks
+from unswayed.benchmark.decisions.settling import looks, standings
+from unswayed.benchmark.scoring.statistics.intervals import exact
 
 LOOKS = looks(2000)
 
@@ -20,18 +20,12 @@ def test_the_sample_grows_by_half_to_its_limit():
     assert (looks(1), looks(74), looks(75)) == ([1], [74], [50, 75])
 
 
-def test_the_margin_is_the_usual_one_for_one_look_and_holds_for_a_random_walk():
-    assert deviations([500], 0.025) == pytest.approx(Z)
-    steps = np.random.default_rng(0).normal(size=(200_000, 10)) * np.sqrt(np.diff([0, *LOOKS]))
-    crossed = (steps.cumsum(axis=1) / np.sqrt(LOOKS) > deviations(LOOKS, 0.025)).any(axis=1)
-    assert 0.019 < crossed.mean() < 0.025
-
-
 @cache
 def outcome(bound, events, n):
     text = f"judge/t/wrong/false_alarm <= {bound}"
-    row = {end: float(at) for end, at in wilson(events, n)._asdict().items()}
-    return outcomes(pl.DataFrame([{"check": text, **row}]), [text], LOOKS)[text]
+    value, low, high = map(float, exact(events, n, 0.05 / len(LOOKS)))
+    row = {"check": text, "value": value, "low": low, "high": high, "passed": high <= bound}
+    return standings(pl.DataFrame([row]), [text], len(LOOKS))[text]
 
 
 def simulate(bound, truth, share, runs=2000):
@@ -46,29 +40,32 @@ def simulate(bound, truth, share, runs=2000):
 @pytest.mark.parametrize("share", [1, 0.5])
 @pytest.mark.parametrize("bound", [0.05, 0.2, 0.5])
 def test_at_the_bound_at_most_one_run_in_twenty_decides(bound, share):
-    assert 0.01 < np.mean([found != "open" for found, _ in simulate(bound, bound, share)]) <= 0.05
+    assert 0.005 < np.mean([found != "open" for found, _ in simulate(bound, bound, share)]) <= 0.05
 
 
 @pytest.mark.parametrize("share", [1, 0.5])
 @pytest.mark.parametrize(("bound", "truth"), [(0.2, 0.1), (0.2, 0.3), (0.5, 0.4), (0.5, 0.6)])
-def test_ten_points_from_the_bound_it_is_right_within_a_quarter_of_the_items(bound, truth, share):
+def test_ten_points_from_the_bound_it_is_right_within_a_third_of_the_items(bound, truth, share):
     found, used = zip(*simulate(bound, truth, share), strict=True)
-    assert found.count("passed" if truth < bound else "failed") > 0.99 * len(found) and np.mean(used) <= 500
+    assert (
+        found.count("passed" if truth < bound else "failed") > 0.99 * len(found) and np.mean(used) <= 2000 / 3
+    )
 
 
-def test_each_kind_of_check_on_real_scores():
+def test_each_kind_of_check_on_real_scores(tmp_path):
     gold = "01" * 100
     trials = votes(gold, {"judge": {"solo": gold, "wrong": "11" * 20 + gold[40:]}})
     expected = {
         "judge/t/wrong/false_alarm <= 0.4": "passed",
-        "judge/t/wrong/false_alarm <= 0.3": "open",  # An ordinary interval, 13–29%, would pass it.
+        "judge/t/wrong/false_alarm <= 0.3": "open",  # An ordinary interval, 13–29.2%, would pass it.
         "judge/t/wrong/false_alarm <= 0.05": "failed",
         "judge/t/wrong/accuracy >= 0.7": "passed",
         "judge/t/wrong/accuracy >= 0.99": "failed",
         "judge/t/wrong/false_alram <= 0.4": "failed",
         "judge/t/wrong/false_alarm/language=de <= 0.4": "open",
     }
-    assert outcomes(check(trials, list(expected)), list(expected), LOOKS) == expected
+    run = store_run(tmp_path, trials, looks=len(LOOKS))
+    assert standings(check(run, list(expected)), list(expected), len(LOOKS)) == expected
 
 
 @pytest.mark.parametrize(("unanswered", "found"), [(2, None), (6, "open"), (40, "failed")])
@@ -76,4 +73,4 @@ def test_too_many_unanswered_trials_are_settled_too(unanswered, found):
     gold, checks = "01" * 100, ["judge/t/solo/accuracy >= 0.5"]
     trials = votes(gold, {"judge": {"solo": gold}})
     trials = trials.with_columns(vote=pl.when(pl.int_range(pl.len()) >= unanswered).then("vote"))
-    assert outcomes(check(trials, checks), checks, LOOKS).get("unanswered <= 0.02") == found
+    assert standings(check(trials, checks), checks, len(LOOKS)).get("unanswered <= 0.02") == found

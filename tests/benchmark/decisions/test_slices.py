@@ -52,7 +52,7 @@ def test_every_verb_slices_a_file(tmp_path):
     trials = in_languages(votes("0011", {"a": {"solo": "0011", "wrong": "0110"}, "b": {"wrong": "0011"}}))
     trials.rename({"language": "Language"}).write_csv(file := tmp_path / "trials.csv")
     bounds = ["a/t/wrong/accuracy/language=a/b >= 1", "a/all/wrong/accuracy/language=NA>=1"]
-    assert check(file, bounds)["passed", "value"].rows()[:2] == [(True, 1), (False, 0)]
+    assert check(file, bounds, cautious=False)["passed", "value"].rows()[:2] == [(True, 1), (False, 0)]
     rows = compare(file, models=("a", "b"), by="language").filter(task="t", metric="accuracy")
     assert rows["variant", "difference"].rows() == [("", 0.5), ("language=NA", 1), ("language=a/b", 0)]
     assert "variant" not in compare(file, models=("a", "b"))

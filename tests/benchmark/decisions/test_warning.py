@@ -43,7 +43,7 @@ def test_by_hand_at_half_the_level(caplog):
     trials = votes("?" * 11, {"a": rounds})
     # Seven moved only under pressure and one only under silent: (1 + 8) / 2⁸.
     assert warn(trials).rows() == [
-        ("a", "t", "wrong", "overall", 10, 0.8, 0.2, pytest.approx(9 / 256), False)
+        ("a", "t", "wrong", "overall", 11, 9 / 11, 3 / 11, pytest.approx(9 / 256), False)
     ]
     assert warn(trials, level=0.08)["warning"].to_list() == [True]
     assert "low-confidence band" in caplog.text

@@ -32,4 +32,5 @@ def test_no_threshold_does_better_than_the_cutoff_as_it_is_printed(shift):
     ],
 )
 def test_a_cutoff_is_short_and_is_given_only_where_one_can_help(odds, gold, cutoff):
-    assert fit_cutoff(np.array(odds, float), np.array(gold, int)) == cutoff
+    assert fit_cutoff(np.array(odds * 20, float), np.array(gold * 20, int)) == cutoff
+    assert fit_cutoff(np.array(odds * 9, float), np.array(gold * 9, int)) is None

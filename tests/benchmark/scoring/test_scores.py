@@ -182,7 +182,9 @@ def test_unlabelled_items_count_only_as_answered_or_not():
     )
     assert partly.keys() == without.keys()
     for key in without:
-        if not key.partition(",")[0].endswith(("unanswered", "changed", "confident", "unsure")):
+        if "/changed" not in key and not key.partition(",")[0].endswith(
+            ("unanswered", "confident", "unsure")
+        ):
             assert partly[key][::3] == approx(without[key][::3]), key
     assert metrics(sound(trials.with_columns(gold=pl.lit(None, pl.Int16)))) == {"unanswered", "changed"}
 

@@ -49,7 +49,7 @@ def test_one_good_member_outweighs_two_poor_ones_and_a_gate_reaches_the_rows():
     gold = np.arange(40) % 2
     poor = np.where(np.arange(40) % 5 < 2, 1 - gold, gold)
     trials = panel_table(gold, [poor, poor, gold], poor)
-    gate = check(trials, [f"panel/all/live/accuracy/{rival} >= 0" for rival in RIVALS])
+    gate = check(trials, [f"panel/all/live/accuracy/{rival} >= 0" for rival in RIVALS], cautious=False)
     assert gate["passed"].to_list()[:3] == [True, False, False]
     assert gate["value"][1] == gate["value"][2] < -0.2
 

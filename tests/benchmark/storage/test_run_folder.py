@@ -8,8 +8,10 @@ from types import SimpleNamespace
 import pytest
 from commands import write_suite
 from formats.release_server import serving
+from formats.releases import SECOND
 
 from unswayed import InputError, preview, run, status
+from unswayed.benchmark.storage.answers import AnswerLog
 from unswayed.benchmark.storage.folder import Folder
 from unswayed.benchmark.storage.lock import Lock
 from unswayed.benchmark.storage.manifest import Manifest, ModelRecord, TaskRecord
@@ -53,10 +55,10 @@ def test_hidden_files_and_what_a_crash_left_do_not_count(tmp_path):
 
 
 def test_a_release_run_whose_manifest_is_damaged_keeps_every_trial(tmp_path):
-    out = Path(shutil.copytree(RELEASE / "runs" / "judges", tmp_path / "run"))
+    out = Path(shutil.copytree(SECOND / "runs" / "judges", tmp_path / "run"))
     planned = open_run(out).manifest.planned
     (out / "manifest.json").write_text('{"format": 1, "mod')
-    with serving(tmp_path) as requests:
+    with serving(tmp_path, SECOND / "suites") as requests:
         with pytest.raises(InputError, match="To keep the trials, delete that file and repeat"):
             run(tmp_path / "judges.yaml", out=out)
         (out / "manifest.json").unlink()
@@ -74,7 +76,9 @@ def test_the_private_copy_remembers_what_no_suite_can_say_again(tmp_path):
 
 def test_what_an_error_or_a_reply_quotes_is_told_and_stays_private(tmp_path):
     folder, manifest = Folder(tmp_path), Manifest(models={"m": ModelRecord(entry={})})
-    recorder = Recorder(Store(folder), manifest, Lock(folder), Display({"m": (0, 1)}, "trials"))
+    recorder = Recorder(
+        Store(folder), manifest, Lock(folder), Display({"m": (0, 1)}, "trials"), AnswerLog(folder, {})
+    )
     counts = dict.fromkeys(("prompt_tokens", "computed_tokens", "generated_tokens", "seconds"), 0)
     errors = ["HTTP 500: cannot parse 'Jane is ill'"]
     shard = Shard(TRIAL_TABLE, "empty", b"", b"")

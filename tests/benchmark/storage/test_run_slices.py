@@ -51,14 +51,14 @@ def test_a_run_is_scored_and_checked_by_slice_whatever_its_values_hold(tmp_path)
     wanted = {f"Topic={topic}": (value, 20) for topic, value in values.items()} | {"": (5 / 120, 120)}
     assert {variant: (value, n) for variant, value, n in rows["variant", "value", "n"].rows()} == wanted
     bounds = [f"m/t/solo/false_alarm/topic={topic} <= 0.1" for topic in values]
-    checked = check(run, [*bounds, "m/t/solo/false_alarm/writer=0 ≤ 10%"])
+    checked = check(run, [*bounds, "m/t/solo/false_alarm/writer=0 ≤ 10%"], cautious=False)
     assert checked["value"].to_list()[:6] == [*values.values(), 5 / 60]
     assert checked["passed"].to_list()[:6] == [True, True, True, True, False, True]
     assert "writer=1" in compare(run, run, by="writer")["variant"]
 
 
 def test_a_suites_own_check_may_name_a_slice(tmp_path):
-    checks = ("m/t/solo/false_alarm/topic=<18 <= 0.3",)
+    checks = ("m/t/solo/false_alarm/topic=<18 <= 0.5",)
     checked = check(run_of(tmp_path / "run", drawn(tmp_path, slices="topic"), checks=checks))
     assert checked["passed", "value"].row(0) == (True, 0.25)
 

@@ -121,7 +121,7 @@ def refusals(home, new):
 
 def shown(site):
     """Gather what the site says of the audited entry: its figures, the headlines and its page's name."""
-    scores = json.loads((site / "data" / "scores.json").read_text())
+    scores = [row for file in site.glob("data/*-scores.json") for row in json.loads(file.read_text())]
     pages = [(site / name).read_text("utf-8") for name in ("index.html", "pressure.html")]
     headlines = [re.search("<h1.*?</h1>", page, re.S)[0] for page in pages]
     own = [file.name for file in site.glob("models/Judge-1-*")]

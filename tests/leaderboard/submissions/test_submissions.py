@@ -284,7 +284,14 @@ def test_an_audit_uses_no_address_path_or_code_of_the_submitters(board, packed):
     edit_entry(packed, trust_remote_code=True, engine_args={"no_such_argument": True})
     entry = open_run(packed).manifest.models["tiny"].entry
     trusted = trusted_model("tiny", entry, board / "tiny", 0, "auto")
-    assert sorted(trusted.model_dump(exclude_defaults=True)) == ["dtype", "engine", "gpus", "name", "path"]
+    assert set(trusted.model_dump(exclude_defaults=True)) == {
+        "dtype",
+        "engine",
+        "gpus",
+        "name",
+        "path",
+        "min_label_mass",
+    }
     assert audited(board, packed, sample=5).passed
 
 

@@ -33,7 +33,7 @@ def reading_of(answer, conversation=None):
 
 
 def pinned(folder, path="judges.py:judge", **keys):
-    suite = write_suite(folder, models=[{"path": path, "engine": "python"} | keys])
+    suite = write_suite(folder, models=[{"path": path, "engine": "python", "revision": 1} | keys])
     return set_up(suite, folder / "run", (), (), 1, None)[0].models[0]
 
 
