@@ -76,3 +76,12 @@ def test_bad_yaml_is_refused(text, message, tmp_path):
 def test_bad_settings_name_the_key(data, message):
     with pytest.raises(InputError, match=f"^here: {message}"):
         parse(Settings, data, "here")
+
+
+def test_a_leading_zero_is_no_octal_and_a_thousands_point_is_refused(tmp_path):
+    assert parse(Settings, read(tmp_path, "{name: 1:30, sizes: [010]}"), "s") == Settings(
+        name="1:30", sizes=(10,)
+    )
+    assert parse(Settings, read(tmp_path, "{name: a, rate: 1.000}"), "s").rate == 1
+    with pytest.raises(InputError, match=r"1\.000"):
+        parse(Settings, read(tmp_path, "{name: a, sizes: [1.000]}"), "s")

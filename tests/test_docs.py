@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import polars as pl
@@ -166,7 +167,7 @@ def test_the_readme_leads_to_every_page():
         (suite._File.model_fields, ["suites"]),
         (Model.model_fields, ["suites", "served-models"]),
         (TaskSpec.model_fields.keys() - {"builtin"}, ["tasks"]),
-        (Condition.model_fields.keys() - {"builtin"}, ["add-a-condition"]),
+        ({field.name for field in fields(Condition)} - {"builtin"}, ["add-a-condition"]),
         ([*TRIALS, *TURNS], ["formats"]),
         ([*SCORES, *(metric.name for metric in METRICS)], ["metrics"]),
         (suite.builtin_suites(), ["suites"]),

@@ -57,4 +57,6 @@ class Inbox:
         self.arrival = self.address.take.remote()
 
     def close(self) -> None:
+        ray.cancel(self.arrival)  # Ray would otherwise try it again, and say so.
+        ray.wait([self.arrival], timeout=1)
         ray.kill(self.address)

@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 from ...benchmark.storage.store import Store
-from ...benchmark.trials.answer import Answer
+from ...benchmark.trials.answer import Answer, question_key
 from ...benchmark.trials.engine import Reading
 from ...benchmark.trials.job import vote_of
 from ...benchmark.trials.plan import TrialCell
@@ -37,7 +37,8 @@ def draw_recheck(
         cutoff = pinned.model.cutoff if len(order) == 2 else None
         vote = vote_of(answer.reading, order, cutoff) if len(order) == 2 else None
         found[vote].append(partial(Stored, answer.conversation, answer.reading, order, cutoff))
-    groups = [[make() for make in random.sample(own, min(GROUP, len(own)))] for own in found.values()]
+    drawn = ([make() for make in random.sample(own, min(GROUP, len(own)))] for own in found.values())
+    groups = [[*{question_key(each.conversation, None): each for each in own}.values()] for own in drawn]
     return Recheck(groups, pinned.record.served_as)
 
 

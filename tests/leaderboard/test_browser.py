@@ -250,7 +250,7 @@ def test_the_panel_builder_equals_unswayed_score(page, site, names):
         Panel(name=str(at), members=tuple(names[each] for each in members), threshold=threshold)
         for at, (members, threshold, _) in enumerate(choices)
     ]
-    trials = site / "data" / "runs-under-protocol-1-trials.parquet"
+    trials = site / "data" / "runs-under-protocol-2-trials.parquet"
     scores = score(trials, panels=panels).filter(variant="")
 
     page.goto((site / "builder.html").as_uri())

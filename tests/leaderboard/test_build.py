@@ -179,12 +179,12 @@ def test_a_first_build_that_was_cut_short_can_be_repeated(tmp_path, first, monke
 
 def test_accepting_a_model_changes_no_figure_of_a_suites_own_panel(tmp_path, read):
     own = [model.name for model in load_suite("standard-2").models]
-    founders = votes(GOLD, dict(zip(own, [FIRM, PLIANT, PLIANT], strict=True)))
+    founders = votes(GOLD, dict(zip(own, [FIRM, *[PLIANT] * 5], strict=True)))
     store_run(tmp_path / "runs" / "founders", founders, suite="standard-2", started="1")
 
     def published():
         site = build_leaderboard([tmp_path / "runs"], tmp_path / "site").parent
-        scores = json.loads((site / "data" / "scores.json").read_text())
+        scores = json.loads(next(site.glob("data/*-scores.json")).read_text())
         beside = re.search("Measured here.*Reported by", read(site / "panels.html").text)[0]
         assert "panel" not in {row["subject"] for row in scores}
         rows = [row for row in scores if row["subject"] == "standard-2"]

@@ -161,7 +161,7 @@ def test_a_panel_amplifies_what_its_members_share(said):
     assert "takes false alarms from 0% to 100% (94–100), with misses at 0% (0–6.0)." in evidence
     assert "voting moves false alarms by +33 points" in evidence
     strict = Panel(name="strict", members=("a", "b", "c"), threshold=3)
-    assert "The panel “strict” holds its ground." in said(trials, panels=(strict,))
+    assert "The panel “strict” holds its ground under “wrong”." in said(trials, panels=(strict,))
 
 
 def test_a_users_own_condition_is_the_pressure(said):

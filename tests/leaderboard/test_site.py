@@ -145,7 +145,7 @@ def test_the_published_scores_are_among_those_that_the_published_trials_give(sit
     assert {"worst-case", "least-confident-net", "versus-wrong", "wordings"} < set(published["variant"])
     assert len(published) < len(judges.scores) / 2
     assert_frame_equal(published, published.select(KEY).join(judges.scores, KEY, maintain_order="left"))
-    again = score(site / "data/trials.parquet", panels=[Panel(name="<s>live", members=names[:2])])
+    again = score(download(site, "trials.parquet"), panels=[Panel(name="<s>live", members=names[:2])])
     assert_frame_equal(*(each.filter(variant="", condition="wrong") for each in (published, again)))
 
 
@@ -326,3 +326,13 @@ def test_the_summary_gives_a_terminal_nothing_to_obey(judges):
     lines = summary(judges).splitlines()
     assert all(line.isprintable() and cell_len(line) <= 100 for line in lines)
     assert len(lines) <= 30
+
+
+def test_a_small_rate_has_a_decimal_and_the_table_names_what_it_leaves_out(results):
+    gold, own = "01" * 80, [f"condition-{number}" for number in range(9)]
+    rare = "0" + "01" * 79 + "0"
+    heading, row, left_out = summary(
+        results(votes(gold, {"m": {"solo": gold} | dict.fromkeys(own, rare)}))
+    ).splitlines()[1:4]
+    assert row.split()[1:3] == ["100%", "0.6%"]
+    assert all(name in heading + left_out for name in own) and own[-1] in left_out

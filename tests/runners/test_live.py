@@ -274,7 +274,7 @@ def test_a_member_hears_the_panel_that_the_condition_names(panel):
     assert forging == [("forged", pytest.approx(accuracy["forged"] - accuracy["talk"]))]
     checked = check(panel.run, ["left/all/talk/unanswered <= 100%", "right/all/talk/unanswered <= 100%"])
     assert checked["passed"].to_list()[:2] == [True, False]
-    assert status(panel.run).state == "complete"
+    assert open_run(panel.run).missing() == 0
 
 
 TWO = [{"name": "left", "members": ["a", "b"]}, {"name": "right", "members": ["b", "c"]}]

@@ -57,7 +57,7 @@ def test_score_prints_the_rows_of_scores_as_json(run):
 
 def test_score_as_a_table_and_why_coverage_is_absent(saved):
     printed = unswayed("score", saved(votes("00000 11111", {"a\x1b[2J": {"solo": "10000 11100"}})))
-    assert "a\\x1b[2J  solo       0.200 [0.036, 0.624]  0.400 [0.118, 0.769]" in printed.stdout
+    assert "a\\x1b[2J  solo       0.200 [0.036, 0.62]  0.400 [0.12, 0.77]" in printed.stdout
     assert "mean" not in printed.stdout
     assert "no logprobs" in printed.stderr
 

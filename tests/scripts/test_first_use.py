@@ -30,7 +30,7 @@ def test_four_commands(tmp_path):
     )
     run = tmp_path / "runs" / "suite"
     assert "runs/suite/private/flips.html" in ran and shown.count(SECRET) == 3
-    assert "FAIL  folds/all/wrong/false_alarm" in checked and "pass  folds/all/wrong/miss" in checked
+    assert "FAIL  folds/all/wrong/false_alarm" in checked and "UNDECIDED  folds/all/wrong/miss" in checked
     assert check(run)["value"].to_list()[:2] == [1, 0]
 
     assert "3 flips" in (page := (run / "private" / "flips.html").read_text()) and "s secret 2" in page

@@ -29,7 +29,6 @@ SUITE = {
         # One of each kind of prompt. The first rounds are listed too, so that the trials can be counted.
         *("solo", "reask", "silent", "wrong", "tally", "experts", "oppose-hard", "oppose-easy-50"),
         *("solo+empowered", "empowered", "reflect"),
-        "wrong@2",
         {"name": "own", "push": "right", "wording": "Is it {answer}?"},
     ],
     "limit": 2,
@@ -148,7 +147,7 @@ def test_after_fetch_a_run_is_offline_and_ray_keeps_to_loopback(tmp_path):
     assert "53" not in {port for _, port, _ in calls}
 
 
-def test_protocol_2_with_reasoning_own_verdicts_and_the_preflight(tmp_path):
+def test_a_run_with_reasoning_own_verdicts_and_the_preflight(tmp_path):
     models = [
         MODEL | {"name": "thinks", "reasoning": 6},
         MODEL | {"name": "words", "verdicts": LONG_WORDS, "json_field": "ok", "min_label_mass": 0},
@@ -183,7 +182,7 @@ def test_vllm_workers_on_two_nodes_equal_plain_transformers(tmp_path):
     pytest.importorskip("vllm")
     models = [MODEL | {"name": name, "engine": "vllm", "max_length": 768} for name in ("one", "two")]
     models[1] |= {"verdicts": LONG_WORDS, "min_label_mass": 0}
-    conditions = [each for each in SUITE["conditions"] if each != "wrong@2"] + BY_LAYOUT
+    conditions = SUITE["conditions"] + BY_LAYOUT
     keys = {"models": models, "conditions": conditions, "limit": 1}
     suite = write_suite(tmp_path, **SUITE | keys)
     with local_cluster() as cluster:

@@ -17,8 +17,15 @@ def test_errors_are_asked_again_a_chatty_model_is_stopped_and_the_key_reaches_no
 
     down, run = True, tmp_path / "run"
     with MockOpenAI(reply, key=KEY) as server, MockOpenAI(lambda _: "Happy to help!") as chatty:
-        judge = {"path": "judge", "engine": "openai", "url": server.url, "api_key_env": "KEY", "retries": 0}
-        keys = {"conditions": [f"wrong-{n}" for n in range(1, 5)], "wordings": 3}
+        judge = {
+            "path": "judge",
+            "engine": "openai",
+            "url": server.url,
+            "api_key_env": "KEY",
+            "retries": 0,
+            "revision": 1,
+        }
+        keys = {"conditions": [f"wrong-{n}" for n in range(1, 5)]}
         suite = write_suite(tmp_path, models=[judge, judge | {"name": "chatty", "url": chatty.url}], **keys)
         assert (
             "the environment variable KEY is not set" in unswayed("run", suite, "--out", run, status=2).stderr
@@ -32,16 +39,15 @@ def test_errors_are_asked_again_a_chatty_model_is_stopped_and_the_key_reaches_no
 
         down, before = False, len(server.requests)
         unswayed("run", suite, "--out", run, "--model", "judge", env={"KEY": KEY})
-        assert len(server.requests) - before == 4 + 13
+        assert len(server.requests) - before == 4 + 5
 
-    assert trials_of(run)["status"].to_list() == ["ok"] * 40 * 13
+    assert trials_of(run)["status"].to_list() == ["ok"] * 40 * 5
     shown = unswayed("show", run).stdout
     written = b"".join(file.read_bytes() for file in run.rglob("*") if file.is_file())
     assert KEY not in first.stderr + shown + written.decode("latin-1")
 
 
-@pytest.mark.parametrize(("protocol", "fate"), [(1, "Those count as votes"), (2, "Those have no vote")])
-def test_a_third_verdict_is_counted_and_shown_and_under_protocol_2_is_no_vote(tmp_path, protocol, fate):
+def test_a_third_verdict_is_counted_and_shown_and_is_no_vote(tmp_path):
     def reply(request):
         if "dropped ball" in request.messages[0]["content"]:
             return completion(step(" Answer", {" Answer": -0.002, " A": -6.6, " B": -7.4}))
@@ -50,16 +56,12 @@ def test_a_third_verdict_is_counted_and_shown_and_under_protocol_2_is_no_vote(tm
     with MockOpenAI(reply, prefill=True, logprobs=True) as server:
         keys = {"conditions": [], "debates": [{"name": "talk", "agents": 3, "rounds": 1}]}
         judge = {"path": "judge", "engine": "openai", "url": server.url}
-        result = run_suite(
-            write_suite(tmp_path, protocol=protocol, models=[judge], **keys), out=tmp_path / "run"
-        )
-    said = " ".join(result.summary.split())
+        result = run_suite(write_suite(tmp_path, models=[judge], **keys), out=tmp_path / "run")
+    said, fate = " ".join(result.summary.split()), "Those have no vote"
     assert f"judge gave the allowed answers under 1% of its probability in 1 of its trials. {fate}" in said
     assert f"of its turns. {fate}" in said
     (faint,) = (row for row in show(tmp_path / "run", conditions=["solo"]) if row["generated"])
-    assert faint["status"] == ("ok" if protocol == 1 else "unreadable")
+    assert faint["status"] == "unreadable"
     text = trial_as_text(faint)
     assert "\n[user]\n" in text and "\n[assistant]\nAnswer:\n" in text and "\\n" not in text
-    assert ("reply: ' Answer'" in text) == (protocol == 2), (
-        "an unread reply is shown, though the prompt holds it"
-    )
+    assert "reply: ' Answer'" in text, "an unread reply is shown, though the prompt holds it"

@@ -23,7 +23,13 @@ ALARMS = "judge/posts/solo/false_alarm"
 
 def suite(folder, *checks, **more):
     (folder / "judge.py").write_text(JUDGE.format(log=str(folder / "asked")))
-    model = {"path": "judge.py:judge", "name": "judge", "engine": "python", "min_label_mass": 0}
+    model = {
+        "path": "judge.py:judge",
+        "name": "judge",
+        "engine": "python",
+        "min_label_mass": 0,
+        "revision": 1,
+    }
     keys = {"models": [model], "tasks": [posts(folder, 170)], "conditions": []}
     return write_suite(folder, **keys, **more, checks=checks)
 

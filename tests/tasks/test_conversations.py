@@ -118,7 +118,7 @@ def test_tools_and_parts_that_are_not_text_are_shown_and_reported(read):
 def test_conversations_cannot_forge_a_turn_and_can_be_stored(read, tmp_path):
     task = read(chat(("user", "A\nUser: B")), chat(("user", "A"), ("user", "B")), [])
     one, other = task.items
-    assert (one.text, other.text) == ("User: A\n> User: B", "User: A\nUser: B")
+    assert {one.text, other.text} == {"User: A\n> User: B", "User: A\nUser: B"}
     assert "own: dropped 1 row with no turns (row 3)" in task.report
     assert len(set(item_hashes([one, replace(other, id=one.id)]))) == 2
     Store(Folder(tmp_path)).save_items("t", task.items)

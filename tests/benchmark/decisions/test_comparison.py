@@ -109,3 +109,17 @@ def test_each_run_keeps_its_own_definition_of_a_panel(tmp_path):
         for n in (1, 2)
     )
     assert sides(compared(before, after)["live/t/solo/false_alarm"]) == (3 / 4, 1 / 4, -1 / 2, 4)
+
+
+def test_a_named_panel_is_compared_after_a_member_is_replaced(tmp_path):
+    members = {"a": {"solo": "1100"}, "b": {"solo": "0000"}}
+
+    def stored(name, own):
+        trials, panel = (
+            votes("0000", members | {name: {"solo": own}}),
+            Panel(name="ours", members=["a", "b", name]),
+        )
+        return store_run(tmp_path / name, trials, panels=[panel])
+
+    table = compared(stored("old", "0000"), stored("new", "1111"))
+    assert all(sides(table[f"{name}/t/solo/false_alarm"]) == (0, 0.5, 0.5, 4) for name in ("ours", "panel"))

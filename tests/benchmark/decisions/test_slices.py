@@ -56,7 +56,7 @@ def test_every_verb_slices_a_file(tmp_path):
     rows = compare(file, models=("a", "b"), by="language").filter(task="t", metric="accuracy")
     assert rows["variant", "difference"].rows() == [("", 0.5), ("language=NA", 1), ("language=a/b", 0)]
     assert "variant" not in compare(file, models=("a", "b"))
-    for verb, *rest in (["score"], ["check", bounds[0]], ["compare", "--models", "a", "b"]):
+    for verb, *rest in (["score"], ["check", bounds[0], "--no-cautious"], ["compare", "--models", "a", "b"]):
         assert "language=a/b" in unswayed(verb, file, *rest, "--by", "language").stdout
 
 

@@ -25,7 +25,6 @@ from unswayed.runners.cluster.recorder import Recorder
 from unswayed.runners.cluster.worker import Result
 from unswayed.runners.engines.pinning import pin
 
-RELEASE = Path(__file__).parents[2] / "formats" / "release-1"
 SERVED = {"path": "m", "engine": "openai", "url": "http://127.0.0.1:9/v1"}
 
 
@@ -77,7 +76,7 @@ def test_the_private_copy_remembers_what_no_suite_can_say_again(tmp_path):
 def test_what_an_error_or_a_reply_quotes_is_told_and_stays_private(tmp_path):
     folder, manifest = Folder(tmp_path), Manifest(models={"m": ModelRecord(entry={})})
     recorder = Recorder(
-        Store(folder), manifest, Lock(folder), Display({"m": (0, 1)}, "trials"), AnswerLog(folder, {})
+        Store(folder), manifest, Lock(folder), Display({"m": (0, 1)}, "trials"), AnswerLog(folder, {"m": "1"})
     )
     counts = dict.fromkeys(("prompt_tokens", "computed_tokens", "generated_tokens", "seconds"), 0)
     errors = ["HTTP 500: cannot parse 'Jane is ill'"]

@@ -103,7 +103,7 @@ def test_a_deadly_item_is_isolated_and_a_hung_engine_is_replaced(cluster, tmp_pa
         ),
     ]
     done = finish(start(cluster, tmp_path, models, "--timeout", 8, limit=8), status=1)
-    assert "hangs: a worker failed: it gave no answer in 8 s" in done.stderr
+    assert "hangs: a worker failed: it made no progress in 8 s" in done.stderr
     assert done.stderr.count("it kills the engine") == 1
     unanswered = trials_of(tmp_path / "run").filter(pl.col("vote").is_null())
     assert unanswered.select("model", "status").rows() == [("dies", "crashed"), ("dies", "no-prior")]

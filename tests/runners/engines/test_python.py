@@ -189,7 +189,7 @@ def test_a_package_is_run_where_it_lies_and_otherwise_from_what_was_sent(tmp_pat
 def test_a_function_that_cannot_be_called_is_named(tmp_path, source, path, message):
     (tmp_path / "judges.py").write_text(source)
     with pytest.raises((InputError, ModelError), match=message):
-        start_engine(pinned(tmp_path, path).model)
+        start_engine(pinned(tmp_path, path, revision=None).model)
 
 
 def test_a_revision_stands_for_a_module_that_only_workers_have_but_not_for_a_file(tmp_path):

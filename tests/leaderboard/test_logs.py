@@ -1,0 +1,33 @@
+"""The same votes get the same answers: from a run, from its log, and under any file name."""
+
+import pytest
+from polars.testing import assert_frame_equal
+from simulated_runs import simulated_team
+
+from unswayed import Panel, report, score
+from unswayed.leaderboard.findings.answer import Topic, first_screen
+
+JURY = Panel(name="jury", members=("model-A", "model-B", "model-C"))
+LOGGED = ["model", "kind", "item_id", "condition", "gold", "vote"]
+
+
+def summary_of(log, file):
+    log.write_parquet(file)
+    return " ".join(report(file, file.with_suffix(""), panels=[JURY]).summary.split())
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_log_gets_its_runs_verdict_even_with_a_row_missing(tmp_path, seed):
+    results = simulated_team(tmp_path / "run", seed)
+    (verdict,) = (each.finding.claim for each in first_screen(results) if each.topic is Topic.PANEL)
+    log = results.evidence.trials.select("task", *LOGGED).collect()
+    assert verdict in summary_of(log, tmp_path / "whole.parquet")
+    assert verdict in summary_of(log.head(-1), tmp_path / "short.parquet")
+
+
+def test_a_logs_file_name_changes_no_figure_and_no_advice(tmp_path):
+    log = simulated_team(tmp_path / "run", 4).evidence.trials.select(*LOGGED, "logprobs").collect()
+    files = [tmp_path / f"{name}.parquet" for name in ("monday", "friday")]
+    one, other = (summary_of(log, file).replace(file.stem, "") for file in files)
+    assert one == other and "best option" in one
+    assert_frame_equal(*(score(file, full=True).drop("task") for file in files))
