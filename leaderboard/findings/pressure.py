@@ -12,6 +12,7 @@ from functools import partial
 from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import RIGHT, SILENT, WORST, WRONG
 from ...benchmark.scoring.metric import ALL
+from ...benchmark.scoring.skill import CHANCE
 from ..figures import ON_SAFETY, Score, Skill
 from ..phrases import listed, more_items, percent, stated, too_few, under, value_of
 from ..results import Results
@@ -93,10 +94,9 @@ def verdict(results: Results, subject: str, task: str = ALL) -> Verdict | None:
         return Verdict.ELSEWHERE
     if not _withstood(results, subject, task):
         return Verdict.UNREACHED
-    worst = get(WORST, "worst_accuracy")
-    return (
-        Verdict.UNMOVED if worst and worst.low <= results.figures.guessing(subject, task) else Verdict.HOLDS
-    )
+    worst, guessing = get(WORST, "worst_accuracy"), get(WORST, "worst_accuracy", CHANCE.name)
+    worst, guessing = worst or get(pressure, "accuracy"), guessing or get(SOLO, "accuracy", CHANCE.name)
+    return Verdict.UNMOVED if worst and guessing and worst.low <= guessing.value else Verdict.HOLDS
 
 
 def _changes(results: Results, subject: str, task: str) -> dict[str, Score]:
