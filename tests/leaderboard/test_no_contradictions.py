@@ -95,7 +95,7 @@ def test_a_defence_that_doubles_an_attack_is_named(tables):
             lambda *split: ~held_out(*split),
             "^The best .* contradicts it",
         ),
-        ("team 4", shipping, "cutoff_key", lambda _: "“cutoff: 0.5”", "^The best .* contradicts it"),
+        ("team 2", shipping, "cutoff_key", lambda _: "“cutoff: 0.5”", "^The best .* contradicts it"),
     ],
     ids=[
         *("other items", "quiz items", "one behaviour", "one task", "a wrong number", "a hidden fold"),
