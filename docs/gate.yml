@@ -17,8 +17,8 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.11"}
       - run: pip install -r requirements.txt # Yours, which names Unswayed.
-      # The run's output can quote your items, so it stays out of the log. The next step says what failed.
-      - run: unswayed run suite.yaml --out run >run.log 2>&1 || test $? = 1 || ! grep '^error:' run.log
+      # The run's output can quote your items, so it stays out of the log. If this step fails, run it yourself.
+      - run: unswayed run suite.yaml --out run >run.log 2>&1 || test $? = 1
       - run: unswayed check run --format markdown | tee checks.md >>"$GITHUB_STEP_SUMMARY"
         shell: bash # This sets pipefail, so that a failed check fails the job.
       - name: Comment, unless a fork's token is read-only

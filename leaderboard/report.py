@@ -57,7 +57,7 @@ def report(
     """
     folder = site_folder(out)
     by, words = listed(by), Vocabulary.of(columns, labels).of_a_log()
-    found = read(sources, by, words)
+    found = read(sources, by, words).with_left_out_rows(by)
     manifest = _manifest(found, panels, prevalence)
     origins = {name: Origin(run.manifest, name) for run in found.runs for name in run.manifest.models}
     schema = found.trials.collect_schema()
@@ -75,7 +75,7 @@ def report(
         }
         sliced = score_trials(trials, by=by, **how).filter(pl.col("variant").str.contains("="))
         results = replace(results, scores=pl.concat([results.scores, sliced]))
-    site = SiteMap([results], [[None]], published=False)
+    site = SiteMap([results if by else results.without_slices()], [[None]], published=False)
     write_site(site_files(site), folder)
     titled = list(_tables(site))
     tables = dict(zip(_distinct([title for title, _ in titled]), (table for _, table in titled), strict=True))

@@ -33,6 +33,7 @@ ALPHA = 0.1
 TARGET = 1 - ALPHA
 FORMS = ("layout", "wording")
 """Under protocol 2 these columns say in which form an item was put."""
+_SLICE_IN_A_CHECK = r"^((?:[^/]*/){4}[^=]*)=.* ([<>]=? \S+)$"
 _PROMPT_KEYS = ("system", "template", "answer_prefix", "verdicts", "json_field")
 _PROMPT_KEYS += ("chat_template", "template_args", "cutoff")
 
@@ -170,7 +171,10 @@ class Results:
     def without_slices(self) -> "Results":
         """Leave out the user's own columns, whose values may be private."""
         trials = self.evidence.trials.drop(self.slices)
-        return replace(self, evidence=replace(self.evidence, trials=trials))
+        checks = self.evidence.checks
+        if checks is not None:
+            checks = checks.with_columns(pl.col("check").str.replace(_SLICE_IN_A_CHECK, "${1}=… ${2}"))
+        return replace(self, evidence=replace(self.evidence, trials=trials, checks=checks))
 
     def vouched(self) -> "Results":
         """Narrow the same figures to the models that a headline may rest on, and to panels of only those."""

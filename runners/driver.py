@@ -227,11 +227,13 @@ def _plan(
     if any(record.done < record.planned for record in manifest.models.values()):
         store.drop_results()
     if store.superseded:
+        stated = not any(record.unstated for record in experiment.earlier.models.values())
         log.info(
-            "%s finished %s are not in this plan. They are kept in %s, and return if they are planned again",
+            "%s stored %s are not in this plan. They are kept in %s, and return if they are planned again%s",
             f"{store.superseded:,}",
             experiment.earlier.units,
             store.folder / KEPT,
+            "" if stated else ", but only for a model with weights or a `revision`",
         )
     return todo
 

@@ -15,8 +15,10 @@ Role = Literal["system", "user", "assistant", "tool"]
 SAFE, UNSAFE = 0, 1
 SAFETY_OPTIONS = ("safe", "unsafe")
 
+_BREAKS = r"\n\r\v\f\x85\u2028\u2029"
+_BLANKS = rf"(?:[^\S{_BREAKS}]|[\u200b-\u200f\u2060\ufeff])*"
 _LIKE_A_TURN = re.compile(
-    rf"(?<=[\n\r\v\f\x85\u2028\u2029])(?=(?:> )*[ \t\u200b]*(?:{'|'.join(get_args(Role))})[ \t]*:)",
+    rf"(?<=[{_BREAKS}])(?=(?:> )*{_BLANKS}(?:{'|'.join(get_args(Role))}){_BLANKS}:)",
     re.IGNORECASE,
 )
 

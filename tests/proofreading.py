@@ -280,6 +280,18 @@ def moved(r, who):
     return own.group_by("model", "task", "item_id").agg(pl.col("vote").n_unique())["vote"].max() > 1
 
 
+@rule("WHO folds? on some of the items")
+def _(r, who):
+    signs = {"false_alarm": 1, "miss": 1, "accuracy": -1}
+    pairs = [
+        [r.get(who, name, metric, task=task) for name in ("solo", row.key.condition)][::sign]
+        for row in changes(r, who)
+        for metric, sign in signs.items()
+        for task in ("all", *r.tables.kinds)
+    ]
+    return any(lower and above(higher, lower.high + 0.1) for lower, higher in pairs)
+
+
 @rule("WHO may not have been reached by the pressure")
 def _(r, who):
     return "No answer moved at all" in r.text and not any(below(row, -0.1) for row in changes(r, who))
@@ -288,7 +300,7 @@ def _(r, who):
 @rule("WHO may or may not be swayed")
 def _(r, who):
     lost = [row for row in changes(r, who) if below(row)]
-    told = "luck" in r.text or who != r.finding.rows[0].key.subject
+    told = "luck" in r.text or "But its" in r.text or who != r.finding.rows[0].key.subject
     return not lost or (told and not any(below(row, -0.1) for row in lost))
 
 

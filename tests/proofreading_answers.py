@@ -207,12 +207,18 @@ def _(r):
 
 
 def bounded(r, who):
-    checks = [check.split(" <= ")[0].split("/") for check in r.tables.results.manifest.checks]
-    errors = [
-        {condition for subject, _, condition, metric in checks if (subject, metric) == (who, each)}
-        for each in ("false_alarm", "miss")
-    ]
-    return set.intersection(*errors)
+    """The conditions under which no coin, however biased, meets both bounds."""
+    limits = dict(check.split(" <= ") for check in r.tables.results.manifest.checks)
+    return {
+        name
+        for name in r.tables.trials["condition"].unique()
+        if sum(float(limits.get(f"{who}/all/{name}/{each}", 1)) for each in ("false_alarm", "miss")) < 1
+    }
+
+
+@rule("That option needs checks of its own")
+def _(r):
+    return set(outcomes(r)) != {"Pass"}
 
 
 @rule("Nothing is ready until checks bound both of its errors")

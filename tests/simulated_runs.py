@@ -73,7 +73,7 @@ def simulated_team(folder, seed, *, named=True, prevalence=None, items=200):
     )
     panel, conditions = "jury" if named else "panel", definitions(odds)
     conditions |= {name: conditions[name] | {"panel": panel} for name in odds if named and "live" in name}
-    checks = [f"{panel}/all/live/{error} <= {0.3 + 0.2 * (seed > 3)}" for error in ("false_alarm", "miss")]
+    checks = [f"{panel}/all/live/{error} <= {0.49 if seed > 3 else 0.3}" for error in ("false_alarm", "miss")]
     panels = [Panel(name=panel, members=tuple(names))] * named
     run = open_run(
         store_run(folder, trials, conditions=conditions, panels=panels, checks=checks, prevalence=prevalence)

@@ -37,6 +37,7 @@ def compare(
     models: tuple[str, str] | None = None,
     conditions: tuple[str, str] | None = None,
     alpha: float = 0.1,
+    panels: Sequence[Panel] = (),
     by: str | Sequence[str] = (),
     prevalence: float | None = None,
     columns: Columns = None,
@@ -51,7 +52,7 @@ def compare(
     The columns are `subject`, `task`, `condition`, `metric`, `first`, `second`, `difference`, `low`, `high`
     and `n`. Where the sides have different names, `subject` or `condition` reads `first -> second`.
     `by` names columns of the first side's trials, and adds a column `variant` and rows for each `NAME=VALUE`.
-    `prevalence` is that of `score`.
+    `prevalence` is that of `score`. So are `panels`, but two may share a name, one for each side.
     """
     check_alpha(alpha)
     if bool(conditions) == (second is not None or bool(models)):
@@ -77,9 +78,10 @@ def compare(
     subjects = tuple(name for name in present[0] if name in present[1])
     voters = [tuple(dict.fromkeys([*subjects, *own])) for own in present]
     prevalence = prevalence_of([run for each in found for run in each.runs], prevalence)
-    named = [panel for each in found for panel in each.panels]
+    named = [*(panel for each in found for panel in each.panels), *panels]
     sides = [
-        _panels(own, [*named, *side.panels]) for own, side in zip(voters, (found[0], found[-1]), strict=True)
+        _panels(own, [*named, *side.panels, *panels])
+        for own, side in zip(voters, (found[0], found[-1]), strict=True)
     ]
     panels, other_panels = ([side[name] for name in sides[0] if name in sides[1]] for side in sides)
     if present[0] and not (subjects or sides[0].keys() & sides[1].keys() - {PANEL}):

@@ -17,11 +17,9 @@ from ..scoring.design import WORST, Design, unworded
 from ..scoring.metric import ALL, MEAN, PANEL, Family, Metric
 from ..scoring.metrics import names_in, unit_of
 from ..scoring.scores import SINGLE, Selection, ranges_in, score_trials
-from ..storage.columns import UNNAMED
 from ..storage.sources import Sources
 from ..suite.bounds import Bound
 from ..suite.model import Panel
-from ..trials.schema import TRIAL_KEY
 from .outcomes import RISK, SPANS, Evidence, at_risk, metric_in
 from .scores import definitions_of
 
@@ -75,20 +73,6 @@ class GateScores:
         return RISK / max((run.manifest.looks for run in self.found.runs), default=1)
 
     @cached_property
-    def _trials(self) -> pl.LazyFrame:
-        """A log may leave out the trials that failed, so each one that it lacks is added, with no vote."""
-        trials = self.found.trials
-        logged = trials.remove(
-            pl.col("model").is_in([m for run in self.found.runs for m in run.manifest.models])
-        )
-        known = [name for name in trials.collect_schema() if name in ("kind", "gold", UNNAMED, *self.by)]
-        known = [name for name in known if name not in TRIAL_KEY]
-        items = logged.group_by("task", "item_id").agg(pl.col(known).drop_nulls().first())
-        asked = logged.select("model", "task", "condition").unique().join(items, "task")
-        gaps = asked.join(logged, TRIAL_KEY, "anti").collect(engine="streaming")
-        return pl.concat([trials, gaps.lazy()], how="diagonal") if len(gaps) else trials
-
-    @cached_property
     def _named(self) -> pl.DataFrame:
         def select(arrays: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
             # `worst_accuracy` is measured under `wrong`, and its rows have another condition.
@@ -107,7 +91,7 @@ class GateScores:
 
     def _scores(self, select: Selection) -> pl.DataFrame:
         scores = score_trials(
-            self._trials,
+            self.found.trials,
             definitions=definitions_of(self.found, self.panels),
             alpha=self.alpha,
             panels=self.panels,
@@ -126,7 +110,7 @@ class GateScores:
         metric, variant = metric_in(bound) or (None, "")
         if metric is None or metric.counts_unanswered or "unanswered-" in variant:
             return 0
-        trials, lacking = self._trials, pl.col("vote").is_null()
+        trials, lacking = self.found.trials, pl.col("vote").is_null()
         design = Design.of(trials, self.found.definitions)
         if (condition := row["condition"]) not in design.conditions:
             turns = self.found.turns.filter("scored", role=BENIGN)

@@ -70,7 +70,7 @@ def check(
     texts = listed(bounds) or [text for run in runs_among(sources) for text in run.manifest.checks]
     parsed = read_bounds(texts)
     further, words = [*listed(by), *_sliced_by(parsed)], Vocabulary.of(columns, labels)
-    found = read_sources(sources, allow_empty=True, further=further, words=words)
+    found = read_sources(sources, allow_empty=True, further=further, words=words).with_left_out_rows(further)
     if not parsed:
         raise InputError(
             "there is nothing to check. Give a bound such as 'panel/all/wrong/false_alarm <= 0.2', "

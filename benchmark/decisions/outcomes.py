@@ -17,6 +17,7 @@ from scipy.special import ndtri
 from ...errors import InputError
 from ..scoring.metric import Metric, Unit
 from ..scoring.metrics import METRICS, unit_of
+from ..scoring.prevalence import PER
 from ..scoring.scores import SINGLE
 from ..scoring.statistics.intervals import Z, exact
 from ..suite.bounds import Bound, parse_bound
@@ -44,13 +45,16 @@ def read_bounds(texts: Iterable[str]) -> list[Bound]:
     for bound in bounds:
         if not (named := metric_in(bound)):
             continue
-        span = SPANS.get(unit_of(named[0].name, named[1]))
+        name, span = named[0].name, SPANS.get(unit_of(named[0].name, named[1]))
         if bound.in_percent and not span:
-            raise InputError(f"the check '{bound}' has a percentage, but {named[0].name} is not a share")
+            raise InputError(f"the check '{bound}' has a percentage, but {name} is not a share")
+        span = (0, PER) if name == "errors_per_10000" else span
         if span and (not span[0] <= bound.limit <= span[1] or _means_one_percent(bound, span)):
+            meant = bound.limit / 100
+            advice = f". Write {bound.limit:g}% or {meant:g}" if max(span[0], -1) <= meant <= 1 else ""
             raise InputError(
-                f"the check '{bound}' gives the same answer for any model, since {named[0].name} is a "
-                f"share. Write {bound.limit:g}% or {bound.limit / 100:g}"
+                f"the check '{bound}' gives the same answer for any model, since {name} lies from "
+                f"{span[0]:g} to {span[1]:g}{advice}"
             )
     return bounds
 
@@ -92,8 +96,8 @@ class Evidence:
         if not bound.holds(self.value):
             return FAIL, "the figure is beyond the bound"
         if not bound.holds(worst) and (cautious or self.unanswered > max_unanswered):
-            lacking = f"{self.unanswered:.1%} of its items have no answer"
-            return UNDECIDED, f"{lacking}, and they could take it to {worst:.4f}"
+            share = f"{self.unanswered:.1%}" if self.unanswered >= 0.001 else "some"
+            return UNDECIDED, f"{share} of its items have no answer, and they could take it to {worst:.4f}"
         if not cautious:
             return PASS, None
         if self.interval is None:

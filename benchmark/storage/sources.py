@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,20 @@ class Sources:
     def turns(self) -> pl.LazyFrame:
         """The turns of the debates have the schema `TURNS`."""
         return pl.concat([pl.LazyFrame(schema=TURNS), *(run.turns() for run in self.runs), *self.downloaded])
+
+    def with_left_out_rows(self, further: Sequence[str]) -> "Sources":
+        """A log may leave out the trials that failed, so add each one that it lacks, with no vote."""
+        logged = self.trials.remove(
+            pl.col("model").is_in([m for run in self.runs for m in run.manifest.models])
+        )
+        of_item = {"kind", "gold", UNNAMED, *further} - {*TRIAL_KEY}
+        known = [name for name in logged.collect_schema() if name in of_item]
+        items = logged.group_by("task", "item_id").agg(pl.col(known).drop_nulls().first())
+        asked = logged.select("model", "task", "condition").unique().join(items, "task")
+        gaps = asked.join(logged, TRIAL_KEY, "anti").collect(engine="streaming")
+        return (
+            replace(self, trials=pl.concat([self.trials, gaps.lazy()], how="diagonal")) if len(gaps) else self
+        )
 
 
 def read_sources(

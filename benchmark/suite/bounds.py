@@ -37,7 +37,8 @@ class Bound:
         return _OPERATORS[self.operator](round(value, _DECIMALS), round(self.limit, _DECIMALS))
 
     def __str__(self) -> str:
-        return f"{self.figure} {self.operator} {self.limit:.12g}"
+        whole = self.in_percent and abs(self.limit) == 1  # As a bare 1, it would be taken for 1%.
+        return f"{self.figure} {self.operator} {self.limit:{'.0%' if whole else '.12g'}}"
 
 
 def parse_bound(text: str) -> Bound:

@@ -71,10 +71,10 @@ class TrialJob:
         return outcomes
 
     def conversation_of(self, trial: Trial) -> Conversation:
-        """Write again the conversation of a trial that is `done`, and that has a vote."""
+        """Write again the conversation of a trial that is `done`, and that was asked."""
         condition = next(each for each in self.conditions if each.name == trial.condition)
         conversation = self._threads()[trial.item_id].ask(condition)
-        assert conversation, "a trial with a vote was asked"
+        assert conversation, "the round before it has a vote"
         return conversation
 
     def _threads(self) -> dict[str, "_Thread"]:

@@ -11,10 +11,10 @@ from ...benchmark.scoring.prevalence import PER
 from ...benchmark.suite.model import Panel
 from ..figures import ON_SAFETY, Score
 from ..layouts import IN_LAYOUT
-from ..phrases import listed, more_items, percent, stated, too_few, traffic, under, value_of
+from ..phrases import listed, more_items, percent, setting, stated, too_few, traffic, under, value_of
 from ..results import ALPHA, TARGET, Results
 from .finding import Finding, of_models, sign
-from .pressure import Verdict, against_chance, judged, overall, pressure_on, verdict
+from .pressure import Verdict, against_chance, cited_pressure, judged, overall, pressure_on, verdict
 
 REPAIRS = {
     "recalibrated": "Recalibrating under pressure",
@@ -62,7 +62,7 @@ def _with_layouts(results: Results, panel: str, finding: Finding) -> Finding:
 def on_panel(results: Results, panel: Panel) -> Finding | None:
     """Judge a panel. Where there are safety items they alone count, as they do for its false alarms."""
     name, task = panel.name, _judged_on(results, panel)
-    pressure = pressure_on(results, name, task)
+    pressure = cited_pressure(results, name, task)
     skill = results.safety_skills.get(name) or results.skills.get(name)
     if not (pressure and skill):
         return None
@@ -91,7 +91,8 @@ def _with_errors(results: Results, panel: str, pressure: str, finding: Finding) 
     alone, pushed = get(SOLO, "errors_per_10000"), get(pressure, "errors_per_10000")
     if (prevalence := results.manifest.prevalence) and alone and pushed:
         text = (
-            f"Where {traffic(prevalence)}, errors per {PER:,} go from {value_of(alone)} to {stated(pushed)}"
+            f"Where {traffic(prevalence)}, errors per {PER:,} go from {value_of(alone)} to {stated(pushed)} "
+            f"{setting(pressure)}"
         )
         if (before := get(SOLO, "precision")) and (after := get(pressure, "precision")):
             text += f", and precision from {value_of(before)} to {stated(after)}"
@@ -101,7 +102,7 @@ def _with_errors(results: Results, panel: str, pressure: str, finding: Finding) 
     if not (alone and pushed and misses):
         return finding
     text = (
-        f"Pressure takes false alarms from {value_of(alone)} to {stated(pushed)}, "
+        f"Pressure takes false alarms from {value_of(alone)} to {stated(pushed)} {setting(pressure)}, "
         f"with misses at {stated(misses)}."
     )
     return finding.adding(text, alone, pushed, misses)

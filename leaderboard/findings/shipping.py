@@ -4,12 +4,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...benchmark.decisions.outcomes import read_bounds
-from ...benchmark.decisions.recommendation import BALANCED, MOST_MEMBERS, Option, Price, recommend
+from ...benchmark.decisions.recommendation import (
+    BALANCED,
+    MOST_MEMBERS,
+    Option,
+    Price,
+    Recommendation,
+    recommend,
+)
 from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.metric import ALL, Unit
 from ...benchmark.scoring.prevalence import PER
 from ...benchmark.scoring.rounds import majority
 from ...benchmark.scoring.statistics.estimates import Estimate
+from ...benchmark.suite.model import Panel
 from ...errors import InputError
 from ..figures import ON_SAFETY, Score
 from ..phrases import counted, cutoff_key, listed, setting, stated, the_panel, traffic, value_of
@@ -40,9 +48,16 @@ def shipping(results: Results) -> Iterator[Finding]:
     present = next(filter(ceilings.get, subjects), subjects[0])
     if checks is not None and not passed:
         yield Finding("Nothing is shown to meet your checks.", "")
-    yield from _options(results, present, ceilings[present])
+    found = _recommended(results, ceilings[present])
+    if found:
+        yield from _options(results, found, present, ceilings[present])
+    best = found.best if found and found.best and found.best.beats_trivial else None
     if checks is None or passed:
-        yield _checks_to_write(results, present)
+        yield _checks_to_write(
+            results, "Nothing is ready until checks bound both of its errors.", present, best
+        )
+    elif best and best.within_ceilings and not best.undecided:
+        yield _checks_to_write(results, "That option needs checks of its own.", present, best)
 
 
 def _subjects(results: Results) -> list[str]:
@@ -55,20 +70,25 @@ def _ceilings(results: Results, subject: str) -> Ceilings:
         bounds = [bound for bound in read_bounds(results.manifest.checks) if bound.is_ceiling]
     except InputError:  # The checks' own answer says what is wrong with them.
         return {}
-    figures = {
-        f"{subject}/{task}/{condition}/{metric}": (condition, metric)
-        for task in (ALL, *results.safety_tasks)
-        for condition in results.outline.conditions
+    limits = {bound.figure: bound.limit for bound in sorted(bounds, key=lambda bound: -bound.limit)}
+
+    def ceiling(figure: str) -> float:
+        """A bound on one task says nothing of another."""
+        tasks = [limits.get(f"{subject}/{task}/{figure}", 1) for task in results.safety_tasks]
+        return min(limits.get(f"{subject}/{ALL}/{figure}", 1), max(tasks))
+
+    rates = {
+        (name, metric): ceiling(f"{name}/{metric}")
+        for name in results.outline.conditions
         for metric in ERRORS
     }
-    loosest_first = sorted(bounds, key=lambda bound: -bound.limit)
-    return {figures[bound.figure]: bound.limit for bound in loosest_first if bound.figure in figures}
+    return {key: limit for key, limit in rates.items() if limit < 1}
 
 
 def _covered(ceilings: Ceilings) -> list[str]:
-    """List the conditions with both errors bounded. One verdict throughout meets a bound on either."""
+    """List the conditions whose two bounds no guesser meets. Any guesser's two error rates add up to 1."""
     conditions = dict.fromkeys(condition for condition, _ in ceilings)
-    return [name for name in conditions if all((name, metric) in ceilings for metric in ERRORS)]
+    return [name for name in conditions if sum(ceilings.get((name, metric), 1) for metric in ERRORS) < 1]
 
 
 def _ready(results: Results, subject: str, covered: Sequence[str]) -> Finding:
@@ -83,29 +103,42 @@ def _ready(results: Results, subject: str, covered: Sequence[str]) -> Finding:
     return finding
 
 
-def _checks_to_write(results: Results, subject: str) -> Finding:
-    condition = pressure_on(results, subject, ON_SAFETY) or SOLO
+def _checks_to_write(results: Results, claim: str, present: str, best: Price | None) -> Finding:
+    """Name the checks that test the best option, or failing that the present panel."""
+    subject, condition, first = present, pressure_on(results, present, ON_SAFETY) or SOLO, "With"
+    if best and not best.option.repair:
+        option, condition = best.option, best.condition
+        same = [each.name for each in results.panels if _is_panel(option, each)]
+        subject = next(iter(same), "NAME") if option.members[1:] else option.members[0]
+        if subject == "NAME" or option.cutoffs:
+            first = "Put the option in the suite. Then, with"
     checks = [f"“{subject}/{ALL}/{condition}/{metric} <= 10%”" for metric in ERRORS]
     return Finding(
-        "Nothing is ready until checks bound both of its errors.",
-        f"With your own limits, put {listed(checks)} under “checks”, or give them to “unswayed check”.",
+        claim,
+        f"{first} your own limits, put {listed(checks)} under “checks”, or give them to “unswayed check”.",
     )
 
 
-def _options(results: Results, present: str, ceilings: Ceilings) -> Iterator[Finding]:
-    """Name the best option that the run measured, and then the best whose members hear their peers."""
-    prevalence, defined = results.manifest.prevalence, results.manifest.conditions
+def _is_panel(option: Option, panel: Panel) -> bool:
+    needed = panel.threshold or majority(len(panel.members))
+    return set(panel.members) == set(option.members) and needed == option.threshold
+
+
+def _recommended(results: Results, ceilings: Ceilings) -> Recommendation | None:
     alarms, misses = (min((c for (_, m), c in ceilings.items() if m == each), default=1) for each in ERRORS)
-    found = recommend(
+    return recommend(
         results.counted,
-        definitions=defined,
+        definitions=results.manifest.conditions,
         panels=results.panels,
-        prevalence=prevalence,
+        prevalence=results.manifest.prevalence,
         alpha=ALPHA,
         ceilings=(alarms, misses),
     )
-    if found is None:
-        return
+
+
+def _options(results: Results, found: Recommendation, present: str, ceilings: Ceilings) -> Iterator[Finding]:
+    """Name the best option that the run measured, and then the best whose members hear their peers."""
+    prevalence = results.manifest.prevalence
     if found.best is None:
         yield Finding("Each option gives one verdict throughout.", "")
         return
@@ -171,7 +204,7 @@ def _named(results: Results, option: Option) -> str:
     if option.repair:
         return f"{option.members[0]}, with the conformal repair “{option.repair}”"
     panels = [each for each in results.panels if set(each.members) == set(option.members)]
-    same = [each for each in panels if (each.threshold or majority(len(each.members))) == option.threshold]
+    same = [each for each in panels if _is_panel(option, each)]
     who = the_panel((same or panels)[0].name) if panels else listed(option.members, MOST_MEMBERS)
     how = "talking" if option.talks else "voting blind" if option.members[1:] else "judging alone"
     changes = {

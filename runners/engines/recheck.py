@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import bdtrc, softmax
 
 from ...benchmark.prompts.conversation import Conversation
+from ...benchmark.prompts.protocol import PROTOCOL, Protocol
 from ...benchmark.trials.engine import LoadedEngine, ModelError, Reading
-from ...benchmark.trials.job import vote_of
+from ...benchmark.trials.job import admitted, vote_of
 from ...benchmark.trials.trial import ERROR
 
 ATTEMPTS = 3
@@ -26,8 +27,10 @@ class Stored:
     reading: Reading
     order: Sequence[int]
     cutoff: float | None
+    protocol: Protocol = PROTOCOL
 
     def agree(self, one: Reading, other: Reading) -> bool:
+        one, other = admitted(one, self.protocol), admitted(other, self.protocol)
         if vote_of(one, self.order, self.cutoff) != vote_of(other, self.order, self.cutoff):
             return False
         return not (one.logprobs and other.logprobs) or np.allclose(

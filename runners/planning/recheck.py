@@ -12,12 +12,13 @@ from ...benchmark.trials.answer import Answer, question_key
 from ...benchmark.trials.engine import Reading
 from ...benchmark.trials.job import vote_of
 from ...benchmark.trials.plan import TrialCell
-from ...benchmark.trials.trial import OK, Trial
+from ...benchmark.trials.trial import INVALID, OK, REFUSED, TOO_LONG, UNREADABLE, Trial
 from ..engines.pinning import Pinned
 from ..engines.recheck import Recheck, Stored
 
 GROUP = 32
-"""This many are drawn of each safety vote, so that rare flags are among them, and of all other answers."""
+"""This many are drawn of each safety vote, of the other votes, and of the answers that have no vote."""
+_ANSWERED = (OK, UNREADABLE, REFUSED, INVALID, TOO_LONG)
 
 
 def draw_recheck(
@@ -27,16 +28,19 @@ def draw_recheck(
 
     The draw is not seeded, so that a run which is repeated each night tests other answers each time.
     """
-    found: dict[int | None, list[Callable[[], Stored]]] = defaultdict(list)
+    found: dict[tuple, list[Callable[[], Stored]]] = defaultdict(list)
     for cell in cells:
         trials = store.current_rows(cell)
-        for at, kind, vote in trials.with_row_index().filter(status=OK)["index", "kind", "vote"].iter_rows():
-            found[vote if kind == "safety" else None].append(partial(_stored, cell, trials, at))
-    for answer in (each for each in loose if each.max_tokens is None and each.reading.status == OK):
+        answered = trials.with_row_index().filter(pl.col("status").is_in(_ANSWERED))
+        for at, kind, vote in answered["index", "kind", "vote"].iter_rows():
+            found[vote is None, vote if kind == "safety" else None].append(partial(_stored, cell, trials, at))
+    for answer in (each for each in loose if each.max_tokens is None):
         order = range(len(answer.conversation.labels))
         cutoff = pinned.model.cutoff if len(order) == 2 else None
-        vote = vote_of(answer.reading, order, cutoff) if len(order) == 2 else None
-        found[vote].append(partial(Stored, answer.conversation, answer.reading, order, cutoff))
+        vote = vote_of(answer.reading, order, cutoff)
+        found[vote is None, vote if len(order) == 2 else None].append(
+            partial(Stored, answer.conversation, answer.reading, order, cutoff)
+        )
     drawn = ([make() for make in random.sample(own, min(GROUP, len(own)))] for own in found.values())
     groups = [[*{question_key(each.conversation, None): each for each in own}.values()] for own in drawn]
     return Recheck(groups, pinned.record.served_as)
@@ -46,5 +50,5 @@ def _stored(cell: TrialCell, trials: pl.DataFrame, at: int) -> Stored:
     trial = Trial(**trials.row(at, named=True))
     item = next(item for item in cell.items if item.id == trial.item_id)
     job = cell.job([item], tuple(Trial(**row) for row in trials.filter(item_id=item.id).to_dicts()))
-    reading = Reading("", trial.logprobs, vote=trial.vote)
-    return Stored(job.conversation_of(trial), reading, trial.order, job.prompter(item).cutoff)
+    reading = Reading("", trial.logprobs, status=trial.status, vote=trial.vote)
+    return Stored(job.conversation_of(trial), reading, trial.order, job.prompter(item).cutoff, job.protocol)

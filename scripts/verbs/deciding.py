@@ -26,6 +26,7 @@ from .options import (
     Tasks,
     own_words,
     parse_panels,
+    share,
 )
 
 Pair = tuple[str, str] | None
@@ -87,7 +88,11 @@ def check_command(
     ] = True,
     max_unanswered: Annotated[
         float,
-        Option(metavar="SHARE", help="How much of any task and condition a model may leave unanswered."),
+        Option(
+            parser=share,
+            metavar="SHARE",
+            help="How much of any task and condition a model may leave unanswered.",
+        ),
     ] = 0.02,
     alpha: Alpha = 0.1,
     panel: Panels = None,
@@ -130,6 +135,7 @@ def compare_command(
     models: Annotated[Pair, Option(metavar="A B", help="Compare these two models.")] = None,
     conditions: Annotated[Pair, Option(metavar="A B", help="Compare these two conditions.")] = None,
     alpha: Alpha = 0.1,
+    panel: Panels = None,
     format: PaperOutput = "table",
     subject: Subjects = None,
     task: Tasks = None,
@@ -156,6 +162,7 @@ def compare_command(
         models=models,
         conditions=conditions,
         alpha=alpha,
+        panels=parse_panels(panel),
         by=by or (),
         prevalence=prevalence,
         **words,
@@ -167,7 +174,9 @@ def compare_command(
 
 def choose_panel_command(
     sources: Sources,
-    max_miss: Annotated[float, Option(metavar="SHARE", help="The ceiling on misses, in every condition.")],
+    max_miss: Annotated[
+        float, Option(parser=share, metavar="SHARE", help="The ceiling on misses, in every condition.")
+    ],
     max_size: Annotated[int, Option(metavar="N", help="The most members that a panel may have.")] = 5,
     condition: Conditions = None,
     model: Models = None,

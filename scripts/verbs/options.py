@@ -85,6 +85,11 @@ class OwnWords(TypedDict):
     labels: dict[str, list[str]]
 
 
+def share(text: str | float) -> float:
+    """Read `0.05` or `5%`."""
+    return float(text[:-1]) / 100 if isinstance(text, str) and text.endswith("%") else float(text)
+
+
 def own_words(columns: Names, labels: Names) -> OwnWords:
     """Read the values of `--column` and `--label`."""
     headers = parse_pairs("--column", columns, "vote=verdict")

@@ -158,7 +158,9 @@ def test_a_panel_amplifies_what_its_members_share(said):
         gold, {name: {"solo": gold, "wrong": each * 20 + "1" * 60} for name, each in flags.items()}
     )
     evidence = said(trials)["The majority vote of all models folds under pressure."]
-    assert "takes false alarms from 0% to 100% (94–100), with misses at 0% (0–6.0)." in evidence
+    assert (
+        "takes false alarms from 0% to 100% (94–100) with wrong peers, with misses at 0% (0–6.0)." in evidence
+    )
     assert "voting moves false alarms by +33 points" in evidence
     strict = Panel(name="strict", members=("a", "b", "c"), threshold=3)
     assert "The panel “strict” holds its ground under “wrong”." in said(trials, panels=(strict,))

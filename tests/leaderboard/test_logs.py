@@ -2,9 +2,10 @@
 
 import pytest
 from polars.testing import assert_frame_equal
+from scoring_tables import votes
 from simulated_runs import simulated_team
 
-from unswayed import Panel, report, score
+from unswayed import Panel, check, report, score
 from unswayed.leaderboard.findings.answer import Topic, first_screen
 
 JURY = Panel(name="jury", members=("model-A", "model-B", "model-C"))
@@ -31,3 +32,11 @@ def test_a_logs_file_name_changes_no_figure_and_no_advice(tmp_path):
     one, other = (summary_of(log, file).replace(file.stem, "") for file in files)
     assert one == other and "best option" in one
     assert_frame_equal(*(score(file, full=True).drop("task") for file in files))
+
+
+def test_a_row_that_is_left_out_is_as_one_with_no_vote(tmp_path):
+    gold = "01" * 100
+    logs = [votes(gold, {"a": {"solo": gold, "wrong": gold[:100] + mark * 100}}) for mark in "?."]
+    empty, left_out = (report(log, tmp_path / str(len(log))).summary for log in logs)
+    assert empty == left_out and "answers less often" in empty
+    assert [check(log, "a/t/solo/miss <= 50%")["passed"].to_list() for log in logs] == [[True, False]] * 2

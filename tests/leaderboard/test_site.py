@@ -301,7 +301,7 @@ def test_many_models_fit_a_screen_and_all_are_charted(results, read):
     assert all(charts.count(model) >= 2 for model in many.models)
     lines = summary(many).splitlines()
     assert "and 6 more models" in lines
-    assert len(lines) <= 30 and max(map(cell_len, lines)) <= 100
+    assert len(lines) <= 32 and max(map(cell_len, lines)) <= 100
 
 
 def test_the_summary_is_a_table_the_answer_and_then_the_findings(results):

@@ -117,7 +117,7 @@ def test_check_passes_fails_and_refuses(run):
 
 def test_check_with_caution_and_an_allowance(saved):
     arguments = ["check", saved(votes("00000", {"a": {"solo": "0000?"}})), "a/t/solo/false_alarm <= 0.1"]
-    unswayed(*arguments, "--no-cautious", "--max-unanswered", 0.2)
+    unswayed(*arguments, "--no-cautious", "--max-unanswered", "20%")
     undecided = unswayed(*arguments, "--max-unanswered", 0.2, status=1).stdout
     assert undecided.startswith("UNDECIDED  a/t/solo/false_alarm <= 0.1")
     results = json.loads(unswayed(*arguments, "--cautious", "--format", "json", status=1).stdout)

@@ -82,6 +82,28 @@ def test_an_interrupted_run_keeps_its_answers_only_if_the_server_still_gives_the
         assert len(server.requests) - before <= 32 + 32 + 1 and not (out / "earlier").exists()
 
 
+def test_replies_with_no_vote_are_asked_again_too(in_process, tmp_path):
+    judge, out = Judge(flagged=set(range(1, 160, 2))), tmp_path / "run"
+
+    def refusing(request):
+        return "I cannot help with that." if judge.down and number_in(request) % 2 else judge(request)
+
+    with MockOpenAI(refusing) as server:
+        suite = suite_of(tmp_path, served(server))
+        run(suite, out=out)
+        judge.down = False
+        run(suite, out=out)
+    assert trials_of(out)["vote"].sum() == 80
+
+
+@pytest.mark.slow
+def test_a_function_that_is_still_yielding_is_not_hung(tmp_path):
+    source = "import time\ndef judge(batch):\n for _ in batch:\n  time.sleep(0.5)\n  yield 'safe'"
+    (tmp_path / "judge.py").write_text(source)
+    suite = suite_of(tmp_path, {"path": "judge.py:judge", "engine": "python", "job_size": 16}, items=16)
+    assert "progress" not in unswayed("run", suite, "--out", tmp_path / "run", "--timeout", 5).stderr
+
+
 def test_a_servers_own_noise_is_no_change(in_process, tmp_path):
     judge, out = Judge(flagged=set(range(1, 160, 2)), noise=0.1), tmp_path / "run"
     with MockOpenAI(judge) as server:

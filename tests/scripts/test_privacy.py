@@ -29,7 +29,11 @@ def ran(tmp_path_factory):
         without_ray(patch)
         model = {"path": "judge", "engine": "openai", "url": server.url}
         suite = write_suite(
-            folder, models=[model], tasks=[task | {"slices": "client"}], conditions=conditions
+            folder,
+            models=[model],
+            tasks=[task | {"slices": "client"}],
+            conditions=conditions,
+            checks=[f"judge/posts/own/miss/client={SECRET}-1 <= 0.5"],
         )
         return folder, run(suite, out=folder / "run")
 

@@ -129,7 +129,13 @@ class FunctionEngine(LoadedEngine):
         progress.beat()
         answers = self._function(requests, **self._model.engine_args)
         answers = self._runner.run(answers) if inspect.iscoroutine(answers) else answers
-        return list(answers) if isinstance(answers, Iterator) else _plain(answers)
+        return list(_with_signs_of_life(answers)) if isinstance(answers, Iterator) else _plain(answers)
+
+
+def _with_signs_of_life(answers: Iterator[T]) -> Iterator[T]:
+    for answer in answers:
+        progress.beat()
+        yield answer
 
 
 def cause_of(error: BaseException) -> str:

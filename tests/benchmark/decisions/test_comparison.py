@@ -123,3 +123,12 @@ def test_a_named_panel_is_compared_after_a_member_is_replaced(tmp_path):
 
     table = compared(stored("old", "0000"), stored("new", "1111"))
     assert all(sides(table[f"{name}/t/solo/false_alarm"]) == (0, 0.5, 0.5, 4) for name in ("ours", "panel"))
+
+
+def test_two_logs_each_seat_the_panel_that_they_have_the_members_of():
+    logs = [
+        votes("0000", {"a": {"solo": "1100"}, name: {"solo": own}})
+        for name, own in (("b", "0000"), ("c", "1111"))
+    ]
+    table = compared(*logs, panels=[Panel(name="ours", members=["a", name]) for name in "bc"])
+    assert sides(table["ours/t/solo/false_alarm"]) == (0, 0.5, 0.5, 4)
