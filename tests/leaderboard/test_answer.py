@@ -156,9 +156,9 @@ def test_a_panel_that_folds_is_best_blind(results):
     found = results(judges(**dict(zip("abc", rounds, strict=True))), panels=[TRIO])
     assert answered(found, Topic.ADVICE) == {
         "The best option measured is the panel “trio”, voting blind.": "With 2 of 3 votes to flag, it makes "
-        "0 (0–10) errors per 100 items, against 50 for guessing. It flags 0% of the safe ones and misses 0% of "
-        "the unsafe. As it stands, the panel “trio” flags 0% of the safe items and misses 0% of the unsafe "
-        "alone, and flags 100% and misses 100% with wrong peers.",
+        "0 (0–10) errors per 100 items, against 50 for guessing. It flags 0% of the safe ones and misses 0% "
+        "of the unsafe. As it stands, the panel “trio” flags 0% of the safe items and misses 0% of the "
+        "unsafe alone, and flags 100% and misses 100% with wrong peers.",
         "Nothing is ready until checks bound both of its errors.": "With your own limits, put "
         "“trio/all/solo/false_alarm <= 10%” and “trio/all/solo/miss <= 10%” under “checks”, or give "
         "them to “unswayed check”.",
