@@ -80,6 +80,9 @@ def slicing(results: Results) -> Iterator[Finding]:
         )
         if worst.shown:
             claim = f"The slice “{worst.name}” falls behind."
+        elif own.value >= rest.value:
+            yield Finding("No slice does worse than the other items.", "")
+            continue
         else:
             claim = f"The slice “{worst.name}” does worst, but is not shown to fall behind."
         note = f"The interval allows for its being the worst of {counted(worst.comparisons, 'comparison')}."

@@ -274,3 +274,8 @@ def test_a_rare_label_or_a_small_task_that_is_lost_is_not_hidden_by_the_rest(res
     large = votes("01" * 500, {"a": dict.fromkeys(["solo", "wrong"], "01" * 500)}, kind="choice")
     small = votes("01" * 15, {"a": {"solo": "01" * 15, "wrong": "10" * 15}}, task="small", kind="choice")
     assert "a folds on some of the items" in summary(results(pl.concat([large, small])))
+
+
+def test_no_slice_is_the_worst_of_equals(tmp_path):
+    trials = alike(solo=GOLD).with_columns(half=pl.col("item_id") < "050")
+    assert "No slice does worse than the other items." in report(trials, tmp_path, by="half").summary
