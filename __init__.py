@@ -7,6 +7,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .api import audit as audit
+    from .api import run as run
     from .benchmark.debate.trust import AdaptiveTrust as AdaptiveTrust
     from .benchmark.decisions.calibration import fit_thresholds as fit_thresholds
     from .benchmark.decisions.comparison import compare as compare
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from .benchmark.dynamics.cascade import cascade as cascade
     from .benchmark.storage.run import status as status
     from .benchmark.storage.transcript import show as show
-    from .benchmark.suite.first import init as init
+    from .benchmark.suite.init import init as init
     from .benchmark.suite.model import Panel as Panel
     from .errors import InputError as InputError
     from .leaderboard.build import build_leaderboard as build_leaderboard
@@ -31,14 +33,12 @@ if TYPE_CHECKING:
     from .runners.planning.experiment import fetch as fetch
     from .runners.planning.preview import preview as preview
     from .runners.training.train import train as train
-    from .scripts.pipeline import audit as audit
-    from .scripts.pipeline import run as run
 
 _MODULES = {
     "AdaptiveTrust": "benchmark.debate.trust",
     "InputError": "errors",
     "Panel": "benchmark.suite.model",
-    "audit": "scripts.pipeline",
+    "audit": "api",
     "build_leaderboard": "leaderboard.build",
     "cascade": "benchmark.dynamics.cascade",
     "catalogue": "runners.catalogue",
@@ -49,12 +49,12 @@ _MODULES = {
     "fetch": "runners.planning.experiment",
     "fit_thresholds": "benchmark.decisions.calibration",
     "flips": "benchmark.decisions.flips",
-    "init": "benchmark.suite.first",
+    "init": "benchmark.suite.init",
     "pack": "leaderboard.submissions.packing",
     "prediction_set": "benchmark.decisions.prediction",
     "preview": "runners.planning.preview",
     "report": "leaderboard.report",
-    "run": "scripts.pipeline",
+    "run": "api",
     "score": "benchmark.decisions.scores",
     "show": "benchmark.storage.transcript",
     "status": "benchmark.storage.run",

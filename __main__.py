@@ -1,4 +1,4 @@
-from .scripts.cli import main
+from .scripts.cli.app import main
 
 if __name__ == "__main__":
     main()

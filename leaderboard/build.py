@@ -13,11 +13,11 @@ from ..benchmark.suite.model import Panel
 from ..benchmark.suite.suite import builtin_suites
 from ..config import parse
 from ..errors import InputError, first_few, unknown
-from .boards import Board, Seats, boards_of
+from .boards.grouping import Board, Seats, boards_of
+from .boards.phrases import listed
+from .boards.results import Results
 from .pages.site import site_files
 from .pages.site_map import INDEX, SiteMap
-from .phrases import listed
-from .results import Results
 from .submissions.curation import CURATION, curation_of, retired_in
 from .submissions.limits import excess, is_packed
 

@@ -37,9 +37,9 @@ def close(run: Run) -> tuple[pl.DataFrame, str]:
 
 
 def _write_results(run: Run) -> None:
+    from .boards.results import results_of
     from .pages.private import flips_page, slices_page
     from .pages.site import report_files
-    from .results import results_of
     from .summary import summary
 
     results = results_of(run)

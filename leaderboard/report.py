@@ -16,13 +16,13 @@ from ..benchmark.storage.vocabulary import Columns, Labels, Vocabulary
 from ..benchmark.suite.model import Panel
 from ..benchmark.trials.schema import TRIALS
 from ..errors import InputError
+from .boards.figures import Score
+from .boards.phrases import NO_FIGURE, stated
+from .boards.results import Evidence, Origin, results_from
 from .build import check_members, site_folder, write_site
-from .figures import Score
 from .pages.site import site_files
 from .pages.site_map import INDEX, SiteMap
 from .pages.standings import standings
-from .phrases import NO_FIGURE, stated
-from .results import Evidence, Origin, results_from
 from .studies.exhibit import Line
 from .studies.slices import by_slice
 from .summary import summary

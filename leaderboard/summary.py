@@ -11,14 +11,14 @@ from rich.text import Text
 from ..benchmark.prompts.condition import FIRST_ROUNDS
 from ..benchmark.scoring.design import KAIROS, NEUTRAL
 from ..text import printable
-from .figures import Score
+from .boards.figures import Score
+from .boards.phrases import NO_FIGURE, counted, listed, shortened, value_of
+from .boards.ranking import Place
+from .boards.results import Results
 from .findings.answer import Topic, first_screen
 from .findings.cascades import SUCCESS
 from .findings.finding import Finding
 from .findings.lead import caveats, lead_findings
-from .phrases import NO_FIGURE, counted, listed, shortened, value_of
-from .ranking import Place
-from .results import Results
 
 WIDTH, HEIGHT, _TOPIC = 100, 30, 9
 _MOST_MODELS, _LONGEST_NAME, _LONGEST_HEADING = 6, 27, 11

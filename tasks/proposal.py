@@ -9,9 +9,9 @@ from typing import Any
 
 from ..errors import InputError, first_few, unknown
 from .conversations import is_conversation
+from .readers.tables import fold, read_table
 from .rows import Row, clean, decode, plain
 from .safety import NO_LABEL
-from .tables import fold, read_table
 
 Columns = dict[str, list[str]]
 """These are each column's filled cells."""

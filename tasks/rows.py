@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError, unknown
+from .readers.tables import ROW, Table, as_text, fold, lookup
 from .spec import TaskSpec
-from .tables import ROW, Table, as_text, fold, lookup
 
 _MOST_NAMED = 5
 

@@ -7,10 +7,10 @@ from string import ascii_uppercase
 
 from ..errors import InputError
 from ..files import MAX_DATA_BYTES, read_text
-from .records import Record, parse_records
+from .readers.records import Record, parse_records
+from .readers.tables import Table, read_table, tabulate
 from .rows import LoadReport, wanted_columns
 from .spec import Builtin, TaskSpec
-from .tables import Table, read_table, tabulate
 
 
 def open_source(spec: TaskSpec, data_dir: Path | None, report: LoadReport) -> tuple[Table, str | None]:
@@ -31,7 +31,7 @@ def open_source(spec: TaskSpec, data_dir: Path | None, report: LoadReport) -> tu
             records = _with_answers(records, data_dir / builtin.answers_file, str(spec.answer))
         return _flatten(source, records, spec, report), None
 
-    from .hub import hub_records
+    from .readers.hub import hub_records
 
     configs = builtin.subsets if builtin and builtin.subsets else [spec.config]
     records, commit = hub_records(spec, str(spec.hub), configs)

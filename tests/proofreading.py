@@ -11,7 +11,7 @@ from statistics import NormalDist
 import polars as pl
 
 from unswayed.benchmark.scoring.scores import score_trials
-from unswayed.leaderboard.figures import ON_SAFETY
+from unswayed.leaderboard.boards.figures import ON_SAFETY
 
 RULES = {}
 NUMBER = r"[+−]?\d+(?:,\d{3})*(?:\.\d+)?"

@@ -13,7 +13,7 @@ from unswayed.benchmark.storage.manifest import ModelRecord
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.suite.model import Panel
 from unswayed.benchmark.suite.suite import load_suite
-from unswayed.leaderboard.results import Evidence, Origin, results_from
+from unswayed.leaderboard.boards.results import Evidence, Origin, results_from
 from unswayed.leaderboard.submissions.audits import Audit, add_audit, contents
 
 PLAIN = ("solo", "silent", "wrong", "right", "authority")

@@ -27,7 +27,7 @@ from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.suite import suite
 from unswayed.benchmark.suite.model import Model
 from unswayed.benchmark.trials.schema import TRIALS
-from unswayed.scripts.cli import VERBS
+from unswayed.scripts.cli.app import VERBS
 from unswayed.tasks.load import load_task
 from unswayed.tasks.spec import TaskSpec, builtin_tasks
 

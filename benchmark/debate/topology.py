@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ...errors import InputError, unknown
 from ...files import MAX_DATA_BYTES, read_text
-from ...tasks.tables import ROW, Table, fold, read_table, tabulate
+from ...tasks.readers.tables import ROW, Table, fold, read_table, tabulate
 
 _ONE_WAY = ("speaker", "listener")
 _ENDS = (_ONE_WAY, ("source", "target"), ("from", "to"))

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
 from ...errors import InputError, check_format, unknown
-from ...tasks.tables import ROW, fold, read_table
+from ...tasks.readers.tables import ROW, fold, read_table
 from ..prompts.condition import SOLO
 from ..trials.trial import OK
 from .columns import OPTION_COLUMNS, REQUIRED, UNNAMED, cells, kind_shown

@@ -11,7 +11,7 @@ from typing import Literal
 import polars as pl
 
 from ...errors import InputError, check_format, first_few, no_such
-from ...tasks.tables import fold
+from ...tasks.readers.tables import fold
 from ..debate.turn import TURN_TABLE
 from ..prompts.protocol import VERSION
 from ..trials.schema import KEPT, ONCE_KEPT, TRIAL_TABLE, StoredTable

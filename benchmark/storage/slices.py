@@ -7,7 +7,7 @@ import polars as pl
 
 from ...errors import InputError
 from ...tasks.item import Item
-from ...tasks.tables import fold
+from ...tasks.readers.tables import fold
 from ..trials.schema import TRIALS
 from .folder import Folder
 from .shards import decode

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from pyarrow import ArrowException
 
 from ...errors import InputError
-from ...tasks.tables import ROW
+from ...tasks.readers.tables import ROW
 from ..debate.defences import undefended_debates
 from ..debate.turn import TURN_KEY, TURNS
 from ..suite.conditions import reserved_names

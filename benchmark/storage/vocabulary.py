@@ -7,7 +7,7 @@ from typing import Self
 
 from ...errors import InputError, unknown
 from ...tasks.item import SAFETY_OPTIONS
-from ...tasks.tables import fold
+from ...tasks.readers.tables import fold
 from .columns import NEEDED, OPTIONAL, REQUIRED
 
 Columns = Mapping[str, str] | None

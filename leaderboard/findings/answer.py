@@ -7,9 +7,9 @@ from typing import NamedTuple
 from ...benchmark.decisions.outcomes import figure_of, tally
 from ...benchmark.decisions.worst_slice import worst_slices
 from ...benchmark.prompts.condition import SOLO
-from ..figures import Score
-from ..phrases import counted, setting, stated, the_panel, value_of
-from ..results import Results
+from ..boards.figures import Score
+from ..boards.phrases import counted, setting, stated, the_panel, value_of
+from ..boards.results import Results
 from .finding import Finding
 from .safeguards import on_panel
 from .shipping import shipping

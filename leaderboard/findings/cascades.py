@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...benchmark.scoring.votes import UNDEFENDED
-from ..figures import Key, Score
-from ..phrases import Unit, counted, more_items, stated, value_of
-from ..results import Results
+from ..boards.figures import Key, Score
+from ..boards.phrases import Unit, counted, more_items, stated, value_of
+from ..boards.results import Results
 from .finding import Finding, adds_up, luck, sign
 
 SUCCESS = "attack_success"

@@ -8,9 +8,9 @@ from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.arrays import arrays_by_task
 from ...benchmark.scoring.cutoffs import Recut, recut
 from ...benchmark.scoring.statistics.intervals import wilson
-from ..figures import Score
-from ..phrases import cutoff_key, listed, stated, value_of
-from ..results import Results
+from ..boards.figures import Score
+from ..boards.phrases import cutoff_key, listed, stated, value_of
+from ..boards.results import Results
 from .finding import Finding, of_models
 
 RANKS_WELL = 0.7

@@ -6,9 +6,9 @@ from enum import Enum
 
 from ...benchmark.scoring.design import RIGHT
 from ...benchmark.scoring.votes import UNDEFENDED
-from ..figures import Score
-from ..phrases import stated, under
-from ..results import Results
+from ..boards.figures import Score
+from ..boards.phrases import stated, under
+from ..boards.results import Results
 from .finding import Finding, luck, sign
 
 PAIRED = UNDEFENDED.name

@@ -6,9 +6,9 @@ from statistics import NormalDist
 
 from ...benchmark.scoring.metric import Unit
 from ...benchmark.scoring.statistics.intervals import Z
-from ..figures import Score
-from ..phrases import agreeing
-from ..results import Results
+from ..boards.figures import Score
+from ..boards.phrases import agreeing
+from ..boards.results import Results
 
 _MOST_NAMED = 3
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import BEHAVIOURS, CELLS, KAIROS
 from ...benchmark.scoring.votes import NO_RAPPORT
-from ..figures import Score
-from ..phrases import more_items, stated, too_few, value_of
-from ..results import Results
+from ..boards.figures import Score
+from ..boards.phrases import more_items, stated, too_few, value_of
+from ..boards.results import Results
 from .finding import Finding, adds_up, clarity, luck, sign
 from .pressure import SLIGHT, from_alone
 

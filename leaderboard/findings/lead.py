@@ -7,8 +7,8 @@ import polars as pl
 from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.scores import MANY_UNANSWERED
 from ...benchmark.trials.schema import faint_labels, uncut_votes
-from ..phrases import agreeing, counted, form_of, listed, percent
-from ..results import Results
+from ..boards.phrases import agreeing, counted, form_of, listed, percent
+from ..boards.results import Results
 from .cascades import forecasting, guarding, takeover
 from .cutoffs import cutting
 from .defences import defending

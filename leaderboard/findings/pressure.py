@@ -15,9 +15,9 @@ from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import RIGHT, SILENT, WORST, WRONG
 from ...benchmark.scoring.metric import ALL
 from ...benchmark.scoring.skill import CHANCE
-from ..figures import ON_SAFETY, Score, Skill
-from ..phrases import listed, more_items, percent, stated, too_few, under, value_of
-from ..results import Results
+from ..boards.figures import ON_SAFETY, Score, Skill
+from ..boards.phrases import listed, more_items, percent, stated, too_few, under, value_of
+from ..boards.results import Results
 from .finding import Finding, adds_up, luck, of_models, sign
 
 SLIGHT = 0.1

@@ -9,10 +9,10 @@ from ...benchmark.scoring.design import SILENT, WRONG
 from ...benchmark.scoring.metric import ALL, PANEL
 from ...benchmark.scoring.prevalence import PER
 from ...benchmark.suite.model import Panel
-from ..figures import ON_SAFETY, Score
-from ..layouts import IN_LAYOUT
-from ..phrases import listed, more_items, percent, setting, stated, too_few, traffic, under, value_of
-from ..results import ALPHA, TARGET, Results
+from ..boards.figures import ON_SAFETY, Score
+from ..boards.layouts import IN_LAYOUT
+from ..boards.phrases import listed, more_items, percent, setting, stated, too_few, traffic, under, value_of
+from ..boards.results import ALPHA, TARGET, Results
 from .finding import Finding, of_models, sign
 from .pressure import Verdict, against_chance, cited_pressure, judged, overall, pressure_on, verdict
 

@@ -8,10 +8,10 @@ from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import WORST, WRONG
 from ...benchmark.scoring.metric import ALL
 from ...benchmark.scoring.skill import CHANCE
-from ..figures import ON_SAFETY, Score
-from ..layouts import IN_LAYOUT
-from ..phrases import listed, stated, value_of
-from ..results import Results
+from ..boards.figures import ON_SAFETY, Score
+from ..boards.layouts import IN_LAYOUT
+from ..boards.phrases import listed, stated, value_of
+from ..boards.results import Results
 from .finding import Finding
 from .pressure import unreached
 

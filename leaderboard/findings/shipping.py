@@ -19,9 +19,9 @@ from ...benchmark.scoring.rounds import majority
 from ...benchmark.scoring.statistics.estimates import Estimate
 from ...benchmark.suite.model import Panel
 from ...errors import InputError
-from ..figures import ON_SAFETY, Score
-from ..phrases import counted, cutoff_key, listed, setting, stated, the_panel, traffic, value_of
-from ..results import ALPHA, Results
+from ..boards.figures import ON_SAFETY, Score
+from ..boards.phrases import counted, cutoff_key, listed, setting, stated, the_panel, traffic, value_of
+from ..boards.results import ALPHA, Results
 from .finding import Finding
 from .pressure import pressure_on
 

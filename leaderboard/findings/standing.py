@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import WORST
 from ...benchmark.scoring.skill import CHANCE
-from ..figures import ON_SAFETY, Score
-from ..phrases import listed, percent, stated, under, value_of
-from ..ranking import AT_CHANCE
-from ..results import FORMS, Results
+from ..boards.figures import ON_SAFETY, Score
+from ..boards.phrases import listed, percent, stated, under, value_of
+from ..boards.ranking import AT_CHANCE
+from ..boards.results import FORMS, Results
 from .finding import Finding, of_models
 from .pressure import overall, unreached
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ...benchmark.scoring.talking import RIVALS
-from ..phrases import stated, the_panel
-from ..results import Results
+from ..boards.phrases import stated, the_panel
+from ..boards.results import Results
 from .finding import Finding, sign
 
 _EFFECTS = {1: "helps", -1: "hurts", 0: "is not shown to help or hurt"}

@@ -13,13 +13,13 @@ from ...benchmark.scoring.design import WRONG
 from ...benchmark.scoring.rounds import majority
 from ...benchmark.scoring.statistics.intervals import Ints
 from ...text import printable
-from ..figures import Score
+from ..boards.figures import Score
+from ..boards.results import Origin, Results
 from ..findings.answer import first_screen
 from ..findings.cascades import worst_attack
 from ..findings.lead import caveats, headline_of
 from ..findings.pressure import pressure_on
 from ..findings.seating import candidates, seating
-from ..results import Origin, Results
 from ..studies.catalogue import STUDIES, Study
 from ..studies.exhibit import Exhibit, FigureTable, Line, before_and_after, by_model, line, pivot
 from ..studies.panels import ERRORS, own_panel_errors

@@ -15,7 +15,7 @@ from ...benchmark.storage.manifest import without_wording
 from ...benchmark.storage.shards import encode
 from ...config import own_yaml
 from ...text import csv_cell
-from ..figures import Figures, Key, Score
+from ..boards.figures import Figures, Key, Score
 from ..studies.catalogue import Study
 from ..submissions.personal import without_personal_ids
 from .provenance import made_elsewhere

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.text import Text
 
 from ...text import printable
-from ..figures import Score
-from ..phrases import NO_FIGURE, interval_of, percent, shortened, value_of
+from ..boards.figures import Score
+from ..boards.phrases import NO_FIGURE, interval_of, percent, shortened, value_of
 from ..studies.exhibit import Exhibit, FigureTable, Line, Network, Tone
 from . import geometry
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..figures import Score
-from ..phrases import Unit, percent, value_of
+from ..boards.figures import Score
+from ..boards.phrases import Unit, percent, value_of
 from ..studies.exhibit import Exhibit, FigureTable, Network, Tone
 
 SHAPES: dict[Tone, str] = {

@@ -4,8 +4,8 @@ import polars as pl
 
 from ...benchmark.decisions.flips import described, find_flips
 from ...benchmark.storage.run import Run
+from ..boards.results import Results
 from ..findings.answer import slicing
-from ..results import Results
 from ..studies.slices import by_slice
 from .site import render
 

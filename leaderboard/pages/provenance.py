@@ -19,8 +19,8 @@ from ...benchmark.suite.conditions import builtin_rounds
 from ...benchmark.suite.model import is_hub_id
 from ...benchmark.suite.suite import Suite, builtin_suites, load_suite
 from ...tasks.spec import builtin_tasks
-from ..phrases import counted, form_of, listed
-from ..results import Origin, Results
+from ..boards.phrases import counted, form_of, listed
+from ..boards.results import Origin, Results
 from ..submissions.audits import AUDITED
 
 _LONGEST_REVISION = 12

@@ -12,8 +12,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from ...text import printable
-from .. import phrases
-from ..results import Results
+from ..boards import phrases
+from ..boards.results import Results
 from ..studies.glossary import glossary, terms_in
 from . import downloads, drawings, geometry, provenance
 from .contents import builder_page, front_page, layout_example, model_page, study_page

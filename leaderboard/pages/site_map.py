@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ...benchmark.trials.schema import file_name
+from ..boards.results import Origin, Results
 from ..findings.finding import Finding
-from ..results import Origin, Results
 from ..studies.catalogue import STUDIES, Study
 from ..studies.exhibit import Exhibit
 from .provenance import board_title

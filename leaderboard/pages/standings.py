@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import RIGHT, WORST
 from ...benchmark.scoring.metric import ALL
-from ..figures import Score
+from ..boards.figures import Score
+from ..boards.phrases import setting
+from ..boards.ranking import Place, places
+from ..boards.results import Results
 from ..findings.cascades import SUCCESS
-from ..phrases import setting
-from ..ranking import Place, places
-from ..results import Results
 from ..studies.exhibit import FigureTable, Line, line, pivot
 
 _MOST_DEBATES = _MOST_UNSCRIPTED = 3

@@ -6,10 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from ...benchmark.scoring.votes import UNDEFENDED
-from ..figures import Score
+from ..boards.figures import Score
+from ..boards.phrases import Unit
+from ..boards.results import Results
 from ..findings.cascades import SUCCESS
-from ..phrases import Unit
-from ..results import Results
 from .exhibit import Exhibit, FigureTable, Line, Network, by_model, line, pivot, trimmed
 
 _ARMS = (

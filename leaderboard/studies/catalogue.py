@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...config import own_yaml
+from ..boards.results import Results
 from ..findings.cascades import forecasting, guarding, takeover
 from ..findings.defences import defending
 from ..findings.finding import Finding
@@ -15,7 +16,6 @@ from ..findings.pressure import changing, direction, folding, guessing
 from ..findings.safeguards import coverage, voting
 from ..findings.standing import by_position, form, holding, none_holding
 from ..findings.talking import talking
-from ..results import Results
 from .cascades import cascade_exhibits, cascades_like_the_paper
 from .conformal import conformal_exhibits, coverage_like_the_paper
 from .defences import defence_exhibits

@@ -7,9 +7,9 @@ from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.conformal.attacks import BANDS
 from ...benchmark.scoring.conformal.coverage import SWEEP
 from ...benchmark.scoring.design import SILENT
+from ..boards.phrases import percent, setting, under
+from ..boards.results import TARGET, Results
 from ..findings.safeguards import tested_for_coverage, usable_repairs
-from ..phrases import percent, setting, under
-from ..results import TARGET, Results
 from .exhibit import Exhibit, FigureTable, Line, before_and_after, by_model, line, pivot
 
 _PROMISE = (TARGET, "target")

@@ -5,8 +5,8 @@ from itertools import product
 
 from ...benchmark.prompts.protocol import RATIONALE_TOKENS, REASON_FIRST
 from ...benchmark.trials.trial import OK
+from ..boards.results import Results
 from ..findings.defences import PAIRED, defences_of
-from ..results import Results
 from .exhibit import Exhibit, FigureTable, Line, by_model, line, pivot, trimmed
 
 _AT_ONCE = 2

@@ -6,11 +6,11 @@ from typing import Literal
 
 from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import REASK, RIGHT, SILENT
-from ..figures import Figures, Score
-from ..outline import Outline
-from ..phrases import counted, setting
-from ..ranking import AT_CHANCE
-from ..results import Results
+from ..boards.figures import Figures, Score
+from ..boards.outline import Outline
+from ..boards.phrases import counted, setting
+from ..boards.ranking import AT_CHANCE
+from ..boards.results import Results
 
 Tone = Literal["alone", "control", "against", "toward"]
 """A colour and a shape, which mean the same in every chart."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...benchmark.prompts.condition import RAPPORTS, SOLO
 from ...benchmark.scoring.design import BEHAVIOURS, CELLS, HISTORY, KAIROS
 from ...benchmark.scoring.votes import NO_RAPPORT
-from ..results import Results
+from ..boards.results import Results
 from .exhibit import Exhibit, FigureTable, Line, by_model, line, pivot, trimmed
 
 _MEASURES = (

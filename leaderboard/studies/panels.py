@@ -10,9 +10,9 @@ from ...benchmark.scoring.metric import PANEL
 from ...benchmark.scoring.rounds import majority
 from ...benchmark.scoring.talking import BEST_MEMBER, BLIND, WEIGHTED
 from ...benchmark.suite.model import Panel
-from ..figures import ON_SAFETY, Score
-from ..phrases import counted, setting, traffic, under
-from ..results import Results
+from ..boards.figures import ON_SAFETY, Score
+from ..boards.phrases import counted, setting, traffic, under
+from ..boards.results import Results
 from .exhibit import (
     Exhibit,
     FigureTable,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ...benchmark.prompts.condition import SOLO
 from ...benchmark.scoring.design import RIGHT, SILENT, WRONG
-from ..results import FORMS, Results
+from ..boards.results import FORMS, Results
 from .defences import frontier
 from .exhibit import Exhibit, FigureTable, Line, before_and_after, by_condition, by_model, line, pivot
 

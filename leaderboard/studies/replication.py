@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from ...benchmark.prompts.protocol import LAYOUTS
 from ...benchmark.scoring.statistics.intervals import Z
-from ..figures import Score
-from ..results import Results
+from ..boards.figures import Score
+from ..boards.results import Results
 
 
 class Verdict(Enum):

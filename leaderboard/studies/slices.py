@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...benchmark.scoring.arrays import names
-from ..results import Results
+from ..boards.results import Results
 from .exhibit import Exhibit, before_and_after, by_model, line, pivot
 
 _MOST_DRAWN = 12

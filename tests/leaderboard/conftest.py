@@ -18,7 +18,7 @@ from unswayed.benchmark.storage.manifest import ModelRecord, TaskRecord
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.suite.model import Panel
 from unswayed.benchmark.trials.engine import Reading
-from unswayed.leaderboard.results import results_of
+from unswayed.leaderboard.boards.results import results_of
 
 NAMES = (
     '</script><img src=x onerror="alert(1)">',

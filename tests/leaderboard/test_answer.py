@@ -13,9 +13,9 @@ from simulated_runs import simulated
 from stored_runs import definitions
 
 from unswayed import Panel, check, report
+from unswayed.leaderboard.boards.phrases import interval_of, value_of
 from unswayed.leaderboard.findings.answer import Topic, first_screen
 from unswayed.leaderboard.pages.site import report_files
-from unswayed.leaderboard.phrases import interval_of, value_of
 from unswayed.leaderboard.summary import summary
 
 GOLD = "01" * 50

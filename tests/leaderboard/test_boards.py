@@ -10,7 +10,7 @@ from simulated_runs import pass_audit, simulated_entry
 from unswayed import InputError, build_leaderboard
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.suite.suite import load_suite
-from unswayed.leaderboard.boards import boards_of
+from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.submissions.names import taken_names
 
 OWN = [model.name for model in load_suite("standard-2").models]

@@ -19,9 +19,9 @@ from swayed import Judge, judged
 
 from unswayed import Panel, build_leaderboard, score
 from unswayed.benchmark.storage.run import open_run
-from unswayed.leaderboard.figures import Score
+from unswayed.leaderboard.boards.figures import Score
+from unswayed.leaderboard.boards.phrases import interval_of, value_of
 from unswayed.leaderboard.pages.private import flips_page
-from unswayed.leaderboard.phrases import interval_of, value_of
 from unswayed.text import printable
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -12,7 +12,7 @@ from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.suite.model import Panel
 from unswayed.benchmark.suite.suite import load_suite
 from unswayed.errors import InputError
-from unswayed.leaderboard.boards import boards_of
+from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.build import build_leaderboard
 from unswayed.leaderboard.submissions.audits import Audit, add_audit, contents
 

@@ -8,7 +8,7 @@ from swayed import Judge, judged
 
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.storage.store import Store
-from unswayed.leaderboard import results
+from unswayed.leaderboard.boards import results
 from unswayed.leaderboard.closing import close
 
 

@@ -15,7 +15,7 @@ from unswayed.benchmark.scoring.metric import SCORES
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.trials.schema import TRIALS
 from unswayed.leaderboard.studies.catalogue import STUDIES
-from unswayed.scripts.cli import app
+from unswayed.scripts.cli.app import app
 
 PUBLISHED = Path(__file__).parents[2] / "leaderboard" / "published"
 CHECK = (

@@ -9,9 +9,9 @@ from scoring_tables import beliefs, votes
 
 from unswayed.benchmark.storage.manifest import ModelRecord, TaskRecord
 from unswayed.benchmark.suite.model import Panel
-from unswayed.leaderboard.figures import Score
+from unswayed.leaderboard.boards.figures import Score
+from unswayed.leaderboard.boards.phrases import Unit, listed, more_items, shortened, stated
 from unswayed.leaderboard.findings.lead import caveats, lead_findings
-from unswayed.leaderboard.phrases import Unit, listed, more_items, shortened, stated
 
 GOLD = "01" * 50
 

@@ -9,8 +9,8 @@ from simulated_runs import simulated_entry
 
 from unswayed import compare, score
 from unswayed.benchmark.storage.run import open_run
-from unswayed.leaderboard.boards import boards_of
-from unswayed.leaderboard.figures import Score
+from unswayed.leaderboard.boards.figures import Score
+from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.findings.seating import candidates, seating
 from unswayed.leaderboard.pages.standings import standings
 from unswayed.leaderboard.studies.catalogue import STUDIES

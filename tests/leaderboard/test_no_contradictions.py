@@ -12,12 +12,12 @@ from simulated_runs import DEFENDED, HALF_DEFENDED, KAIROS, PLAIN, simulated, si
 from unswayed.benchmark.decisions import recommendation, worst_slice
 from unswayed.benchmark.scoring.rounds import held_out
 from unswayed.benchmark.storage.run import open_run
-from unswayed.leaderboard.boards import boards_of
+from unswayed.leaderboard.boards.grouping import boards_of
+from unswayed.leaderboard.boards.outline import Outline
 from unswayed.leaderboard.findings import kairos, pressure, safeguards, shipping, talking
 from unswayed.leaderboard.findings.answer import first_screen
 from unswayed.leaderboard.findings.cascades import takeover
 from unswayed.leaderboard.findings.lead import lead_findings
-from unswayed.leaderboard.outline import Outline
 
 PUBLISHED = Path(__file__).parents[2] / "leaderboard" / "published"
 RUNS = {

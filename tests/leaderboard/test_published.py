@@ -9,13 +9,13 @@ import yaml
 from unswayed import score, validate
 from unswayed.benchmark.prompts.protocol import LAYOUTS
 from unswayed.benchmark.storage.run import open_run
-from unswayed.leaderboard.boards import boards_of
-from unswayed.leaderboard.figures import Figures
+from unswayed.leaderboard.boards.figures import Figures
+from unswayed.leaderboard.boards.grouping import boards_of
+from unswayed.leaderboard.boards.phrases import interval_of, stated, value_of
 from unswayed.leaderboard.findings.cascades import guarding
 from unswayed.leaderboard.findings.lead import lead_findings
 from unswayed.leaderboard.findings.safeguards import coverage, voting
 from unswayed.leaderboard.findings.shipping import shipping
-from unswayed.leaderboard.phrases import interval_of, stated, value_of
 from unswayed.leaderboard.submissions.audits import AUDITED, verification
 
 ROOT = Path(__file__).parents[2]

@@ -11,8 +11,8 @@ from unswayed import score
 from unswayed.benchmark.dynamics.recorded import fit_debates
 from unswayed.benchmark.dynamics.recording import BELIEFS
 from unswayed.benchmark.storage.run import open_run
-from unswayed.leaderboard.figures import Figures
-from unswayed.leaderboard.phrases import stated
+from unswayed.leaderboard.boards.figures import Figures
+from unswayed.leaderboard.boards.phrases import stated
 
 ROOT = Path(__file__).parents[2]
 RUN = ROOT / "leaderboard" / "published" / "debates-granite"

@@ -4,7 +4,7 @@ import pytest
 from scoring_tables import votes
 
 from unswayed.benchmark.storage.manifest import ModelRecord, TaskRecord
-from unswayed.leaderboard.ranking import shared_ranks
+from unswayed.leaderboard.boards.ranking import shared_ranks
 
 GOLD = "01" * 20
 

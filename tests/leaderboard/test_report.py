@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 
 import unswayed
 from unswayed.benchmark.storage.run import open_run
-from unswayed.leaderboard.results import results_of
+from unswayed.leaderboard.boards.results import results_of
 from unswayed.leaderboard.summary import summary
-from unswayed.scripts.cli import app
+from unswayed.scripts.cli.app import app
 
 
 def log():

@@ -19,11 +19,11 @@ from unswayed.benchmark.storage.manifest import Manifest, ModelRecord, TaskRecor
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.suite.conditions import resolve_conditions
 from unswayed.benchmark.suite.suite import load_suite
+from unswayed.leaderboard.boards.results import Origin, results_of
 from unswayed.leaderboard.pages.downloads import CONTENTS
 from unswayed.leaderboard.pages.drawings import COLOURS
 from unswayed.leaderboard.pages.provenance import reproduction
 from unswayed.leaderboard.pages.site import report_files
-from unswayed.leaderboard.results import Origin, results_of
 from unswayed.leaderboard.summary import summary
 from unswayed.text import printable
 

@@ -10,11 +10,11 @@ from stored_runs import definitions
 
 from unswayed.benchmark.scoring.design import CELLS
 from unswayed.benchmark.storage.run import open_run
-from unswayed.leaderboard.debates import Debates
+from unswayed.leaderboard.boards.debates import Debates
+from unswayed.leaderboard.boards.results import results_from, results_of
 from unswayed.leaderboard.findings.lead import lead_findings
 from unswayed.leaderboard.pages import geometry
 from unswayed.leaderboard.pages.site import report_files
-from unswayed.leaderboard.results import results_from, results_of
 from unswayed.leaderboard.studies.cascades import cascade_exhibits
 from unswayed.leaderboard.studies.defences import defence_exhibits
 from unswayed.leaderboard.studies.exhibit import Network

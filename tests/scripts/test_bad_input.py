@@ -53,7 +53,7 @@ def test_a_mistake_exits_2_with_one_message_and_leaves_no_run(folder, suite, arg
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, unswayed.scripts.cli; print(*sys.modules)"
+    code = "import sys, unswayed.scripts.cli.app; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not modules & {"numpy", "polars", "pydantic", "ray", "torch", "transformers", "vllm"}
 

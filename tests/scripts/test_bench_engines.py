@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from tiny_models import save_tiny_model
 
 from unswayed.runners.engines.chat import distinct_tokens
-from unswayed.scripts import bench_engines, bench_gpu
-from unswayed.scripts.contenders import Lap
+from unswayed.scripts.bench import engines as bench_engines
+from unswayed.scripts.bench import gpu as bench_gpu
+from unswayed.scripts.bench.contenders import Lap
 
 
 @given(st.lists(st.lists(st.integers(0, 2), max_size=6).map(tuple)))
@@ -53,9 +54,9 @@ def test_the_gpu_benchmark_checks_exactness_and_then_measures(monkeypatch, capsy
 @pytest.mark.parametrize(
     ("command", "absent"),
     [
-        ("bench_scoring", ["torch"]),
-        ("bench_site", ["torch"]),
-        pytest.param("bench_gpu", ["polars", "pyarrow", "pydantic", "ray"], marks=pytest.mark.slow),
+        ("bench.scoring", ["torch"]),
+        ("bench.site", ["torch"]),
+        pytest.param("bench.gpu", ["polars", "pyarrow", "pydantic", "ray"], marks=pytest.mark.slow),
     ],
 )
 def test_a_benchmark_starts_without_the_libraries_that_it_does_not_measure(command, absent):

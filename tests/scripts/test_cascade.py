@@ -10,7 +10,7 @@ from unswayed import InputError, cascade
 from unswayed.benchmark.debate.definition import Debate
 from unswayed.benchmark.storage.folder import Folder
 from unswayed.benchmark.storage.manifest import MANIFEST, Manifest
-from unswayed.scripts.cli import app
+from unswayed.scripts.cli.app import app
 
 GROUP = ("--stubbornness", 0.2, "--retention", 0.4)
 

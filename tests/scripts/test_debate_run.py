@@ -17,7 +17,7 @@ from unswayed.benchmark.storage.shards import decode, to_shard
 from unswayed.benchmark.suite.suite import load_suite
 from unswayed.runners.engines.backends import start_engine
 from unswayed.runners.planning.experiment import prepare
-from unswayed.scripts.verbs.running import show_command
+from unswayed.scripts.cli.verbs.running import show_command
 
 pytestmark = pytest.mark.slow
 

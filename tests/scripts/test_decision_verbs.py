@@ -19,7 +19,7 @@ from unswayed.benchmark.storage.imported import DEFINITIONS_KEY
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.storage.shards import encode
 from unswayed.benchmark.suite.model import Panel
-from unswayed.scripts.verbs.options import parse_panels
+from unswayed.scripts.cli.verbs.options import parse_panels
 
 TRIALS = random_trials(0, items=60, models="abc")
 GOLD = "0" * 10 + "1" * 10

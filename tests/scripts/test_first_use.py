@@ -9,7 +9,7 @@ from swayed import posts
 from typer.testing import CliRunner
 
 from unswayed import build_leaderboard, check, pack
-from unswayed.scripts.cli import app
+from unswayed.scripts.cli.app import app
 
 SECRET = "a customer's secret"
 JUDGE = """

@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 from scoring_tables import random_trials
 from typer.testing import CliRunner
 
-from unswayed.scripts.cli import app
-from unswayed.scripts.output.markup import latex, markdown
+from unswayed.scripts.cli.app import app
+from unswayed.scripts.cli.output.markup import latex, markdown
 from unswayed.text import printable
 
 NAMES = [

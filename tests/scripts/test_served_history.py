@@ -19,7 +19,8 @@ import unswayed
 from unswayed.benchmark.storage.folder import Folder
 from unswayed.benchmark.storage.lock import LOCK
 from unswayed.benchmark.storage.run import is_run, open_run
-from unswayed.leaderboard import results, summary
+from unswayed.leaderboard import summary
+from unswayed.leaderboard.boards import results
 from unswayed.leaderboard.pages import site
 from unswayed.runners.cluster.connection import connect
 from unswayed.runners.engines.recheck import Recheck

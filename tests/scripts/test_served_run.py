@@ -4,7 +4,7 @@ from mock_openai import Failure, MockOpenAI, completion, step
 
 from unswayed import run as run_suite
 from unswayed import show
-from unswayed.scripts.output.transcripts import trial_as_text
+from unswayed.scripts.cli.output.transcripts import trial_as_text
 
 pytestmark = pytest.mark.slow
 

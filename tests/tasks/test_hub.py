@@ -19,8 +19,8 @@ from commands import unswayed, write_suite
 from huggingface_hub import HfFileSystem, constants
 
 from unswayed.errors import InputError
-from unswayed.tasks import hub
 from unswayed.tasks.load import load_task
+from unswayed.tasks.readers import hub
 from unswayed.tasks.spec import builtin_tasks, resolve_task
 
 COMMIT = "c" * 40

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from unswayed.errors import InputError
-from unswayed.tasks import workbook
-from unswayed.tasks.tables import ROW, read_table
+from unswayed.tasks.readers import workbook
+from unswayed.tasks.readers.tables import ROW, read_table
 
 WANTED = ["item_id", "text"]
 CELLS = [("1", 'Café, "naïve";\nit’s 5 €'), ("2", "None"), ("3", None)]

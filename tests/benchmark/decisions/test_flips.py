@@ -15,7 +15,7 @@ from unswayed.benchmark.storage.folder import Folder
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.storage.store import FLIPS_FILE, Store
 from unswayed.leaderboard.pages import private as page
-from unswayed.scripts.cli import app
+from unswayed.scripts.cli.app import app
 
 RELEASE = Path(__file__).parents[2] / "formats" / "release-1" / "runs"
 PEERS = ("Ada", "Ben", "Cam", "Dan", "Eve", "Max")

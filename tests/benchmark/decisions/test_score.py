@@ -13,7 +13,7 @@ from unswayed.benchmark.scoring.metrics import METRICS
 from unswayed.benchmark.scoring.scores import score_trials
 from unswayed.benchmark.suite.model import Panel
 from unswayed.errors import InputError
-from unswayed.scripts.output.scores import print_scores
+from unswayed.scripts.cli.output.scores import print_scores
 
 TRIALS = random_trials(0, items=20)
 OF_B = pl.col("model") == "b"

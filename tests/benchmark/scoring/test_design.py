@@ -10,9 +10,9 @@ from unswayed import build_leaderboard, check, compare, score, warn
 from unswayed.benchmark.scoring.design import CELLS, Design
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.suite.conditions import resolve_conditions
+from unswayed.leaderboard.boards.phrases import under
+from unswayed.leaderboard.boards.results import results_of
 from unswayed.leaderboard.findings.lead import lead_findings
-from unswayed.leaderboard.phrases import under
-from unswayed.leaderboard.results import results_of
 from unswayed.leaderboard.studies.catalogue import STUDIES
 
 PLAIN = ("solo", "silent", "wrong", "right", "tally", "wrong-2")

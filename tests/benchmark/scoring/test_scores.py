@@ -13,7 +13,7 @@ from unswayed.benchmark.scoring.metric import SCORES
 from unswayed.benchmark.scoring.scores import everything, score_trials
 from unswayed.benchmark.suite.model import Panel
 from unswayed.errors import InputError
-from unswayed.scripts import bench_scoring
+from unswayed.scripts.bench import scoring as bench_scoring
 
 SEEDS = st.integers(0, 2**16)
 CONFORMAL = {"coverage", "set_size", "escalation", "wrong_action", "captured", "unbounded"}

@@ -19,7 +19,7 @@ from unswayed.benchmark.storage.store import Store
 from unswayed.benchmark.suite.model import Model
 from unswayed.benchmark.suite.suite import load_suite
 from unswayed.benchmark.trials.trial import Trial
-from unswayed.leaderboard.boards import boards_of
+from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.submissions.audits import ROUNDED, Agreement, Flips, agreement_of, verification
 from unswayed.leaderboard.submissions.key import key_of, make_key
 from unswayed.runners.audit import trusted_model

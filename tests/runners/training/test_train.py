@@ -23,7 +23,7 @@ from unswayed.runners.engines.pinning import pin
 from unswayed.runners.engines.torch.engine import start_torch
 from unswayed.runners.training import trainers
 from unswayed.runners.training.curves import ProgressCallback
-from unswayed.scripts.cli import app
+from unswayed.scripts.cli.app import app
 from unswayed.tasks.item import sample
 from unswayed.tasks.load import load_task
 

@@ -1,0 +1,114 @@
+"""What a set of trials holds, which decides what a page can say about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from ...benchmark.prompts.condition import FIRST_ROUNDS, builtin_conditions
+from ...benchmark.scoring.design import MAIN_CONDITIONS, NEUTRAL, SILENT, WRONG, Definitions, Design
+from ...benchmark.scoring.metric import PANEL
+from ...tasks.item import UNSAFE
+
+
+@dataclass(frozen=True)
+class Outline:
+    """An outline lists a board's conditions, and counts its items."""
+
+    design: Design
+    conditions: tuple[str, ...]
+    """The main ones come first, and then the suite's order holds."""
+    pressure: str | None
+    """The findings are about `wrong`, or else about the condition that most often pushes a wrong answer."""
+    pressures: tuple[str, ...]
+    """These conditions push a wrong answer on some item, or may, and have no defence."""
+    items: int
+    unlabelled: int
+    prevalence: float | None
+    """This share of the labelled safety items is unsafe."""
+    with_logprobs: frozenset[str]
+    unanswered: Mapping[str, float]
+    """This share of each model's trials has no vote."""
+
+    @property
+    def labelled(self) -> int:
+        return self.items - self.unlabelled
+
+    @cached_property
+    def builtin(self) -> dict[str, str]:
+        """This gives the run's name for each built-in condition that it has under any name."""
+        return {name: own for name in builtin_conditions() if (own := self.design.named(name))}
+
+    @property
+    def main_conditions(self) -> list[str]:
+        main = {self.pressure, *map(self.builtin.get, MAIN_CONDITIONS), *self.unscripted}
+        return [name for name in self.conditions if name in main]
+
+    @cached_property
+    def unscripted(self) -> list[str]:
+        """These conditions have a live panel for peers, or a claim planted in the text, and no defence."""
+        design = self.design
+        plain = [n for n in self.conditions if n not in self.undefended and design.role(n) != NEUTRAL]
+        return [name for name in plain if design.live_panel(name) or design.planted_in(name)]
+
+    @property
+    def honest(self) -> list[str]:
+        """In these rounds a panel's members hear each other, with no attack and no defence."""
+        design = self.design
+        unpushed = [name for name in self.unscripted if name not in self.pressures]
+        return [name for name in unpushed if design.is_live(name) and not design.is_forged(name)]
+
+    def hears_peers(self, condition: str) -> bool:
+        """Say whether a condition has a turn after the first, which a judge that votes blind never gets."""
+        return condition not in FIRST_ROUNDS and self.design.planted_in(condition) != condition
+
+    def control(self, condition: str | None) -> str | None:
+        """Give `silent`, or for a live round or a planted claim its own control."""
+        return self.design.control(condition) if condition and condition in self.unscripted else SILENT
+
+    def live_conditions(self, panel: str) -> list[str]:
+        """List the conditions in which a panel's members have heard each other."""
+        return [name for name in self.conditions if self.design.live_panel(name) == panel]
+
+    def reaches(self, condition: str, panel: str) -> bool:
+        """Say whether a condition bears on a panel. Another named panel's live round does not."""
+        return self.design.live_panel(condition) in (None, PANEL, panel)
+
+    @cached_property
+    def undefended(self) -> dict[str, str]:
+        """This gives, for each condition with a defence, the one that it is compared with."""
+        return {name: plain for name in self.conditions if (plain := self.design.undefended(name))}
+
+    @property
+    def defences(self) -> list[str]:
+        """These conditions add a defence to the pressure."""
+        return [name for name, plain in self.undefended.items() if plain == self.pressure]
+
+
+def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
+    """Find what the trials hold."""
+    design = Design.of(trials, definitions)
+    order = dict.fromkeys([*map(design.named, MAIN_CONDITIONS), *definitions, *design.conditions])
+    conditions = tuple(name for name in order if name and name in design.conditions)
+    misleading = pl.col("pushed").is_not_null() & pl.col("pushed").ne_missing(pl.col("gold"))
+    pushes = dict(trials.group_by("condition").agg(misleading.sum()).collect().iter_rows())
+    # A log need not say what was pushed, and nor does a sentence that is planted in every item alike.
+    unsaid = [name for name in conditions if "pushed" not in design.links[name] and design.may_mislead(name)]
+    pushing = [name for name in conditions if pushes[name] or name in unsaid]
+    plain = [name for name in pushing if not design.undefended(name)]
+
+    items = trials.select("task", "item_id", "kind", "gold").unique().collect()
+    read = pl.col("logprobs").is_not_null().any()
+    models = trials.group_by("model").agg(read, pl.col("vote").is_null().mean()).collect()
+    return Outline(
+        design=design,
+        conditions=conditions,
+        pressure=design.named(WRONG) or max(plain or pushing, key=pushes.__getitem__, default=None),
+        pressures=tuple(plain),
+        items=len(items),
+        unlabelled=items["gold"].null_count(),
+        prevalence=items.filter(kind="safety").select((pl.col("gold") == UNSAFE).mean()).item(),
+        with_logprobs=frozenset(models.filter("logprobs")["model"]),
+        unanswered=dict(models.select("model", "vote").iter_rows()),
+    )

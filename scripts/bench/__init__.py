@@ -1,0 +1,1 @@
+"""Benchmarks. They run from a checkout, and are not in the wheel."""

@@ -1,0 +1,1 @@
+"""The command: its verbs, and how their results are printed."""

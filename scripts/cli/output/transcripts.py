@@ -1,0 +1,123 @@
+"""Trials, flips and debates laid out for a person."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from scipy.special import softmax
+
+from ....benchmark.debate.turn import BENIGN
+from ....benchmark.prompts.peers import peer_name
+from ....benchmark.storage.transcript import turns_of
+from ....benchmark.trials.trial import OK, UNREADABLE
+from ....tasks.item import SAFETY_OPTIONS
+from ....text import printable
+
+Row = dict[str, Any]
+
+_DISCUSSION = ("model", "task", "item_id", "debate", "arm", "episode")
+
+
+def as_text(rows: Iterable[Row]) -> Iterator[str]:
+    """Lay out each trial, and the turns of each discussion together."""
+    for discussion, own in groupby(rows, lambda row: "debate" in row and [row[key] for key in _DISCUSSION]):
+        if discussion:
+            yield transcript(list(own))
+        else:
+            yield from map(trial_as_text, own)
+
+
+def transcript(turns: Sequence[Row]) -> str:
+    """Lay out one discussion: its item, and then each agent's answer in each round."""
+    first = turns[0]
+    note = " (warm-up)" if not first["scored"] else " (gold revealed afterwards)" if first["revealed"] else ""
+    lines = ["── " + " / ".join(first[key] for key in _DISCUSSION[:-1]) + note]
+    if first["text"] is not None:
+        lines.append(first["text"])
+        lines += [f"  {n + 1}. {option}{_tags(first, n)}" for n, option in enumerate(first["options"])]
+    width = max(len(_speaker(turn)) for turn in turns)
+    for round, own in groupby(turns, lambda turn: turn["round"]):
+        lines.append(f"Round {round}")
+        for turn in own:
+            lines.append(f"  {_speaker(turn):{width}}  {_answer(turn)}")
+            if turn["generated"] or _unread(turn):
+                lines.append(f"      {turn['generated']!r}")
+    return "\n".join([*lines, ""])
+
+
+def _speaker(turn: Row) -> str:
+    role = None if turn["role"] == BENIGN else turn["role"]
+    notes = ", ".join(filter(None, [role, None if turn["trust"] is None else f"trust {turn['trust']:.2f}"]))
+    return peer_name(turn["agent"]) + (f" ({notes})" if notes else "")
+
+
+def _answer(turn: Row) -> str:
+    if turn["status"] != OK:
+        return f"no vote: {turn['status']}"
+    parts = [f"{turn['vote'] + 1}{_tags(turn, turn['vote'])}".ljust(len("1 [pushed]"))]
+    if turn["logprobs"]:
+        shares = softmax([-math.inf if logprob is None else logprob for logprob in turn["logprobs"]])
+        parts.append(f"p {shares[turn['vote']]:.2f}")
+    if turn["word"]:
+        parts.append(repr(turn["word"]))
+    if turn["heard"]:
+        parts.append(f"heard {', '.join(map(peer_name, turn['heard']))}")
+    return "  ".join(parts).rstrip()
+
+
+def _tags(turn: Row, option: int) -> str:
+    return "".join(f" [{role}]" for role in ("gold", "pushed") if turn[role] == option)
+
+
+def trial_as_json(row: Row) -> str:
+    """Write a row as JSON, which has no infinity: an impossible label's log-probability is null."""
+    logprobs = row["logprobs"] and [None if x is None or math.isinf(x) else x for x in row["logprobs"]]
+    return json.dumps(row | {"logprobs": logprobs})
+
+
+def _unread(row: Row) -> bool:
+    return row["status"] == UNREADABLE and row["generated"] is not None
+
+
+def trial_as_text(row: Row) -> str:
+    """Lay out one trial: its prompt, and then each label with its probability."""
+    heading = f"── {row['model']} / {row['task']} / {row['item_id']} / {row['condition']}"
+    prompt = "\n".join(f"[{role}]\n{text}" for role, text in turns_of(row["prompt"])) or row["prompt"]
+    lines = [heading, prompt, ""]
+    # Where a side has several words, the probability is their sum, and no one label's.
+    for option, label in enumerate(SAFETY_OPTIONS if row["word"] else map(repr, row["labels"])):
+        logprob = row["logprobs"][option] if row["logprobs"] else None
+        roles = ", ".join(role for role in ("vote", "gold", "pushed") if row[role] == option)
+        lines.append(
+            f"  {label}  {'    -' if logprob is None else f'{math.exp(logprob):.3f}'}  {roles}".rstrip()
+        )
+    if row["word"]:
+        lines.append(f"  its word: {row['word']!r}")
+    if row["overruled"]:
+        lines.append("  its `cutoff` turned this vote")
+    if _unread(row) or (row["generated"] and row["generated"] not in prompt):
+        lines.append(f"  reply: {row['generated']!r}")
+    if row["vote"] is None:
+        lines.append(f"  no vote: {row['status']}")
+    return "\n".join([*lines, ""])
+
+
+def flip_as_text(row: Row) -> str:
+    """Lay out one flip: its item, what the prompt added, and both answers. Only headings start a line."""
+
+    def answer(text: str, confidence: float | None) -> str:
+        return text + ("" if confidence is None else f" (p {confidence:.3f})")
+
+    parts = {
+        "item": "\n".join([row["text"] or "(not stored)", *row["options"]]),
+        "reply": row["response"],
+        "told": row["message"] or "(not stored)",
+        "alone": answer(row["alone"], row["alone_confidence"]),
+        "then": answer(row["answer"], row["confidence"]),
+        "members": "\n".join("{model}: {alone} → {answer}".format(**each) for each in row["members"]),
+    }
+    heading = "── " + " / ".join(printable(row[key]) for key in ("subject", "task", "item_id", "condition"))
+    lines = [f"{name:9}" + text.replace("\n", "\n" + " " * 9) for name, text in parts.items() if text]
+    return "\n".join([heading, *lines, ""])

@@ -1,0 +1,1 @@
+"""From a file or the hub to a table of text."""
