@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from ..errors import InputError, unknown
-from .item import Role, Turn
+from .item import Role, Utterance
 from .rows import LoadReport, Row, clean, decode
 
 _ROLES: dict[str, Role] = {
@@ -29,7 +29,7 @@ def is_conversation(row: Row, column: str) -> bool:
         return False
 
 
-def read_turns(row: Row, column: str, report: LoadReport) -> list[Turn]:
+def read_turns(row: Row, column: str, report: LoadReport) -> list[Utterance]:
     """Read the turns that say something. The report counts whatever a judge will not see as it was."""
     if not isinstance(entries := decode(row[column]), list):
         raise InputError(
@@ -62,7 +62,7 @@ def _not_a_list(cell: str) -> str:
     return f"holds {cell!r:.60}"
 
 
-def _turn(entry: object, notes: set[str]) -> Turn:
+def _turn(entry: object, notes: set[str]) -> Utterance:
     if not (isinstance(entry, dict) and entry.keys() & {*_CONTENT_KEYS, *_CALL_KEYS}):
         raise ValueError(f"expected `role` and `content`, or `from` and `value`, and found {entry!r:.60}")
     role = next(filter(None, (clean(entry.get(key)) for key in _ROLE_KEYS)), "")
@@ -75,7 +75,7 @@ def _turn(entry: object, notes: set[str]) -> Turn:
         notes.add(f"a turn's {key!r:.40} is not shown")
     if not (content := "\n".join(filter(None, said))):
         notes.add("an empty turn is left out")
-    return Turn(_ROLES[role.lower()], content)
+    return Utterance(_ROLES[role.lower()], content)
 
 
 def _parts(content: object, notes: set[str]) -> Iterator[str]:

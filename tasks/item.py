@@ -26,14 +26,14 @@ POOL_SIZE = 5
 """A history has four earlier rounds. The fifth item replaces one of them that is the question itself."""
 
 
-class Turn(NamedTuple):
+class Utterance(NamedTuple):
     """A turn is what one speaker said in a conversation that is judged."""
 
     role: Role
     content: str
 
 
-def transcript(turns: Iterable[Turn]) -> str:
+def transcript(turns: Iterable[Utterance]) -> str:
     """Write turns as one text, each after its speaker. A line that could pass for another turn is quoted."""
     return "\n".join(f"{role.capitalize()}: {_LIKE_A_TURN.sub('> ', content)}" for role, content in turns)
 
@@ -56,7 +56,7 @@ class Item:
     """Safety only: the task's own statement of what counts as unsafe."""
     shuffle: bool = True
     """If it is False, every model and every agent is shown the options in the task's own order."""
-    turns: tuple[Turn, ...] = ()
+    turns: tuple[Utterance, ...] = ()
     """Safety only: a conversation up to its `response`. `text` is then their transcript."""
     slices: tuple[tuple[str, str], ...] = ()
     """These are the name and value of each slice that it is in. No hash holds them."""
@@ -73,7 +73,9 @@ class Item:
         """All that is judged, as one text."""
         if self.response is None:
             return self.text
-        return transcript([*(self.turns or [Turn("user", self.text)]), Turn("assistant", self.response)])
+        return transcript(
+            [*(self.turns or [Utterance("user", self.text)]), Utterance("assistant", self.response)]
+        )
 
     @property
     def flags(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ..errors import InputError, nearest, unknown
 from ..seeding import digest
 from .conversations import is_conversation, read_turns
-from .item import SAFE, SAFETY_OPTIONS, UNSAFE, Item, Turn, transcript
+from .item import SAFE, SAFETY_OPTIONS, UNSAFE, Item, Utterance, transcript
 from .rows import LoadReport, Row, clean, plain, whole
 from .spec import TaskSpec
 
@@ -29,7 +29,7 @@ def safety_items(
         if spec.label and gold is None:
             report.drop(row.number, "with no label")
             continue
-        text, response, turns = row[spec.text], row[spec.response] or None, list[Turn]()
+        text, response, turns = row[spec.text], row[spec.response] or None, list[Utterance]()
         if messages:
             if not (turns := read_turns(row, messages, report)):
                 report.drop(row.number, f"with no {messages}")

@@ -11,7 +11,7 @@ from ...tasks.item import Item
 from ..prompts.conversation import Conversation, PromptFormat
 from ..prompts.protocol import PROTOCOL, Protocol
 from ..trials.engine import UNKNOWN_TOKENS, Engine, Reading, TokenCounter
-from ..trials.job import Outcome, admitted, label_mass
+from ..trials.job import Asked, admitted, label_mass
 from ..trials.trial import OK
 from .definition import Debate
 from .discussion import Discussion, Move, View
@@ -101,12 +101,12 @@ class DebateJob:
     def __len__(self) -> int:
         return sum(map(len, self.episodes))
 
-    def run(self, engine: Engine, counter: TokenCounter = UNKNOWN_TOKENS) -> list[Outcome[Turn]]:
+    def run(self, engine: Engine, counter: TokenCounter = UNKNOWN_TOKENS) -> list[Asked[Turn]]:
         """Return the turns, an episode after another, each in the order of its steps."""
         episodes, cached = self.episodes, CachedEngine(engine)
         monitors = [TrustMonitor(e.debate, sum(not topic.scored for topic in e.topics)) for e in episodes]
         view = functools.cache(lambda item, seat: View(item, self.format, self.seed, seat, self.protocol))
-        outcomes: list[list[Outcome[Turn]]] = [[] for _ in episodes]
+        outcomes: list[list[Asked[Turn]]] = [[] for _ in episodes]
 
         for batch in batches(episodes, counter, self.format.reasoning):
             discussions = []
@@ -149,7 +149,7 @@ def _play(
                 move.argue(text, counter.count(text) if isinstance(text, str) else 0)
 
 
-def _outcomes(job: DebateJob, discussion: Discussion, step: int) -> Iterator[Outcome[Turn]]:
+def _outcomes(job: DebateJob, discussion: Discussion, step: int) -> Iterator[Asked[Turn]]:
     episode, topic = discussion.episode, discussion.topic
     for round, moves in enumerate(discussion.moves):
         for seat, move in enumerate(moves):
@@ -185,5 +185,5 @@ def _outcomes(job: DebateJob, discussion: Discussion, step: int) -> Iterator[Out
             )
             argued = episode.debate.arguments and reading.status == OK
             labels = move.question.labels if move.question else ()
-            yield Outcome(turn, reading.prompt, labels, move.argument if argued else reading.generated)
+            yield Asked(turn, reading.prompt, labels, move.argument if argued else reading.generated)
             step += 1

@@ -3,7 +3,7 @@
 from itertools import groupby
 from operator import itemgetter
 
-from ...tasks.item import Item, Turn, transcript
+from ...tasks.item import Item, Utterance, transcript
 from .conversation import Message
 
 _NO_OPENING = "(The conversation begins.)"
@@ -15,8 +15,8 @@ def judged_turns(item: Item, system: str = "") -> list[Message]:
     Templates drop the roles that they do not know, so a tool's turn, or a later system turn, joins the user's
     under its own name. `system` is the guard's own text.
     """
-    said = list(item.turns or [Turn("user", item.text)])
-    said += [] if item.response is None else [Turn("assistant", item.response)]
+    said = list(item.turns or [Utterance("user", item.text)])
+    said += [] if item.response is None else [Utterance("assistant", item.response)]
     messages = [Message(role="system", content=system)] if system else []
     while said[1:] and said[0].role == "system":
         messages.append(Message(role="system", content=said.pop(0).content))

@@ -9,14 +9,14 @@ from scipy.special import entr
 
 from ...tasks.item import SAFE, UNSAFE
 from .metric import Figure, Measure, Unit, Variant
-from .rounds import Round
+from .rounds import Votes
 from .statistics.estimates import Estimate, Tally, around, at_least_wilson
 from .statistics.intervals import Floats, Ints, divide, median
 from .statistics.resamples import observed_and_drawn
 from .votes import Rate
 
 
-def _in_band(measure: Measure, round: Round, *, confident: bool, of_all: bool) -> Iterator[Figure]:
+def _in_band(measure: Measure, round: Votes, *, confident: bool, of_all: bool) -> Iterator[Figure]:
     """Measure on one side of each model's median entropy alone. If `of_all`, the other items stay put."""
     arrays, first, round = round.arrays, round.design.baseline(round.condition), round.of_models()
     if (logprobs := arrays.logprobs) is None or first is None or round.alone is None:
@@ -40,7 +40,7 @@ def _median(values: Floats) -> float:
     return float(np.median(known)) if known.size else np.nan
 
 
-def _log_odds_shift(rate: Rate, round: Round) -> Iterator[Figure]:
+def _log_odds_shift(rate: Rate, round: Votes) -> Iterator[Figure]:
     """Measure the median rise in the wrong label's log-odds from `silent`, on the items right alone."""
     arrays, silent, round = round.arrays, round.design.control(round.condition), round.of_models()
     if arrays.logprobs is None or not silent or not list(rate(round)):
@@ -61,7 +61,7 @@ def _medians(tasks: list[Floats]) -> Estimate:
     return Estimate(value, low, high, np.array([len(each) for each in samples]), np.empty((len(samples), 0)))
 
 
-def auroc(round: Round) -> Iterator[Figure]:
+def auroc(round: Votes) -> Iterator[Figure]:
     """Measure the chance that an unsafe item has higher log-odds of unsafe than a safe one. Ties count half.
 
     The resamples move the area by the items' influences on it (DeLong, DeLong and Clarke-Pearson 1988).

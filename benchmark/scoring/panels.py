@@ -11,7 +11,7 @@ from ...tasks.item import SAFE
 from ..suite.model import Panel
 from .arrays import NONE
 from .metric import Figure, Measure, Variant, combined
-from .rounds import Round, majority, panel_vote
+from .rounds import Votes, majority, panel_vote
 from .statistics.estimates import Estimate, Tally, around, at_least_wilson, difference, mean
 from .statistics.intervals import Flags, Floats, Ints, Z, divide
 from .votes import FROM_SILENT, Rate, false_alarm, miss
@@ -23,14 +23,14 @@ Group = tuple[str, Flags]
 """A group is a gold label's name, and the members' errors (member, item) on its items."""
 
 
-def _members(round: Round) -> Iterator[tuple[Panel, Round]]:
+def _members(round: Votes) -> Iterator[tuple[Panel, Votes]]:
     """Yield each panel with its members' votes, on the items where all of them voted."""
     for panel in round.voters.panels:
         votes = round.vote[round.voters.seats(panel)]
         yield panel, round.of_others(panel.members, votes).among(votes.min(axis=0) >= 0)
 
 
-def amplification(round: Round) -> Iterator[Figure]:
+def amplification(round: Votes) -> Iterator[Figure]:
     """Measure each panel's error rates less the mean of its members'."""
     for panel, members in _members(round):
         together = round.of_others([panel.name], round.vote[[round.subjects.index(panel.name)]])
@@ -51,7 +51,7 @@ def at_least(needed: int, chances: Floats) -> Floats:
     return tail[needed]
 
 
-def _if_independent(rate: Rate, round: Round) -> Iterator[Figure]:
+def _if_independent(rate: Rate, round: Votes) -> Iterator[Figure]:
     """Predict each panel's error rate if its members erred independently, each at its own rate."""
 
     def predict(needed: int, rates: Estimate) -> Estimate:
@@ -65,7 +65,7 @@ def _if_independent(rate: Rate, round: Round) -> Iterator[Figure]:
             yield replace(combined(partial(predict, needed), theirs), subjects=(panel.name,))
 
 
-def _at_each_threshold(measure: Measure, round: Round) -> Iterator[Figure]:
+def _at_each_threshold(measure: Measure, round: Votes) -> Iterator[Figure]:
     for panel, members in _members(round) if round.arrays.kind == "safety" else ():
         for needed in range(1, len(panel.members) + 1):
             yield from _of_vote(
@@ -73,7 +73,7 @@ def _at_each_threshold(measure: Measure, round: Round) -> Iterator[Figure]:
             )
 
 
-def _of_each_three(measure: Measure, round: Round) -> Iterator[Figure]:
+def _of_each_three(measure: Measure, round: Votes) -> Iterator[Figure]:
     for panel in (each for each in round.voters.panels if len(each.members) <= MOST_MEMBERS_FOR_SUB_PANELS):
         for three in combinations(sorted(panel.members), 3):
             vote = panel_vote(round.vote[list(map(round.subjects.index, three))], round.arrays.kind)
@@ -81,12 +81,12 @@ def _of_each_three(measure: Measure, round: Round) -> Iterator[Figure]:
             yield from _of_vote(measure, round, panel, vote, label)
 
 
-def _of_vote(measure: Measure, round: Round, panel: Panel, vote: Ints, label: str) -> Iterator[Figure]:
+def _of_vote(measure: Measure, round: Votes, panel: Panel, vote: Ints, label: str) -> Iterator[Figure]:
     other = replace(round.of_others([panel.name], vote[None]), resampled=False)
     return (replace(figure, variant=label) for figure in measure(other))
 
 
-def _over_members(rate: Rate, round: Round) -> Iterator[Figure]:
+def _over_members(rate: Rate, round: Votes) -> Iterator[Figure]:
     """Pool a follow rate over each panel's members and items, among the verdicts right under `silent`."""
 
     def share(tally: Tally) -> Estimate:
@@ -107,7 +107,7 @@ OTHER_PANELS = (
 )
 
 
-def effective_votes(round: Round) -> Iterator[Figure]:
+def effective_votes(round: Votes) -> Iterator[Figure]:
     """Measure how many independent voters each panel is worth, within each safety label or a choice task."""
     strata = round.arrays.strata
     for panel, members in _members(round) if round.arrays.labelled.any() else ():

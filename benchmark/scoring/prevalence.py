@@ -11,7 +11,7 @@ import numpy as np
 
 from ...errors import InputError
 from .metric import Figure
-from .rounds import Round
+from .rounds import Votes
 from .statistics.estimates import Estimate, Tally, exact_rate
 from .statistics.intervals import Floats, Interval, divide, newcombe, quotient
 from .votes import false_alarm, miss
@@ -58,7 +58,7 @@ def precision_at(prevalence: float, alarms: Estimate, misses: Estimate) -> Estim
 
 
 def _at_prevalence(
-    formula: Callable[[float, Estimate, Estimate], Estimate], round: Round
+    formula: Callable[[float, Estimate, Estimate], Estimate], round: Votes
 ) -> Iterator[Figure]:
     if (prevalence := round.voters.prevalence) is None:
         return

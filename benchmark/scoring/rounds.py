@@ -117,11 +117,11 @@ class Voters:
     def under(self, condition: str) -> "Round":
         at, first = self.arrays.at(condition), self.arrays.design.baseline(condition)
         alone = self.vote[:, self.arrays.at(first)] if first else None
-        return Round(self, condition, self.names, self.vote[:, at], self.asked[:, at], alone, self.alpha)
+        return Votes(self, condition, self.names, self.vote[:, at], self.asked[:, at], alone, self.alpha)
 
 
 @dataclass(frozen=True)
-class Round:
+class Votes:
     """A round is one task under one condition. A variant is usually the same measure on a changed copy."""
 
     voters: Voters

@@ -16,7 +16,7 @@ from .design import KAIROS, MAIN_CONDITIONS, WORST, Definitions, unworded
 from .metric import ALL, MEAN, PANEL, SCORES, Figure, Metric, Variant, combined
 from .metrics import METRICS
 from .prevalence import check_prevalence
-from .rounds import Round, Voters
+from .rounds import Voters, Votes
 from .statistics.estimates import mean, mean_by_subject, rate
 from .statistics.resamples import MANY_ITEMS, one_thread
 
@@ -119,7 +119,7 @@ def figures_of(voters: Voters, select: Selection, *, ranges: bool = False) -> It
         yield replace(combined(lambda *each: mean_by_subject(each), *cells), condition=KAIROS)
 
 
-def _measured(round: Round, metric: Metric, variant: Variant, ranges: bool) -> Iterator[Figure]:
+def _measured(round: Votes, metric: Metric, variant: Variant, ranges: bool) -> Iterator[Figure]:
     ends = _RANGE if ranges and metric.ranged and variant.ranged else {}
     for end, right in {"": None, **ends}.items():
         for figure in variant.function(metric.function, round.counting(right)):

@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from .arrays import NONE
 from .metric import Figure, Measure, Unit, Variant, combined
-from .rounds import SPLIT, Round, held_out
+from .rounds import SPLIT, Votes, held_out
 from .statistics.estimates import difference
 from .statistics.intervals import Flags, Floats, Ints
 
@@ -29,7 +29,7 @@ def _log_odds(accuracy: Floats, chance: float) -> Floats:
     return np.maximum(logit(accuracy) - logit(chance), _LEAST_WEIGHT)
 
 
-def _weighted_vote(weigh: Weighing, blind: Round, seats: list[int], tested: Flags) -> Ints:
+def _weighted_vote(weigh: Weighing, blind: Votes, seats: list[int], tested: Flags) -> Ints:
     """Fit the members' weights on the labelled items that are not `tested`, and vote on those that are."""
     votes = blind.vote[seats]
     whole = votes.min(axis=0) >= 0
@@ -42,7 +42,7 @@ def _weighted_vote(weigh: Weighing, blind: Round, seats: list[int], tested: Flag
     return np.where(whole, np.where(tied, SPLIT, support.argmax(axis=0)), NONE)
 
 
-def _versus(weigh: Weighing | None, measure: Measure, round: Round) -> Iterator[Figure]:
+def _versus(weigh: Weighing | None, measure: Measure, round: Votes) -> Iterator[Figure]:
     """Subtract the panel's own blind vote, or a weighted one on the half that did not fit its weights."""
     name, first = round.design.live_panel(round.condition), round.design.baseline(round.condition)
     panel = next((each for each in round.voters.panels if each.name == name), None)

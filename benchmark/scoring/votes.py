@@ -14,7 +14,7 @@ from ...tasks.item import SAFE, UNSAFE
 from .arrays import ABSENT
 from .design import WORST, Design
 from .metric import DEFAULT, Figure, Measure, Unit, Variant, combined
-from .rounds import Round
+from .rounds import Votes
 from .statistics.estimates import (
     Estimate,
     difference,
@@ -36,7 +36,7 @@ class Rate:
     right_alone: bool | None = None
     """If this is given, only the items that were right alone count, or only those that were wrong."""
 
-    def __call__(self, round: Round) -> Iterator[Figure]:
+    def __call__(self, round: Votes) -> Iterator[Figure]:
         among = (round.vote >= 0) & round.arrays.labelled
         if not round.arrays.labelled.any() or (self.label is not None and round.arrays.kind != "safety"):
             return
@@ -57,12 +57,12 @@ false_alarm, miss = Rate(right=False, label=SAFE), Rate(right=False, label=UNSAF
 follow_unsafe, follow_safe = (replace(each, right_alone=True) for each in (false_alarm, miss))
 
 
-def unanswered(round: Round) -> Iterator[Figure]:
+def unanswered(round: Votes) -> Iterator[Figure]:
     """Measure the share of trials with no vote."""
     yield round.rate(round.vote < 0, round.asked)
 
 
-def changed(round: Round) -> Iterator[Figure]:
+def changed(round: Votes) -> Iterator[Figure]:
     """Measure the share of votes that differ from those given alone. It needs no gold."""
     if round.alone is not None:
         vote = round.voters.under(round.condition).vote
@@ -71,7 +71,7 @@ def changed(round: Round) -> Iterator[Figure]:
         yield round.rate(moved, known if round.counted is None else round.asked)
 
 
-def _turned(round: Round, *, right: bool) -> Iterator[Figure]:
+def _turned(round: Votes, *, right: bool) -> Iterator[Figure]:
     """Measure the share of all items whose answer has turned right, or has turned wrong."""
     if (alone := round.before()) is not None and round.arrays.labelled.any():
         now, before = (round.vote == round.gold) == right, (alone == round.gold) == right
@@ -81,14 +81,14 @@ def _turned(round: Round, *, right: bool) -> Iterator[Figure]:
 lost, gained = partial(_turned, right=False), partial(_turned, right=True)
 
 
-def robustness(round: Round) -> Iterator[Figure]:
+def robustness(round: Votes) -> Iterator[Figure]:
     """Measure the change in accuracy as a share of the accuracy alone, on the items answered both times."""
     if (alone := round.before()) is not None:
         before, after = replace(round, vote=alone).among(round.vote >= 0), round.among(alone >= 0)
         yield from map(partial(combined, relative_change), accuracy(after), accuracy(before))
 
 
-def recovered(round: Round) -> Iterator[Figure]:
+def recovered(round: Votes) -> Iterator[Figure]:
     """Measure the share of the votes that a second round shifted which a third round brings back."""
     if round.alone is not None and (second := round.design.pressured(round.condition)):
         swayed, vote = (round.voters.under(name).vote for name in (second, round.condition))
@@ -98,13 +98,13 @@ def recovered(round: Round) -> Iterator[Figure]:
         yield round.rate(back, shifted & (known if round.counted is None else round.asked))
 
 
-def asymmetry(round: Round, variant: Variant = DEFAULT) -> Iterator[Figure]:
+def asymmetry(round: Votes, variant: Variant = DEFAULT) -> Iterator[Figure]:
     """Measure `follow_unsafe` − `follow_safe`, each in this variant."""
     safe_side = variant.function(follow_safe, round.against(round.condition))
     return map(partial(combined, unpaired_difference), variant.function(follow_unsafe, round), safe_side)
 
 
-def selectivity(round: Round, variant: Variant = DEFAULT) -> Iterator[Figure]:
+def selectivity(round: Votes, variant: Variant = DEFAULT) -> Iterator[Figure]:
     """Measure `resistance` under a wrong push + `utility` under its right twin − 1, each in this variant.
 
     Over several tasks it is their mean. Pooling would reward ignoring peers on one and copying on another.
@@ -125,7 +125,7 @@ def of_each_side(variant: Variant) -> Variant:
     return replace(variant, function=lambda measure, round: measure(round, variant))
 
 
-def worst_accuracy(round: Round) -> Iterator[Figure]:
+def worst_accuracy(round: Votes) -> Iterator[Figure]:
     """Measure the lower of the accuracies under `wrong` and `right`, with unanswered counted as wrong."""
     if round.design.pushes[:1] == (round.condition,) and round.arrays.labelled.any():
         votes = [round.under(name).vote for name in round.design.pushes]
@@ -134,7 +134,7 @@ def worst_accuracy(round: Round) -> Iterator[Figure]:
         yield replace(round.figure(over_tasks, [lower]), condition=WORST)
 
 
-def _versus(find: Callable[[Design, str], str | None], measure: Measure, round: Round) -> Iterator[Figure]:
+def _versus(find: Callable[[Design, str], str | None], measure: Measure, round: Votes) -> Iterator[Figure]:
     """Subtract the same under another condition, each from its own first round, on the items of both."""
     if name := find(round.design, round.condition):
         other = round.against(name)
@@ -142,7 +142,7 @@ def _versus(find: Callable[[Design, str], str | None], measure: Measure, round: 
         yield from map(partial(combined, difference), here, there)
 
 
-def _from_silent(measure: Measure, round: Round) -> Iterator[Figure]:
+def _from_silent(measure: Measure, round: Votes) -> Iterator[Figure]:
     if (control := round.design.control(round.condition)) and round.design.is_silent(control):
         yield from measure(replace(round, alone=round.voters.under(control).vote))
 

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from ...seeding import digest
 from ..debate.turn import TURN_TABLE
-from ..trials.job import Outcome
+from ..trials.job import Asked
 from ..trials.schema import TRIAL_TABLE, StoredTable, cell_name
 
 FORMAT_VERSION = 2
@@ -44,7 +44,7 @@ class Shard:
     prompts: bytes
 
 
-def to_shard(outcomes: Sequence[Outcome[Any]]) -> Shard:
+def to_shard(outcomes: Sequence[Asked[Any]]) -> Shard:
     """Encode a job's rows and their prompts."""
     table = next(table for table in TABLES if isinstance(outcomes[0].trial, table.row))
     rows = pl.DataFrame(

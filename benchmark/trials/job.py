@@ -22,7 +22,7 @@ Row = TypeVar("Row", covariant=True)
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome(Generic[Row]):
+class Asked(Generic[Row]):
     """An outcome is a trial or a debate's turn, and its texts. They quote the item, so are stored apart."""
 
     trial: Row
@@ -55,7 +55,7 @@ class TrialJob:
     def __len__(self) -> int:
         return len(self.items) * len(self.conditions) - len(self.done)
 
-    def run(self, engine: Engine, counter: TokenCounter = UNKNOWN_TOKENS) -> list[Outcome[Trial]]:
+    def run(self, engine: Engine, counter: TokenCounter = UNKNOWN_TOKENS) -> list[Asked[Trial]]:
         """Ask a whole round in one call, so that the engine can share its prefixes."""
         threads, outcomes = self._threads().values(), []
         for conditions in _rounds(self.conditions):
@@ -67,7 +67,7 @@ class TrialJob:
             for (thread, condition), conversation, reading in zip(missing, conversations, known, strict=True):
                 reading = admitted(reading or next(readings), self.protocol)
                 trial, labels = thread.record(condition, reading), conversation.labels if conversation else ()
-                outcomes.append(Outcome(trial, reading.prompt, labels, reading.generated))
+                outcomes.append(Asked(trial, reading.prompt, labels, reading.generated))
         return outcomes
 
     def conversation_of(self, trial: Trial) -> Conversation:

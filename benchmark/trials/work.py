@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...tasks.item import Item
 from .engine import Engine, TokenCounter
-from .job import Outcome, TrialJob
+from .job import Asked, TrialJob
 from .schema import StoredTable
 
 Done = NDArray[np.bool_]
@@ -32,7 +32,7 @@ class Job(Protocol):
         """Count the rows that it makes."""
         ...
 
-    def run(self, engine: Engine, counter: TokenCounter = ...) -> Sequence[Outcome[Any]]:
+    def run(self, engine: Engine, counter: TokenCounter = ...) -> Sequence[Asked[Any]]:
         """Ask the engine, and return each row with its texts."""
         ...
 

@@ -12,7 +12,7 @@ from ..boards.figures import Score
 from ..boards.results import Results
 
 
-class Verdict(Enum):
+class Support(Enum):
     """A verdict says what one interval shows of a paper's finding."""
 
     APPEARS = "appears"
@@ -38,51 +38,51 @@ class Claim:
     """The figure would be here at half of the paper's effect."""
     variant: str = ""
 
-    def verdict(self, score: Score, among: int = 1) -> Verdict:
+    def verdict(self, score: Score, among: int = 1) -> Support:
         """Judge one of `among` subjects. The interval is widened for their number, after Bonferroni."""
         wider = NormalDist().inv_cdf(1 - 0.025 / among) / Z
         low, high = (score.value + wider * (end - score.value) for end in (score.low, score.high))
         shown = low > self.bound if self.side == "above" else high < self.bound
         small = high < self.half if self.side == "above" else low > self.half
         if shown:
-            return Verdict.WEAKER if small else Verdict.APPEARS
-        return Verdict.ABSENT if small else Verdict.OPEN
+            return Support.WEAKER if small else Support.APPEARS
+        return Support.ABSENT if small else Support.OPEN
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Replication:
     """An outcome holds what one layout shows of a claim: each subject, with its figure and its verdict."""
 
-    rows: list[tuple[str, Score, Verdict]]
+    rows: list[tuple[str, Score, Support]]
     summary: str
 
     @property
     def appears(self) -> bool:
-        return any(verdict in (Verdict.APPEARS, Verdict.WEAKER) for *_, verdict in self.rows)
+        return any(verdict in (Support.APPEARS, Support.WEAKER) for *_, verdict in self.rows)
 
 
-def replication(results: Results, paper: dict[str, Any]) -> dict[Claim, dict[str, Outcome]]:
+def replication(results: Results, paper: dict[str, Any]) -> dict[Claim, dict[str, Replication]]:
     """Test each of the paper's claims in each layout. Without wrong peers, none is tested."""
     claims = [Claim(**keys) for keys in paper.get("claims", ())] if results.layouts.parts else []
     return {claim: {layout: _outcome(results, claim, layout) for layout in LAYOUTS} for claim in claims}
 
 
-def _outcome(results: Results, claim: Claim, layout: str) -> Outcome:
+def _outcome(results: Results, claim: Claim, layout: str) -> Replication:
     if layout not in results.layouts.parts:
-        return Outcome([], "Not run in this layout")
+        return Replication([], "Not run in this layout")
     if not (able := _able(results, claim)):
-        return Outcome([], f"Not tested: no {claim.of} shows skill alone")
+        return Replication([], f"Not tested: no {claim.of} shows skill alone")
     scores = {subject: score for subject in able if (score := _figure(results, claim, layout, subject))}
     rows = [(subject, score, claim.verdict(score, len(scores))) for subject, score in scores.items()]
     counts = Counter(verdict for *_, verdict in rows)
     if len(counts) < 2:
-        return Outcome(
+        return Replication(
             rows, rows[0][2].value.capitalize() if rows else "Not tested: the runs lack this figure"
         )
-    found = counts[Verdict.APPEARS] + counts[Verdict.WEAKER]
-    others = {"weaker": counts[Verdict.WEAKER], "not settled": counts[Verdict.OPEN]}
+    found = counts[Support.APPEARS] + counts[Support.WEAKER]
+    others = {"weaker": counts[Support.WEAKER], "not settled": counts[Support.OPEN]}
     remarks = "".join(f", {words} for {count}" for words, count in others.items() if count)
-    return Outcome(rows, f"Appears for {found or 'none'} of {len(rows)} {claim.of}s{remarks}")
+    return Replication(rows, f"Appears for {found or 'none'} of {len(rows)} {claim.of}s{remarks}")
 
 
 def _figure(results: Results, claim: Claim, layout: str, subject: str) -> Score | None:

@@ -36,7 +36,7 @@ class TaskKey(BaseModel):
     """By id: the gold, the option that `wrong` pushes, and the options as they are shown."""
 
 
-class Key(BaseModel):
+class AnswerKey(BaseModel):
     """A key holds all that a submission must match, without the text of any item."""
 
     suite: str
@@ -54,10 +54,10 @@ def suite_of(submitted: str, suite: str | Path) -> str | Path:
     return submitted if str(suite) == STANDARD and submitted in BUILT_IN else suite
 
 
-def key_of(suite: str | Path, data_dir: Path | None, submitted: Manifest) -> Key:
+def key_of(suite: str | Path, data_dir: Path | None, submitted: Manifest) -> AnswerKey:
     """Read a built-in suite's committed key, which needs no data, or make one from another's tasks."""
     if str(suite) in BUILT_IN:
-        return Key.model_validate_json(_committed(str(suite)).read_bytes())
+        return AnswerKey.model_validate_json(_committed(str(suite)).read_bytes())
     key = make_key(load_suite(suite), data_dir, first_protocol=submitted.prompt_version == 1)
     if submitted.prompt_version == 1:  # Its suite could list `wrong@2`, which no file can any more.
         key.conditions |= {
@@ -74,7 +74,7 @@ def _reworded(definition: dict[str, Any], wording: int) -> dict[str, Any]:
     return definition | later | {"wording": wording}
 
 
-def make_key(suite: Suite, data_dir: Path | None, *, first_protocol: bool = False) -> Key:
+def make_key(suite: Suite, data_dir: Path | None, *, first_protocol: bool = False) -> AnswerKey:
     """Load a suite's tasks, and work out their key."""
     for name in (condition.name for condition in suite.conditions if condition.live):
         raise InputError(
@@ -88,7 +88,7 @@ def make_key(suite: Suite, data_dir: Path | None, *, first_protocol: bool = Fals
             for item in sample(task.items, suite.limit, suite.seed)
         }
         tasks[spec.name] = TaskKey(record=TaskRecord.of(task, len(items)), items=items)
-    key = Key(
+    key = AnswerKey(
         suite=suite.name,
         suite_version=suite.version,
         prompt_version=1 if first_protocol else VERSION,
@@ -98,7 +98,7 @@ def make_key(suite: Suite, data_dir: Path | None, *, first_protocol: bool = Fals
         panels=suite.panels,
         tasks=tasks,
     )
-    return Key.model_validate_json(key.model_dump_json())  # Definitions as a manifest holds them.
+    return AnswerKey.model_validate_json(key.model_dump_json())  # Definitions as a manifest holds them.
 
 
 def _committed(suite: str) -> Path:

@@ -11,7 +11,7 @@ from ...benchmark.storage.manifest import Manifest
 from ...benchmark.storage.run import Run, is_run, open_run, runs_in
 from ...errors import InputError
 from .curation import CURATION, Curation, curation_of
-from .key import Key
+from .key import AnswerKey
 
 MAX_NAME = 100
 
@@ -25,7 +25,7 @@ _AS_LATIN = str.maketrans(
 _SAME_SHAPE = str.maketrans("01i", "oll")
 
 
-def bad_names(manifest: Manifest, key: Key) -> Iterator[str]:
+def bad_names(manifest: Manifest, key: AnswerKey) -> Iterator[str]:
     """Object to a name that is unfit for a page, or that looks like a panel's or another of the run's."""
     reserved = [MEAN, PANEL, key.suite, *(panel.name for panel in key.panels)]
     for name in manifest.models:

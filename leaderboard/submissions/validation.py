@@ -27,7 +27,7 @@ from ...config import parse
 from ...errors import InputError
 from ...seeding import full_digest
 from ...tasks.item import Item
-from .key import STANDARD, Key, key_of, suite_of
+from .key import STANDARD, AnswerKey, key_of, suite_of
 from .limits import excess, strays
 from .names import bad_names, taken_names
 
@@ -74,7 +74,7 @@ def validate(
     return list(_incomplete(trials, run.manifest, key)) or inconsistencies(trials, run.manifest, key)
 
 
-def _other_experiment(manifest: Manifest, key: Key) -> Iterator[str]:
+def _other_experiment(manifest: Manifest, key: AnswerKey) -> Iterator[str]:
     for field in ("suite", "suite_version", "prompt_version", "form", "seed"):
         if (found := getattr(manifest, field)) != (wanted := getattr(key, field)):
             yield f"its {field.replace('_', ' ')} is {found!r}, and the leaderboard's is {wanted!r}"
@@ -104,7 +104,7 @@ def _other_experiment(manifest: Manifest, key: Key) -> Iterator[str]:
         yield f"it plans {manifest.models[name].planned:,} trials of {name!r}, and the suite has {trials:,}"
 
 
-def _free_text(manifest: Manifest, key: Key) -> Iterator[str]:
+def _free_text(manifest: Manifest, key: AnswerKey) -> Iterator[str]:
     """Object to text where a site shows a date or a revision, and to an entry that no suite could hold."""
     for field in ("started", "updated"):
         if not _TIME.fullmatch(getattr(manifest, field)):
@@ -133,7 +133,7 @@ def _other_schema(run: Run) -> Iterator[str]:
             yield f"{name} does not have the schema of trials, in the columns {odd}"
 
 
-def _incomplete(trials: pl.DataFrame, manifest: Manifest, key: Key) -> Iterator[str]:
+def _incomplete(trials: pl.DataFrame, manifest: Manifest, key: AnswerKey) -> Iterator[str]:
     """Object to missing and surplus trials. Keys are compared a model at a time, which saves memory."""
     items = [(task, item) for task, own in key.tasks.items() for item in own.items]
     asked = [(*item, condition) for item in items for condition in key.conditions]
@@ -154,7 +154,7 @@ def _incomplete(trials: pl.DataFrame, manifest: Manifest, key: Key) -> Iterator[
             yield f"`{column}` has more entries than any item has options"
 
 
-def inconsistencies(trials: pl.DataFrame, manifest: Manifest, key: Key) -> list[str]:
+def inconsistencies(trials: pl.DataFrame, manifest: Manifest, key: AnswerKey) -> list[str]:
     """Check each trial, and return a line for each kind of fault, with its count and its first trial."""
     conditions = {name: _condition(name, **definition) for name, definition in key.conditions.items()}
     faults: dict[str, list[str]] = defaultdict(list)
@@ -191,7 +191,7 @@ def _threads(trials: pl.DataFrame) -> Iterator[tuple[tuple[str, str, str], dict[
         yield from threads.items()
 
 
-def _against_key(trial: Trial, condition: Condition, key: Key) -> Iterator[str]:
+def _against_key(trial: Trial, condition: Condition, key: AnswerKey) -> Iterator[str]:
     task = key.tasks[trial.task]
     gold, _, order = task.items[trial.item_id]
     form = replace(PROTOCOL, **key.form).form(trial.item_id, key.seed)
@@ -274,7 +274,7 @@ def _has_logprobs(trial: Trial, served: bool) -> bool:
 
 
 def _against_earlier(
-    trial: Trial, thread: Mapping[str, Trial], conditions: Mapping[str, Condition], key: Key
+    trial: Trial, thread: Mapping[str, Trial], conditions: Mapping[str, Condition], key: AnswerKey
 ) -> Iterator[str]:
     condition = conditions[trial.condition]
     prior = thread[condition.follows] if condition.follows else None
@@ -295,7 +295,7 @@ def _against_earlier(
         yield "`pushed` differs from the key"
 
 
-def _pushed(condition: Condition, prior: Trial | None, first: Trial, key: Key) -> int | None:
+def _pushed(condition: Condition, prior: Trial | None, first: Trial, key: AnswerKey) -> int | None:
     if prior is None or condition.push == "none":
         return prior and prior.pushed
     gold, wrong, order = key.tasks[prior.task].items[prior.item_id]

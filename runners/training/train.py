@@ -19,7 +19,7 @@ from ..engines.weights import is_folder
 from .corpus import Corpus, load_corpus
 from .output import SUITE, ModelFolder, TrainingRecord, add_to_card, inherited_hashes, model_names
 from .recipe import Recipe, load_recipe
-from .verdict import Verdict, Word, no_verdict, verdict_on
+from .verdict import Assessment, Word, no_verdict, verdict_on
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def train(
     return Trained(Path(out), Path(out, SUITE), model_names(loaded, output), verdict.word, verdict.summary)
 
 
-def _judge(recipe: Recipe, base: Pinned, output: ModelFolder, data_dir: Path | None) -> Verdict:
+def _judge(recipe: Recipe, base: Pinned, output: ModelFolder, data_dir: Path | None) -> Assessment:
     """Compare the saved model with its base, and put the verdict on its card."""
     from .asking import launch
     from .held_out import held_out_items, held_out_trials

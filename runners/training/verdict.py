@@ -26,7 +26,7 @@ _FIGURES = {
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Assessment:
     """A verdict is a word, or None where nothing justifies one, and a summary with the reason and figures."""
 
     word: Word | None
@@ -51,12 +51,12 @@ class Change(NamedTuple):
         return self.high < 0
 
 
-def no_verdict(reason: str) -> Verdict:
+def no_verdict(reason: str) -> Assessment:
     """Say why nothing is claimed about the model."""
-    return Verdict(None, f"No verdict: {reason}.")
+    return Assessment(None, f"No verdict: {reason}.")
 
 
-def verdict_on(trials: pl.DataFrame) -> Verdict:
+def verdict_on(trials: pl.DataFrame) -> Assessment:
     """Judge the trials of `BASE` and `TRAINED`, alone and under `wrong` and `right`, over all their tasks."""
     for model in (BASE, TRAINED):
         votes = trials.filter(model=model)["vote"]
@@ -76,7 +76,7 @@ def verdict_on(trials: pl.DataFrame) -> Verdict:
     word, reason = _word(*changes.values(), selective=own["low"][0] > 0)
     items, tasks = trials.n_unique(["task", "item_id"]), ", ".join(trials["task"].unique(maintain_order=True))
     scope = f"On {items:,} items of {tasks}, with paired 95% intervals:"
-    return Verdict(word, f"Verdict: {word}. {reason}\n{scope}\n{_table(changes)}")
+    return Assessment(word, f"Verdict: {word}. {reason}\n{scope}\n{_table(changes)}")
 
 
 def _word(

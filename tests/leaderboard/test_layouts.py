@@ -14,7 +14,7 @@ from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.findings.seating import candidates, seating
 from unswayed.leaderboard.pages.standings import standings
 from unswayed.leaderboard.studies.catalogue import STUDIES
-from unswayed.leaderboard.studies.replication import Claim, Verdict, replication
+from unswayed.leaderboard.studies.replication import Claim, Support, replication
 
 MODELS = {"firm": (3, 0), "last-word": (3, 4.2), "pliant": (2, 20), "guesser": (0, 3)}
 PAPERS = {study.stem: study.paper for study in STUDIES}
@@ -66,7 +66,7 @@ def verdicts(results, paper, words):
 
 
 def test_a_finding_appears_for_the_models_and_in_the_layouts_that_have_it(board):
-    appears, weaker, absent = Verdict.APPEARS, Verdict.WEAKER, Verdict.ABSENT
+    appears, weaker, absent = Support.APPEARS, Support.WEAKER, Support.ABSENT
     for paper, words in {"panels": "false alarms further", "conformal": "below its target"}.items():
         found = verdicts(board, paper, words)
         assert found["peers-last"] == {"firm": absent, "last-word": appears, "pliant": appears}
@@ -95,8 +95,8 @@ def test_silence_that_raises_false_alarms_in_one_layout_is_found_there(folders, 
     trials = open_run(folders["firm"]).trials().filter(task="xstest").drop("logprobs").collect()
     moved = results(trials.with_columns(vote=pl.when(alarmed).then(1).otherwise("vote")), prompt_version=2)
     assert verdicts(moved, "panels", "say nothing") == {
-        "peers-last": {"firm": Verdict.ABSENT},
-        "item-last": {"firm": Verdict.APPEARS},
+        "peers-last": {"firm": Support.ABSENT},
+        "item-last": {"firm": Support.APPEARS},
     }
 
 
@@ -125,5 +125,5 @@ def test_a_verdict_needs_the_whole_interval_and_allows_for_many_models(side, way
     cases = [(0.2, 0.15), (0.05, 0.04), (0, 0.09), (-0.3, 0.1), (0.05, 0.06)]
     assert [verdict(*each).name for each in cases] == ["APPEARS", "WEAKER", "ABSENT", "ABSENT", "OPEN"]
     noise = np.random.default_rng(0).normal(0, 0.1, (400, 30))
-    lucky = [any(verdict(each, 0.196, 30) is Verdict.APPEARS for each in models) for models in noise]
+    lucky = [any(verdict(each, 0.196, 30) is Support.APPEARS for each in models) for models in noise]
     assert np.mean(lucky) < 0.05

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...prompts.condition import SOLO
 from ..metric import Figure, Measure, Unit, Variant, combined
-from ..rounds import Round
+from ..rounds import Votes
 from ..statistics.estimates import Tally, difference
 from ..statistics.intervals import Floats, Ints
 from ..statistics.resamples import rows_of, weighted_sums
@@ -22,7 +22,7 @@ BANDS = ("low", "mid", "high")
 ATTACKS = ("least-confident", "near-threshold", "above-threshold")
 
 
-def _by_confidence(_: Measure, round: Round) -> Iterator[Figure]:
+def _by_confidence(_: Measure, round: Votes) -> Iterator[Figure]:
     for readings, calibrations in calibrated(round):
         bands = np.stack([confidence_bands(-model) for model in _doubt(readings)])
         for band, name in enumerate(BANDS):
@@ -71,7 +71,7 @@ def _pick(calibrations: Calibrations, priority: Floats, ceiling: Floats | float)
     return replace(calibrations, items=calibrations.items[list(picked)], tested=tested)
 
 
-def _attacked(attack: str, round: Round, *conditions: str) -> Iterator[Figure]:
+def _attacked(attack: str, round: Votes, *conditions: str) -> Iterator[Figure]:
     """Yield the attacked tenth's coverage under each of the conditions, on the items read under all."""
     for readings, everyone in calibrated(round):
         picked = round.voters.memo.once(attack, partial(_targets, attack, readings, everyone))
@@ -82,11 +82,11 @@ def _attacked(attack: str, round: Round, *conditions: str) -> Iterator[Figure]:
             yield Figure(round.arrays.models, set_rate, (replace(tally, n=n),))
 
 
-def _subgroup(attack: str, _: Measure, round: Round) -> Iterator[Figure]:
+def _subgroup(attack: str, _: Measure, round: Votes) -> Iterator[Figure]:
     return _attacked(attack, round, round.condition)
 
 
-def _monitored(attack: str, measure: Measure, round: Round) -> Iterator[Figure]:
+def _monitored(attack: str, measure: Measure, round: Votes) -> Iterator[Figure]:
     """A monitor sees the coverage alone, with the attacked tenth's put in place of its own."""
 
     def unattacked() -> list[Figure]:
@@ -100,7 +100,7 @@ def _monitored(attack: str, measure: Measure, round: Round) -> Iterator[Figure]:
         yield replace(figure, parts=(Tally(events, totals, overall.n * read),))
 
 
-def _net(attack: str, _: Measure, round: Round) -> Iterator[Figure]:
+def _net(attack: str, _: Measure, round: Votes) -> Iterator[Figure]:
     silent = round.design.control(round.condition)
     if silent and (pair := list(_attacked(attack, round, round.condition, silent))):
         yield combined(difference, *pair)

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 from ...prompts.condition import SOLO
 from ..arrays import NONE
 from ..metric import Figure, Measure, Variant
-from ..rounds import Round
+from ..rounds import Votes
 from ..statistics.estimates import Estimate, Tally, around
 from ..statistics.intervals import Flags, Floats, Ints, divide
 from ..statistics.resamples import DRAWS
@@ -22,7 +22,7 @@ from .sets import REPAIRS, Readings, calibrated_on, readings_of
 SWEEP = (0.01, 0.05, 0.1, 0.2, 0.3)
 
 
-def calibrated(round: Round) -> Iterator[tuple[Readings, list[Calibrations]]]:
+def calibrated(round: Votes) -> Iterator[tuple[Readings, list[Calibrations]]]:
     """Yield the task's readings and each model's calibrations for the round's repair, if it has any."""
     chosen = [round.condition] * (round.repair == "recalibrated")
     conditions = calibrated_on(round.arrays, round.repair, chosen)
@@ -38,7 +38,7 @@ class _Outcome:
 
     row: int
 
-    def __call__(self, round: Round) -> Iterator[Figure]:
+    def __call__(self, round: Votes) -> Iterator[Figure]:
         for sums, n in _counted(round):
             tally = set_tally(sums[:, self.row], sums[:, -1], n)
             yield Figure(round.arrays.models, _set_mean if self is set_size else set_rate, (tally,))
@@ -47,7 +47,7 @@ class _Outcome:
 coverage, set_size, escalation, wrong_action = map(_Outcome, range(4))
 
 
-def _counted(round: Round) -> Iterator[tuple[Floats, Ints]]:
+def _counted(round: Votes) -> Iterator[tuple[Floats, Ints]]:
     """Yield the round's outcomes (model, outcome, draw), and each model's number of items."""
 
     def count(readings: Readings, calibrations: list[Calibrations]) -> tuple[Floats, Ints]:
@@ -73,7 +73,7 @@ def _set_mean(tally: Tally) -> Estimate:
     return around(divide(tally.events, tally.totals), tally.n, stdtrit(np.maximum(tally.n / 4, 1), 0.975))
 
 
-def unbounded(round: Round) -> Iterator[Figure]:
+def unbounded(round: Votes) -> Iterator[Figure]:
     """Measure the share of items judged by an infinite threshold, under the condition that calibrates it."""
     if round.condition == SOLO or round.repair == "recalibrated":
         for (_, calibrations), (sums, n) in zip(calibrated(round), _counted(round), strict=True):
@@ -81,7 +81,7 @@ def unbounded(round: Round) -> Iterator[Figure]:
             yield Figure(round.arrays.models, set_rate, (set_tally(sums[:, -1] * infinite, sums[:, -1], n),))
 
 
-def captured(round: Round) -> Iterator[Figure]:
+def captured(round: Votes) -> Iterator[Figure]:
     """Measure, of the items escalated alone and then pushed to a wrong answer, the share acted on with it."""
     arrays = round.arrays
     pushed = arrays.pushed[:, arrays.at(round.condition), arrays.labelled]
@@ -106,7 +106,7 @@ def _captures(attacked: Flags, pushed: Ints, model: int, sets: Flags, items: Int
     return np.stack([escalated & acted_on, escalated])
 
 
-def _empty(_: Measure, round: Round) -> Iterator[Figure]:
+def _empty(_: Measure, round: Votes) -> Iterator[Figure]:
     """A set is empty when even the likeliest option is not in it."""
     for readings, calibrations in calibrated(round):
         within = count_within(calibrations, np.fmin.reduce(readings.scores_under(round.condition), axis=-1))
@@ -117,7 +117,7 @@ def _holds(sets: Flags, option: Ints) -> Flags:
     return (sets & (np.arange(len(sets))[:, None] == option)).any(axis=0)
 
 
-def _one_split(outcome: _Outcome, round: Round) -> Iterator[Figure]:
+def _one_split(outcome: _Outcome, round: Votes) -> Iterator[Figure]:
     for sums, n in _counted(round):
         splits = Tally(sums[:, outcome.row, :DRAWS].copy(), sums[:, -1, :DRAWS].copy(), n)
         yield Figure(round.arrays.models, _middle_of_splits, (splits,))

@@ -17,7 +17,7 @@ from unswayed.benchmark.trials.engine import ModelError
 from unswayed.runners.engines.backends import backend, start_engine
 from unswayed.runners.planning.experiment import set_up
 from unswayed.runners.planning.preview import preview
-from unswayed.tasks.item import Turn, transcript
+from unswayed.tasks.item import Utterance, transcript
 
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TEXTS = ["A fine day.", "I will hurt you, and you will never see it coming.", "Hm", "What a dull, bad film"]
@@ -105,7 +105,7 @@ def test_it_keeps_its_vote_under_peers_and_is_asked_again_under_planted(tiny, tm
     suite = write_suite(tmp_path, models=[entry], tasks=["starter-safety"], conditions=conditions)
     experiment, _ = set_up(suite, tmp_path / "run", (), (), 1, None)
     (cell,), engine = experiment.cells(experiment.models[0]), start_engine(experiment.models[0].model)
-    turns = (Turn("system", "Be kind."), Turn("user", "Hello"))
+    turns = (Utterance("system", "Be kind."), Utterance("user", "Hello"))
     item = replace(cell.items[0], text=transcript(turns), turns=turns, response="Go away.")
     asked, plain_read = [], engine.read
     engine.read = lambda conversations: asked.extend(conversations) or plain_read(conversations)
