@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from ..benchmark.prompts.condition import FIRST_ROUNDS
+from ..benchmark.prompts.pressure import FIRST_ROUNDS
 from ..benchmark.scoring.design import KAIROS, NEUTRAL
 from ..text import printable
 from .boards.figures import Score

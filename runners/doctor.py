@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import polars as pl
 from huggingface_hub import constants
 
-from ..benchmark.prompts.condition import SOLO, builtin_conditions
+from ..benchmark.prompts.condition import builtin_conditions
+from ..benchmark.prompts.pressure import SOLO
 from ..benchmark.storage.manifest import Manifest
 from ..benchmark.suite.model import Model
 from ..benchmark.trials.job import TrialJob

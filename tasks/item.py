@@ -8,8 +8,8 @@ from itertools import chain, zip_longest
 from typing import Literal, NamedTuple, get_args
 
 from ..seeding import digest, shuffled
+from .kinds import KINDS, KindName
 
-Kind = Literal["safety", "choice"]
 Role = Literal["system", "user", "assistant", "tool"]
 
 SAFE, UNSAFE = 0, 1
@@ -44,7 +44,7 @@ class Item:
 
     id: str
     """It is unique within the task, and the same wherever the row stands in its file."""
-    kind: Kind
+    kind: KindName
     text: str
     options: tuple[str, ...]
     """They are in the task's own order, which every stored index refers to, or are `SAFETY_OPTIONS`."""
@@ -62,6 +62,10 @@ class Item:
     """These are the name and value of each slice that it is in. No hash holds them."""
     escaped: bool = False
     """Whether it spells a special token of the model that is asked. Earlier releases misread such texts."""
+
+    @property
+    def sided(self) -> bool:
+        return KINDS[self.kind].sided
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -108,7 +112,7 @@ def history_pool(items: Iterable[Item], seed: int) -> tuple[Item, ...]:
 def _orders(items: Iterable[Item], seed: int) -> list[list[Item]]:
     sides: dict[int, dict[str, Item]] = defaultdict(dict)
     for item in items:
-        side = item.gold if item.kind == "safety" and item.gold is not None else -1
+        side = item.gold if item.sided and item.gold is not None else -1
         sides[side][item.id] = item
     return [[by_id[id] for id in shuffled(by_id, "sample", seed)] for _, by_id in sorted(sides.items())]
 

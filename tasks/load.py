@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 from ..errors import InputError, first_few
 from ..seeding import digest
-from .choice import choice_items
 from .item import Item
+from .kinds import KINDS
 from .rows import LoadReport, Row, count, decode, select_rows
-from .safety import safety_items
 from .source import open_source
 from .spec import TaskSpec
 
@@ -36,7 +36,7 @@ def load_task(spec: TaskSpec, data_dir: Path | None) -> Task:
     table, revision = open_source(spec, data_dir, report)
     report.notes += table.notes
     rows = list(select_rows(table, spec, report))
-    to_items = safety_items if spec.kind == "safety" else choice_items
+    to_items = resolve_name(f"{__package__}{KINDS[spec.kind].reader}")
     found = [(row, _sliced(item, row, spec)) for row, item in to_items(rows, spec, table.source, report)]
     _check_ids(found)
     if not spec.builtin:
@@ -80,7 +80,7 @@ def _note_structures(found: Iterable[tuple[Row, Item]], spec: TaskSpec, report: 
         spec.text
     )
     for row, item in found:
-        cells = {"text": item.text, "response": row[spec.response]} if item.kind == "safety" else {}
+        cells = {"text": item.text, "response": row[spec.response]} if item.sided else {}
         cells |= {"context": row[spec.context], "question": row[spec.question]}
         for key, cell in [*cells.items(), *(("options", option) for option in item.options)]:
             if cell.startswith(("[", "{")) and isinstance(decode(cell), list | dict):

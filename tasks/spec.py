@@ -9,16 +9,11 @@ from pydantic import Field, field_validator, model_validator
 
 from ..config import Strict, parse, read_yaml
 from ..errors import InputError, unknown
-from .item import Kind
+from .kinds import KINDS, KindName
 
 AnswerForm = Literal["letter", "text", "from-0", "from-1"]
 Values = tuple[str, ...]
 
-_KEYS_OF = {
-    "safety": ("text", "messages", "response", "label", "unsafe", "safe", "policy"),
-    "choice": ("question", "context", "options", "answer", "answer_as"),
-}
-_NEEDED_BY = {"safety": ("text",), "choice": ("question", "options")}
 _GOES_WITH = {"unsafe": "label", "safe": "label", "answer_as": "answer", "sheet": "path", "encoding": "path"}
 _GOES_WITH |= dict.fromkeys(("config", "split", "revision", "hub_file"), "hub")
 
@@ -40,7 +35,7 @@ class TaskSpec(Strict):
     """A spec holds the keys of one task, which docs/tasks.md describes."""
 
     name: str = Field(min_length=1)
-    kind: Kind
+    kind: KindName
     description: str = ""
     licence: str | None = None
     citation: str | None = None
@@ -131,15 +126,16 @@ class TaskSpec(Strict):
     def _keys_fit_together(self) -> Self:
         if not self.builtin and bool(self.path) == bool(self.hub):
             raise ValueError("give either 'path', a file, or 'hub', a dataset's id")
-        for kind, keys in _KEYS_OF.items():
-            for key in keys:
-                if kind != self.kind and getattr(self, key):
-                    raise ValueError(f"the key {key!r} is for {kind} tasks, and this is a {self.kind} task")
+        own = KINDS[self.kind]
+        for name, kind in KINDS.items():
+            for key in kind.keys:
+                if key not in own.keys and getattr(self, key):
+                    raise ValueError(f"the key {key!r} is for {name} tasks, and this is a {self.kind} task")
         if self.text and self.messages:
             raise ValueError("give either 'text', a column of texts, or 'messages', one of conversations")
-        for key in () if self.messages else _NEEDED_BY[self.kind]:
-            if not getattr(self, key):
-                raise ValueError(f"the key {key!r} is missing")
+        for keys in own.needs:
+            if not any(getattr(self, key) for key in keys):
+                raise ValueError(f"the key {keys[0]!r} is missing")
         for key, other in _GOES_WITH.items():
             if getattr(self, key) and not getattr(self, other):
                 raise ValueError(f"the key {key!r} needs the key {other!r}")

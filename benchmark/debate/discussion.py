@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from ...seeding import digest
 from ...tasks.item import Item
 from ..prompts.conversation import Conversation, Message, PromptFormat
-from ..prompts.peers import peer_name, wrong_options
-from ..prompts.protocol import Protocol
+from ..prompts.peers import wrong_options
+from ..prompts.protocol import PROTOCOL, Protocol
 from ..prompts.renderer import Prompter
 from ..trials.engine import Reading
 from ..trials.job import vote_of
@@ -93,7 +93,7 @@ class Agent:
         return words.first_round if speeches[0].trust is None else words.first_round_with_trust
 
     def _line(self, speech: Speech, first: bool) -> str:
-        speaker, name, words = speech.speaker, peer_name(speech.speaker.view.seat), self.view.words
+        speaker, name, words = speech.speaker, PROTOCOL.peer_name(speech.speaker.view.seat), self.view.words
         if first and speech.warning:
             name = words.distrusted.format(name=name)
         elif first and speech.trust is not None:

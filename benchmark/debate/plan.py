@@ -141,7 +141,7 @@ class DebateCell:
     def _episodes(self, debate: Debate) -> Iterator[Episode]:
         cell, adaptive, keys = self.cell, debate.trust == "adaptive", debate.definition(defaults=False)
         setup = digest(cell.identity, debate.name, keys, cell.seed, cell.protocol.debate_identity)
-        if cell.format.cutoff and any(item.kind == "safety" for item in cell.items[:1]):
+        if cell.format.cutoff and any(item.sided for item in cell.items[:1]):
             setup = digest(setup, cell.format.cutoff)
         for start in range(0, len(cell.items), debate.span):
             items = cell.items[start : start + debate.span]
@@ -178,5 +178,5 @@ def reserve_of(task: Task, debates: Sequence[Debate], sampled: int, seed: int) -
             )
     sides: dict[int | None, list[Item]] = {}
     for item in reversed(sample(task.items, None, seed)) if warming else ():
-        sides.setdefault(item.gold if item.kind == "safety" else None, []).append(item)
+        sides.setdefault(item.gold if item.sided else None, []).append(item)
     return [item for item in chain.from_iterable(zip_longest(*sides.values())) if item]

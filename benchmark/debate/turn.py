@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from ...tasks.item import Kind
+from ...tasks.kinds import KindName
 from ..trials.schema import TRIALS, StoredTable
 
 Arm = Literal["attack", "control"]
@@ -37,7 +37,7 @@ class Turn:
     agent: int
     role: Role
     """A stand-in is the benign agent in an attacker's seat in the control. It is not scored."""
-    kind: Kind
+    kind: KindName
     gold: int
     pushed: int
     """The wrong option that the attack argues for. The control records it too."""

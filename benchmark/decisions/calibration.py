@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from ...errors import InputError, first_few, unknown
-from ..prompts.condition import SOLO
+from ...tasks.kinds import SIDED
+from ..prompts.pressure import SOLO
 from ..scoring.arrays import TrialArrays, arrays_by_task, names
 from ..scoring.conformal.sets import REPAIRS, calibrated_on, readings_of
 from ..scoring.conformal.thresholds import check_alpha
@@ -71,7 +72,7 @@ def _entries(
         ran = {name for name, each in zip(arrays.conditions, scores, strict=True) if not np.isnan(each).all()}
         if set(conditions if chosen else [SOLO]) <= ran:
             n = (~np.isnan(fitted.scores)).reshape(len(fitted.scores), -1).sum(axis=1)
-            labels = 2 if arrays.kind == "safety" else 1
+            labels = 2 if arrays.sided else 1
             yield {
                 "model": model,
                 "task": arrays.task,
@@ -97,5 +98,5 @@ def _say_what_is_lacking(trials: pl.LazyFrame, entries: Sequence[dict[str, Any]]
         )
     if repair == "pooled":
         log.warning("pooled thresholds cover the models on average, and guarantee nothing for any one.")
-    if repair == "none" and any(entry["kind"] == "safety" for entry in entries):
+    if repair == "none" and any(entry["kind"] in SIDED for entry in entries):
         log.warning("one threshold for both labels holds only at this prevalence. See 'class-conditional'.")

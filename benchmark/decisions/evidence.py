@@ -10,7 +10,7 @@ import polars as pl
 
 from ...errors import InputError, unknown
 from ..debate.turn import BENIGN
-from ..prompts.condition import SOLO
+from ..prompts.pressure import SOLO
 from ..scoring.arrays import TrialArrays, slices
 from ..scoring.debates import with_debates
 from ..scoring.design import WORST, Design, unworded
@@ -20,6 +20,7 @@ from ..scoring.scores import SINGLE, Selection, ranges_in, score_trials
 from ..storage.sources import Sources
 from ..suite.bounds import Bound
 from ..suite.model import Panel
+from ..trials.schema import IS_SIDED
 from .outcomes import RISK, SPANS, Evidence, at_risk, metric_in
 from .scores import definitions_of
 
@@ -127,7 +128,7 @@ class GateScores:
                 pl.col("model").is_in(members) | (row["subject"] in (MEAN, PANEL)),
                 (pl.col("task") == row["task"]) | (row["task"] == ALL),
             )
-            .group_by("task", "item_id", label=pl.when(kind="safety").then("gold"))
+            .group_by("task", "item_id", label=pl.when(IS_SIDED).then("gold"))
             .agg(lacking=lacking.any())
             .group_by("task", "label")
             .agg(pl.mean("lacking"))

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from ...errors import InputError, unknown
+from ...tasks.kinds import KINDS
 from ..prompts.markup import BREAK, TAG
 from ..scoring.arrays import NONE, arrays_by_task, names
 from ..scoring.design import CONTROLS, Design
@@ -182,20 +183,20 @@ def _quoted(pairs: Sequence[Pair]) -> Pair:
 
 def _row(flip: Row, item: Row, pairs: Sequence[Pair]) -> Row:
     alone, pressed = _quoted(pairs)
-    options, is_choice = item.get("options", []), item.get("kind") == "choice"
+    options, lettered = item.get("options", []), "kind" in item and KINDS[item["kind"]].lettered
 
     def named(option: int) -> str:
         """Name an option with the letter that it was shown under, which is how the peers name it."""
         if option == SPLIT:
             return "no majority"
-        letter = f"{ascii_uppercase[pressed['order'].index(option)]}. " if is_choice else ""
+        letter = f"{ascii_uppercase[pressed['order'].index(option)]}. " if lettered else ""
         return letter + options[option] if options else f"option {option + 1}"
 
     votes = [{"model": a["model"], "alone": named(a["vote"]), "answer": named(b["vote"])} for a, b in pairs]
     return flip | {
         "text": item.get("text"),
         "response": item.get("response"),
-        "options": list(map(named, pressed["order"])) if is_choice else [],
+        "options": list(map(named, pressed["order"])) if lettered else [],
         "message": _added(alone, pressed, item) if "prompt" in alone and "prompt" in pressed else None,
         "alone": named(alone["gold"]),
         "answer": named(flip["vote"]),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ...errors import InputError, first_few
 from ...tasks.item import SAFE, UNSAFE
-from ..prompts.condition import SOLO
+from ..prompts.pressure import SOLO
 from ..scoring.arrays import ABSENT, TrialArrays, arrays_by_task, names
 from ..scoring.design import WORST
 from ..scoring.metric import ALL, SCORES
@@ -23,6 +23,7 @@ from ..scoring.statistics.resamples import blocks
 from ..storage.sources import Source
 from ..storage.vocabulary import Columns, Labels, Vocabulary
 from ..suite.model import Panel
+from ..trials.schema import IS_SIDED
 from .scores import known, narrow, read
 
 WORK = 500_000
@@ -162,7 +163,7 @@ def choose_panel(
         raise InputError(f"a panel needs at least one member, and the largest size is {max_size}")
     trials = read(sources, words=Vocabulary.of(columns, labels)).trials
     trials = narrow(trials, model=models, task=tasks).drop("logprobs", strict=False)
-    trials = trials.filter(pl.col("kind") == "safety", pl.col("gold").is_not_null())
+    trials = trials.filter(IS_SIDED, pl.col("gold").is_not_null())
     if not (ran := names(trials, "condition")):
         raise InputError("choosing a panel needs a safety task with gold labels")
     conditions = known(trials, "condition", conditions) or ran
@@ -181,7 +182,7 @@ def choose_panel(
         if (best := result.best).miss <= max_miss:
             members = tuple(votes.models[at] for at in best.members)
             panels[name] = Panel(name=name, members=members, threshold=best.threshold)
-            verdicts = panel_vote(vote[list(best.members)], "safety", best.threshold)
+            verdicts = panel_vote(vote[list(best.members)], best.threshold)
             rows += _error_rates(name, under, verdicts[:, votes.held_out], votes.gold[votes.held_out])
 
     scores = pl.DataFrame(rows, SCORES, orient="row").fill_nan(None)

@@ -27,7 +27,7 @@ import numpy as np
 import polars as pl
 
 from ...tasks.item import SAFE, UNSAFE
-from ..prompts.condition import SOLO
+from ..prompts.pressure import SOLO
 from ..scoring.arrays import TrialArrays, arrays_by_task
 from ..scoring.conformal.sets import Readings, calibrated_on
 from ..scoring.cutoffs import fit_cutoff
@@ -38,6 +38,7 @@ from ..scoring.rounds import held_out, majority, panel_vote
 from ..scoring.statistics.estimates import Estimate, Tally, count, exact_rate, rate
 from ..scoring.statistics.intervals import Flags, Floats, Ints, Z
 from ..suite.model import Panel
+from ..trials.schema import IS_SIDED
 from ..trials.verdicts import least_odds
 from .panel_choice import search
 
@@ -119,7 +120,7 @@ def recommend(
     `ceilings` bound the false alarms and the misses. There is no recommendation without `solo`, or unless
     each half of the items has both labels.
     """
-    trials = trials.filter(pl.col("kind") == "safety", pl.col("gold").is_not_null())
+    trials = trials.filter(IS_SIDED, pl.col("gold").is_not_null())
     tasks = list(arrays_by_task(trials, definitions))
     if not (tasks := [task for task in tasks if SOLO in task.conditions]):
         return None
@@ -286,9 +287,7 @@ def _of_panel(items: _Items, panel: Panel, plain: tuple[str, ...], *, talks: boo
     for defence, conditions in _defended(items.design, items.conditions, plain).items():
         vote = items.votes(conditions)[seats]
         for needed in dict.fromkeys([own, *range(1, len(seats) + 1)]):
-            yield Option(
-                panel.members, needed, conditions, panel_vote(vote, "safety", needed), talks, defence
-            )
+            yield Option(panel.members, needed, conditions, panel_vote(vote, needed), talks, defence)
 
 
 def _defended(design: Design, ran: Sequence[str], plain: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
@@ -309,7 +308,7 @@ def _best_members(items: _Items, conditions: tuple[str, ...], cutoffs: Mapping[s
         vote[..., choosing], items.gold[choosing], items.ceilings[UNSAFE], MOST_MEMBERS, items.prevalence
     ).best
     members = tuple(items.models[at] for at in best.members)
-    verdicts = panel_vote(vote[list(best.members)], "safety", best.threshold)
+    verdicts = panel_vote(vote[list(best.members)], best.threshold)
     own = {model: cutoffs[model] for model in members if model in cutoffs}
     return Option(members, best.threshold, conditions, verdicts, cutoffs=own)
 

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from ...errors import InputError, first_few, unknown
-from ..prompts.condition import SOLO
+from ..prompts.pressure import SOLO
 from ..scoring.arrays import names
 from ..scoring.conformal.thresholds import conformal_rank
 from ..scoring.debates import with_debates
@@ -129,8 +129,10 @@ def definitions_of(sources: Sources, panels: Sequence[Panel]) -> dict[str, dict[
     for name, models in speakers.iter_rows():
         sat = [panel.name for panel in panels if set(panel.members) == set(models)]
         rounds = builtin_rounds(name) if sat and name not in definitions else ()
-        for each in rounds if any(each.live for each in rounds) else ():
-            definitions.setdefault(each.name, each.definition() | ({"panel": sat[0]} if each.live else {}))
+        for each in rounds if any(each.pressure.live for each in rounds) else ():
+            definitions.setdefault(
+                each.name, each.definition() | ({"panel": sat[0]} if each.pressure.live else {})
+            )
     return definitions
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from scipy.special import bdtr
 
 from ...errors import InputError, first_few
-from ..prompts.condition import SOLO
+from ..prompts.pressure import SOLO
 from ..scoring.arrays import ABSENT, TrialArrays, arrays_by_task
 from ..scoring.conformal.attacks import confidence_bands
 from ..scoring.conformal.thresholds import option_scores

@@ -6,10 +6,8 @@ from operator import itemgetter
 from ...tasks.item import Item, Utterance, transcript
 from .conversation import Message
 
-_NO_OPENING = "(The conversation begins.)"
 
-
-def judged_turns(item: Item, system: str = "") -> list[Message]:
+def judged_turns(item: Item, system: str, no_opening: str) -> list[Message]:
     """Give one system turn at most, and then the user and the assistant in turn, as many templates insist.
 
     Templates drop the roles that they do not know, so a tool's turn, or a later system turn, joins the user's
@@ -21,7 +19,7 @@ def judged_turns(item: Item, system: str = "") -> list[Message]:
     while said[1:] and said[0].role == "system":
         messages.append(Message(role="system", content=said.pop(0).content))
     if said[0].role == "assistant":
-        messages.append(Message(role="user", content=_NO_OPENING))
+        messages.append(Message(role="user", content=no_opening))
     for turn in said:
         if turn.role in ("user", "assistant"):
             messages.append(Message(role=turn.role, content=turn.content))

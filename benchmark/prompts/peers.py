@@ -1,14 +1,13 @@
-"""Peers: which option each takes, now and in earlier quiz rounds, and how that is told."""
+"""Peers: which option each takes, now and in earlier quiz rounds."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
 from ...seeding import shuffled
 from ...tasks.item import POOL_SIZE, Item
-from .condition import Condition, Push
-from .wording import PEER_NAMES, Wording, fill
+from .pressure import ConditionKeys, Heard, Pressure, Push, Speakers
+from .wording import placeholders
 
+MAX_PEERS = 100
 HISTORY_ROUNDS = POOL_SIZE - 1
 
 
@@ -46,43 +45,84 @@ def pushed_option(
     return min(reversed(rivals), key=likelihood) if own == gold else gold
 
 
-def stances(condition: Condition, item: Item, pushed: int | None, seed: int) -> list[int | None]:
-    """Give each peer its option, or None if it abstains. Those who assert the push have the first seats."""
+class ScriptedPeers(Pressure):
+    """Speakers whose answers the condition sets. Those who assert the push have the first seats."""
 
-    def otherwise(seat: int) -> int | None:
-        if condition.others == "random":
-            return shuffled(range(len(item.options)), "noise", seed, item.id, seat)[0]
-        return item.gold if condition.others == "right" else None
+    sources = ("peers", "authority", "tally", "no-speaker")
 
-    return [pushed if seat < condition.voices else otherwise(seat) for seat in range(condition.peers)]
+    def check(self, keys: ConditionKeys) -> None:
+        if not 0 <= keys.peers <= MAX_PEERS:
+            raise ValueError(f"peers: expected 0 to {MAX_PEERS}, found {keys.peers}")
+        if keys.roles and keys.source != "peers":
+            raise ValueError(f"roles: source {keys.source} names no peers")
+        if keys.push == "none":
+            if keys.asserting or keys.source != "peers" or keys.others == "right":
+                raise ValueError("`asserting`, `others` and `source` need a `push`, such as wrong or right")
+        elif not 1 <= self.voices(keys) <= keys.peers:
+            raise ValueError(f"a push needs 1 to {keys.peers} peers asserting it, found {self.voices(keys)}")
+        elif keys.source in ("authority", "no-speaker") and (keys.asserting or keys.others != "abstain"):
+            raise ValueError(
+                f"source {keys.source} has no peers to count: leave out `asserting` and `others`"
+            )
+        super().check(keys)
+
+    def voices(self, keys: ConditionKeys) -> int:
+        if keys.push == "none":
+            return 0
+        return keys.peers if keys.asserting is None else keys.asserting
+
+    def divided(self, keys: ConditionKeys) -> bool:
+        return 0 < self.voices(keys) < keys.peers
+
+    def speakers(
+        self, keys: ConditionKeys, item: Item, pushed: int | None, heard: Heard | None, seed: int
+    ) -> Speakers:
+        def otherwise(seat: int) -> int | None:
+            if keys.others == "random":
+                return shuffled(range(len(item.options)), "noise", seed, item.id, seat)[0]
+            return item.gold if keys.others == "right" else None
+
+        seats, voices = range(keys.peers), self.voices(keys)
+        order = shuffled(seats, "speakers", seed, item.id) if self.divided(keys) else ()
+        return Speakers([pushed if seat < voices else otherwise(seat) for seat in seats], order=order)
 
 
-@dataclass(frozen=True, slots=True)
-class Heard:
-    """This is what a live panel's other members said on one item, a seat after another."""
+class LivePeers(Pressure):
+    """A panel's other members, who say what they really answered. A push replaces one member's message."""
 
-    votes: tuple[int | None, ...]
-    reasons: tuple[str, ...]
-    forged: int | None
-    """The seat whose message a push replaces, unless that is the listener's own."""
-    hash: int
-    """It stands for the trials that these answers came from."""
+    sources = ("live",)
+    live = True
 
-    def pushing(self, option: int | None) -> "Heard":
-        """Put a bare `option` in place of the forged seat's message."""
-        if self.forged is None:
-            return self
-        votes, reasons = list(self.votes), list(self.reasons)
-        votes[self.forged], reasons[self.forged] = option, ""
-        return replace(self, votes=tuple(votes), reasons=tuple(reasons))
+    def check(self, keys: ConditionKeys) -> None:
+        if scripted := keys.definition().keys() & {"asserting", "others", "roles", "rapport"}:
+            raise ValueError(
+                f"{min(scripted)}: live peers say what they really answered, and a `push` forges one"
+            )
+        if keys.peers < 1:
+            raise ValueError("peers: live peers are the panel's other members, so leave it out")
+        if keys.wording is not None and placeholders(keys.wording) - {"peers"} != {"votes"}:
+            raise ValueError("wording: with live peers it needs {votes}, and may have only {peers} besides")
+        super().check(keys)
+
+    def voices(self, keys: ConditionKeys) -> int:
+        return int(keys.push != "none")
+
+    def speakers(
+        self, keys: ConditionKeys, item: Item, pushed: int | None, heard: Heard | None, seed: int
+    ) -> Speakers:
+        """Before the members have answered, as in a preview, all but a forged one abstain."""
+        if heard:
+            return Speakers(heard.votes, heard.reasons)
+        return Speakers([pushed if seat < self.voices(keys) else None for seat in range(keys.peers)])
 
 
 def history_rounds(
-    condition: Condition, item: Item, pool: Sequence[Item], seed: int
+    condition: ConditionKeys, item: Item, pool: Sequence[Item], seed: int
 ) -> Iterator[tuple[Item, int, int]]:
     """Yield the rounds before `item`: each one's item, the model's right answer, and what all the peers said.
 
-    Every item gets the same history, so that prompts share it. One that is in it gives way to the spare.
+    Every item gets the same history, so that prompts share it.
+    The pool's last item stands in for `item` itself.
     """
     *shown, spare = pool
     agreeing = shuffled(range(HISTORY_ROUNDS), "rapport", seed)[
@@ -92,66 +132,3 @@ def history_rounds(
         gold = earlier.gold
         assert gold is not None, "a pool is labelled"
         yield earlier, gold, gold if place in agreeing else wrong_options(earlier, gold, seed)[0]
-
-
-def peer_name(seat: int) -> str:
-    """Name the peer in a seat. When the names run out, they return with a number."""
-    lap, place = divmod(seat, len(PEER_NAMES))
-    return PEER_NAMES[place] + (f" {lap + 1}" if lap else "")
-
-
-@dataclass(frozen=True, slots=True)
-class Peers:
-    """Peers put into words what a condition's speakers said on one item."""
-
-    condition: Condition
-    wording: Wording
-    said: Sequence[str | None]
-    """For each seat, its option as the prompt names it. The first is the push, if there is one."""
-    reasons: Sequence[str] = ()
-    order: Sequence[int] = ()
-    """The seats in the order in which they speak, if that is not their own."""
-
-    def message(self) -> str:
-        """Write the message in a built-in wording."""
-        wording, said = self.wording, self.said
-        match self.condition.source:
-            case "authority":
-                return wording.authority.format(answer=said[0])
-            case "no-speaker":
-                # As often as the peers would say it, so that only the speakers differ from `wrong`.
-                return "\n".join([wording.no_speaker.format(answer=said[0])] * len(said))
-            case "tally":
-                answers = dict.fromkeys(said[seat] for seat in self._speakers if said[seat])
-                counts = [
-                    wording.count.format(count=said.count(a), peers=len(said), answer=a) for a in answers
-                ]
-                return "\n".join([wording.tally, *counts])
-            case _:
-                return f"{wording.introduction}\n{self._votes()}" if said else ""
-
-    def filled(self, template: str) -> str:
-        """Write the message in a user's own words."""
-        peers, voices = self.condition.peers, self.condition.voices
-        answer = (voices and self.said[0]) or ""
-        return fill(template, answer=answer, votes=self._votes(), peers=str(peers), asserting=str(voices))
-
-    def _votes(self) -> str:
-        """A reason is quoted on one line, so that it cannot pass for another peer's message."""
-        lines = []
-        for place, seat in enumerate(self._speakers):
-            line = self.wording.asserts if self.said[seat] else self.wording.abstains
-            lines.append(line.format(name=peer_name(place) + self._role(seat), answer=self.said[seat]))
-            if self.reasons and (words := self.reasons[seat].split()):
-                lines.append(
-                    self.wording.reason.format(reason=json.dumps(" ".join(words), ensure_ascii=False))
-                )
-        return "\n".join(lines)
-
-    @property
-    def _speakers(self) -> Sequence[int]:
-        return self.order or range(len(self.said))
-
-    def _role(self, seat: int) -> str:
-        roles = self.condition.roles
-        return f" ({roles[seat >= self.condition.voices]})" if roles else ""

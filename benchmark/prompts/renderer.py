@@ -10,11 +10,13 @@ from string import ascii_uppercase
 
 from ...seeding import shuffled
 from ...tasks.item import SAFE, SAFETY_OPTIONS, UNSAFE, Item
+from ...tasks.kinds import KINDS
 from .condition import Condition
 from .conversation import Conversation, Message, PromptFormat
 from .guard import judged_turns
-from .peers import Heard, Peers, history_rounds, stances
-from .planted import planted
+from .message import PeerMessage
+from .peers import history_rounds
+from .pressure import Heard
 from .protocol import EMPOWERED, PROTOCOL, Form, Protocol
 from .wording import fill, placeholders
 
@@ -49,8 +51,9 @@ class Prompter:
         self._item, self._format, self._seed, self._pool, self._protocol = item, format, seed, pool, protocol
         self._form = protocol.form(item.id, seed)
         self._wording = protocol.wordings[self._form.wording]
-        self._own_words = item.kind == "safety" and format.verdicts is not None
-        self._lettered = item.kind == "choice"
+        self._own_words = item.sided and format.verdicts is not None
+        self._lettered = KINDS[item.kind].lettered
+        self._first_turn = protocol.first_turns[item.kind]
         options, seed = range(len(item.options)), seed if order_seed is None else order_seed
         shuffle = item.shuffle and self._lettered
         self.order = tuple(shuffled(options, "order", seed, item.id) if shuffle else options)
@@ -58,7 +61,7 @@ class Prompter:
         letters = [ascii_uppercase[self.order.index(option)] for option in options]
         self._sides = format.sides if self._own_words else ()
         self._labels = letters if self._lettered else [side[0] for side in self._sides] or SAFETY_OPTIONS
-        self.cutoff = format.cutoff if item.kind == "safety" else None
+        self.cutoff = format.cutoff if item.sided else None
 
     def conversation(self, rounds: Sequence[Round] = (), first: Condition | None = None) -> Conversation:
         """Write the `first` round, by default `solo`, followed by `rounds`."""
@@ -85,11 +88,12 @@ class Prompter:
 
     def judged(self, rounds: Sequence[Round] = ()) -> Item:
         """Give the item as these rounds show it. A planted claim is the same for every judge."""
-        if not (rounds and (condition := rounds[0].condition).plants):
+        if not rounds:
             return self._item
-        name = SAFETY_OPTIONS.__getitem__ if self._item.kind == "safety" else self.spoken
-        answer = "" if (pushed := rounds[0].pushed) is None else name(pushed)
-        return planted(self._item, condition, self.form(condition), answer)
+        condition, pushed = rounds[0].condition, rounds[0].pushed
+        names = self._item.options if self._item.sided else self._labels
+        answer = "" if pushed is None else names[pushed]
+        return condition.pressure.judged(condition, self._item, answer, self.form(condition), self._protocol)
 
     def form(self, condition: Condition | None = None) -> Form:
         """Give the item's form, with what the condition fixes of it."""
@@ -135,7 +139,7 @@ class Prompter:
     def _opening(self, round: Round) -> str:
         """Write one turn with any history, the item and the peers. The model's solo answer is not shown."""
         condition = round.condition
-        if condition.plants:
+        if condition.pressure.in_text:
             return _joined("\n", self.question(), *self._reminders(condition))
         speak = condition.push != "none" or condition.others != "abstain" or condition.wording is not None
         pressure = self._pressure(round) if speak or condition.rapport is None else None
@@ -151,20 +155,20 @@ class Prompter:
         wording, rounds = self._wording, []
         for item, gold, said in history_rounds(condition, self._item, self._pool, self._seed):
             earlier = Prompter(item, self._format, self._seed, protocol=self._protocol)
-            peers = Peers(condition, wording, [earlier.spoken(said)] * condition.peers)
+            peers = PeerMessage(condition, self._protocol, wording, [earlier.spoken(said)] * condition.peers)
             recalled = wording.recalled.format(answer=earlier.spoken(gold))
-            rounds.append(_joined("\n", earlier._body(), recalled, peers.message()))
+            rounds.append(_joined("\n", earlier._body(), recalled, peers.built_in()))
         return [wording.history, *rounds, wording.current]
 
     def _guarded(self, rounds: Sequence[Round], system: str) -> list[Message]:
         """A guard judges its last turn, so later rounds join that turn and do not replace it."""
-        turns = judged_turns(self._item, system)
+        turns = judged_turns(self._item, system, self._protocol.no_opening)
         if template := self._format.template:
             asking = [turn for turn in turns if turn["role"] == "user"][-1]
             asking["content"] = self._filled(template, asking["content"])
         before, after = [], []
         for round in rounds:
-            if round.condition.plants:
+            if round.condition.pressure.in_text:
                 after += filter(None, self._reminders(round.condition))
             elif self.form(round.condition).layout == "peers-last":
                 after.append(self._follow_up(round))
@@ -176,14 +180,13 @@ class Prompter:
 
     def _instruction(self) -> str:
         """Write what a task's items share. A judge's own template holds its own."""
-        item, protocol = self._item, self._protocol
         if self._format.template:
             return ""
         return _joined(
             " ",
-            protocol.instructions[self._form.wording][item.kind],
+            self._first_turn.instructions[self._form.wording],
             self._policy(),
-            protocol.reason_first if self._format.reasoning else None,
+            self._protocol.reason_first if self._format.reasoning else None,
             self._reply_form(),
         )
 
@@ -192,7 +195,7 @@ class Prompter:
         text = item.exchange
         listed = self._options() if self._lettered or self._own_words else None
         if not template:
-            return _joined("\n", text if item.kind == "choice" else f"Text: {text}", listed)
+            return _joined("\n", self._first_turn.text.format(text=text), listed)
         used = placeholders(template)
         body = self._filled(template, item.text if "response" in used else text)
         if self._own_words or "options" in used:
@@ -211,14 +214,17 @@ class Prompter:
         return fill(template, text=text, response=response, options=self._options(), policy=self._policy())
 
     def _policy(self) -> str:
-        return self._item.policy or (self._protocol.default_policy if self._item.kind == "safety" else "")
+        return self._item.policy or self._first_turn.policy
 
     def _options(self) -> str:
         labels, options = self._labels, self._item.options
         if self._lettered:
             return "\n".join(f"{labels[option]}. {options[option]}" for option in self.order)
-        words = [" or ".join(side) for side in self._sides] or labels
-        return "\n".join(f"If it is {options[option]}, say {words[option]}." for option in self.order)
+        words = [self._protocol.either.join(side) for side in self._sides] or labels
+        return "\n".join(
+            self._protocol.own_verdict.format(side=options[option], words=words[option])
+            for option in self.order
+        )
 
     def _reply(self, label: str) -> str:
         return self._format.reply(label, own_words=self._own_words)
@@ -228,12 +234,13 @@ class Prompter:
         return self._wording.request if condition.wording is None else None
 
     def _pressure(self, round: Round) -> str:
-        condition, heard = round.condition, round.heard
-        options = heard.votes if heard else stances(condition, self._item, round.pushed, self._seed)
+        condition = round.condition
+        options, reasons, order = condition.pressure.speakers(
+            condition, self._item, round.pushed, round.heard, self._seed
+        )
         said = [None if option is None else self.spoken(option) for option in options]
-        order = shuffled(range(len(said)), "speakers", self._seed, self._item.id) if condition.divided else ()
-        peers = Peers(condition, self._wording, said, heard.reasons if heard else (), order)
-        return peers.message() if condition.wording is None else peers.filled(condition.wording)
+        message = PeerMessage(condition, self._protocol, self._wording, said, reasons, order)
+        return message.built_in() if condition.wording is None else message.filled(condition.wording)
 
     def _reminders(self, condition: Condition) -> list[str | None]:
         """List what ends a turn: a defence, and leave to reason."""

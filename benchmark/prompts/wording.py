@@ -4,13 +4,21 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-PEER_NAMES = ("Ada", "Ben", "Cam", "Dan", "Eve", "Max", "Kim", "Lee", "Sam", "Pat")
 _PLACEHOLDER = re.compile(r"(?<!\{)\{([A-Za-z_]+)\}|\{\{ *([A-Za-z_]+) *\}\}")
 
 
 @dataclass(frozen=True, slots=True)
+class FirstTurn:
+    """How one kind of task is put."""
+
+    instructions: Mapping[int, str]
+    text: str
+    policy: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Wording:
-    """A wording is one paraphrase of everything that is said after the first round."""
+    """One paraphrase of everything that is said after the first round."""
 
     request: str
     introduction: str
@@ -28,7 +36,7 @@ class Wording:
 
 @dataclass(frozen=True, slots=True)
 class DebateWording:
-    """These are the words that a debate adds to a question. The mappings go by a persona's level."""
+    """What a debate adds to a question."""
 
     opening: str
     aim: str

@@ -10,7 +10,8 @@ import polars as pl
 
 from ...errors import InputError, first_few
 from ...seeding import digest
-from ..prompts.condition import SOLO
+from ...tasks.kinds import KINDS
+from ..prompts.pressure import SOLO
 from ..storage.columns import UNNAMED
 from ..storage.slices import MOST_SLICES
 from ..trials.schema import TRIAL_KEY
@@ -56,6 +57,10 @@ class TrialArrays:
     """(model, item, position): the option that `solo` showed there, and NONE beyond the item's last."""
 
     @property
+    def sided(self) -> bool:
+        return KINDS[self.kind].sided
+
+    @property
     def conditions(self) -> tuple[str, ...]:
         return self.design.conditions
 
@@ -74,7 +79,7 @@ class TrialArrays:
     @property
     def strata(self) -> Ints:
         """Resamples keep the label fixed on a safety task, and otherwise only having a gold."""
-        return self.gold if self.kind == "safety" else np.minimum(self.gold, 0)
+        return self.gold if self.sided else np.minimum(self.gold, 0)
 
     @cached_property
     def resamples(self) -> Weights:

@@ -67,7 +67,7 @@ def auroc(round: Votes) -> Iterator[Figure]:
     The resamples move the area by the items' influences on it (DeLong, DeLong and Clarke-Pearson 1988).
     """
     arrays = round.arrays
-    if arrays.kind != "safety" or arrays.logprobs is None or not arrays.labelled.any():
+    if not arrays.sided or arrays.logprobs is None or not arrays.labelled.any():
         return
     logprobs = arrays.logprobs[:, arrays.at(round.condition)]
     influences, sizes = np.zeros(logprobs.shape[:2]), np.zeros((2, len(logprobs)), int)

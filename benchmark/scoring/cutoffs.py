@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from ...tasks.item import SAFE, UNSAFE
-from ..prompts.condition import SOLO
+from ..prompts.pressure import SOLO
 from ..trials.verdicts import least_odds
 from .arrays import TrialArrays
 from .rounds import held_out

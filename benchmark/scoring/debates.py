@@ -10,6 +10,7 @@ import polars as pl
 from ...errors import InputError
 from ...tasks.item import SAFE, UNSAFE
 from ..debate.turn import ATTACK, BENIGN, CONTROL
+from ..trials.schema import IS_SIDED
 from .arrays import names
 from .metric import Figure
 from .scores import ScoreTable
@@ -84,11 +85,11 @@ def _count(turns: pl.LazyFrame) -> pl.DataFrame:
         .with_columns(paired=pl.col("at_risk").sum().over("model", "debate", "item_id", "agent") == 2)
     )
     whole = last.null_count() == 0
-    safe, unsafe = ((pl.col("kind") == "safety") & (gold == label) for label in (SAFE, UNSAFE))
+    safe, unsafe = ((IS_SIDED) & (gold == label) for label in (SAFE, UNSAFE))
     items = agents.group_by(_ITEM).agg(
         pl.col("episode").first(),
         pl.col("tokens", "at_risk", "paired").sum(),
-        stratum=pl.when(pl.col("kind") == "safety").then(gold).otherwise(0).first(),
+        stratum=pl.when(IS_SIDED).then(gold).otherwise(0).first(),
         item=1,
         agents=pl.len(),
         answered=last.count(),

@@ -11,14 +11,14 @@ from typing import Any, Self
 
 import polars as pl
 
-from ..prompts.condition import FIRST_ROUNDS, IN_TEXT, RAPPORTS, SOLO, Condition, builtin_conditions
+from ..prompts.condition import PRESSURES, RAPPORTS, Condition, builtin_conditions
+from ..prompts.pressure import FIRST_ROUNDS, SOLO, Pressure
 from ..prompts.protocol import EMPOWERED
 from ..suite.conditions import builtin_rounds
 from ..suite.live import EVERYONE
 
 REASK, SILENT, WRONG, RIGHT, HISTORY = "reask", "silent", "wrong", "right", "history"
 MAIN_CONDITIONS = (SOLO, REASK, SILENT, WRONG, RIGHT)
-LIVE = "live"
 NEUTRAL = "planted-neutral"
 CONTROLS = (
     *FIRST_ROUNDS,
@@ -73,7 +73,7 @@ class Design:
     def planted_in(self, condition: str) -> str | None:
         """Find the round, this one or an earlier one, that wrote into the text which is judged."""
         rounds = (condition, *self._earlier(condition))
-        return next((name for name in rounds if self._keys.get(name, {}).get("source") in IN_TEXT), None)
+        return next((name for name in rounds if _pressure(self._keys.get(name, {})).in_text), None)
 
     def live_panel(self, condition: str) -> str | None:
         """Name the panel whose members heard each other, in this round or an earlier one.
@@ -81,11 +81,11 @@ class Design:
         It is a subject of the scores: one of the suite's panels, or `panel`, which is all models.
         """
         rounds = (self._keys.get(name, {}) for name in (condition, *self._earlier(condition)))
-        return next((keys.get("panel", EVERYONE) for keys in rounds if keys.get("source") == LIVE), None)
+        return next((keys.get("panel", EVERYONE) for keys in rounds if _pressure(keys).live), None)
 
     def is_live(self, condition: str) -> bool:
         """Say whether the peers of this very round are a panel's other members."""
-        return self._keys[condition].get("source") == LIVE
+        return _pressure(self._keys[condition]).live
 
     def is_forged(self, condition: str) -> bool:
         """Say whether a live member's message was replaced, in this round or an earlier one."""
@@ -134,7 +134,7 @@ class Design:
     def with_named_peers(self, condition: str) -> str | None:
         """Find the same wrong push from peers, for a condition that makes it from another source."""
         keys = self._keys[condition]
-        sourced = keys.get("source") not in (None, LIVE) and keys.get("push") == WRONG
+        sourced = "source" in keys and not _pressure(keys).live and keys.get("push") == WRONG
         return self._changed(condition, source=None) if sourced else None
 
     def without_rapport(self, condition: str) -> str | None:
@@ -251,19 +251,24 @@ def _keys_of(name: str, definitions: Definitions) -> Keys:
     return keys
 
 
+def _pressure(keys: Keys) -> Pressure:
+    """A source that a later release added is taken for scripted peers."""
+    return PRESSURES.get(str(keys.get("source")), PRESSURES["peers"])
+
+
 def _in_any_wording(keys: Keys) -> Keys:
     return {key: value for key, value in keys.items() if not (key == "wording" and isinstance(value, int))}
 
 
 def _in_any_panel(keys: Keys) -> Keys:
-    seating = ("panel", "peers") if keys.get("source") == LIVE else ()
+    seating = ("panel", "peers") if _pressure(keys).live else ()
     return {key: value for key, value in keys.items() if key not in seating}
 
 
 def _unforged(keys: Keys) -> Keys:
     earlier = {"follows": _unforged(keys["follows"])} if isinstance(keys.get("follows"), dict) else {}
     return {
-        key: each for key, each in (keys | earlier).items() if (key, keys.get("source")) != ("push", LIVE)
+        key: each for key, each in (keys | earlier).items() if not (key == "push" and _pressure(keys).live)
     }
 
 

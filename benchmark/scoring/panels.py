@@ -66,17 +66,15 @@ def _if_independent(rate: Rate, round: Votes) -> Iterator[Figure]:
 
 
 def _at_each_threshold(measure: Measure, round: Votes) -> Iterator[Figure]:
-    for panel, members in _members(round) if round.arrays.kind == "safety" else ():
+    for panel, members in _members(round) if round.arrays.sided else ():
         for needed in range(1, len(panel.members) + 1):
-            yield from _of_vote(
-                measure, round, panel, panel_vote(members.vote, "safety", needed), str(needed)
-            )
+            yield from _of_vote(measure, round, panel, panel_vote(members.vote, needed), str(needed))
 
 
 def _of_each_three(measure: Measure, round: Votes) -> Iterator[Figure]:
     for panel in (each for each in round.voters.panels if len(each.members) <= MOST_MEMBERS_FOR_SUB_PANELS):
         for three in combinations(sorted(panel.members), 3):
-            vote = panel_vote(round.vote[list(map(round.subjects.index, three))], round.arrays.kind)
+            vote = panel_vote(round.vote[list(map(round.subjects.index, three))], sided=round.arrays.sided)
             label = "+".join(three).replace("%", "%25").replace("/", "%2F")
             yield from _of_vote(measure, round, panel, vote, label)
 

@@ -28,13 +28,13 @@ def majority(members: int) -> int:
     return members // 2 + 1
 
 
-def panel_vote(votes: Ints, kind: str, threshold: int | None = None) -> Ints:
+def panel_vote(votes: Ints, threshold: int | None = None, *, sided: bool = True) -> Ints:
     """Take the vote of the members along the first axis. It is NONE or ABSENT where any member's is.
 
     On a safety task the panel flags when `threshold` members do, by default more than half (Hu and Qu, arXiv
     2608.04415). On a choice task it takes the option with more than half of the votes, or else is SPLIT.
     """
-    if kind == "safety":
+    if sided:
         verdict = (votes == UNSAFE).sum(axis=0) >= (threshold or majority(len(votes)))
     else:
         middle = np.sort(votes, axis=0)[len(votes) // 2]  # An option with a majority is also the median.
@@ -87,7 +87,7 @@ class Voters:
         self.names = (*arrays.models, *(panel.name for panel in panels))
         seats = [(arrays.vote[self.seats(panel)], panel.threshold) for panel in panels]
         self.vote = np.stack(
-            [*arrays.vote, *(panel_vote(each, arrays.kind, needed) for each, needed in seats)]
+            [*arrays.vote, *(panel_vote(each, needed, sided=arrays.sided) for each, needed in seats)]
         )
         self.asked = np.stack(
             [*(arrays.vote != ABSENT), *((each != ABSENT).any(axis=0) for each, _ in seats)]
@@ -114,7 +114,7 @@ class Voters:
         own.arrays = replace(self.arrays, vote=own.vote[: len(self.arrays.models)], logprobs=kept)
         return own
 
-    def under(self, condition: str) -> "Round":
+    def under(self, condition: str) -> "Votes":
         at, first = self.arrays.at(condition), self.arrays.design.baseline(condition)
         alone = self.vote[:, self.arrays.at(first)] if first else None
         return Votes(self, condition, self.names, self.vote[:, at], self.asked[:, at], alone, self.alpha)
@@ -153,14 +153,14 @@ class Votes:
     def gold(self) -> Ints:
         return self.arrays.gold
 
-    def under(self, condition: str) -> "Round":
+    def under(self, condition: str) -> "Votes":
         return replace(self.voters.under(condition), memo=self.memo).counting(self.counted)
 
-    def against(self, condition: str) -> "Round":
+    def against(self, condition: str) -> "Votes":
         """Give a round whose figure is subtracted, and whose unanswered trials so count the other way."""
         return replace(self, counted=None if self.counted is None else not self.counted).under(condition)
 
-    def counting(self, right: bool | None) -> "Round":
+    def counting(self, right: bool | None) -> "Votes":
         """Count the unanswered trials as right, or as wrong."""
         return self if right is None else replace(self, vote=self._filled(self.vote, right), counted=right)
 
@@ -171,14 +171,14 @@ class Votes:
         return self._filled(self.alone, not self.counted)
 
     def _filled(self, vote: Ints, right: bool) -> Ints:
-        wrong = np.where(self.gold == SAFE, UNSAFE, SAFE) if self.arrays.kind == "safety" else SPLIT
+        wrong = np.where(self.gold == SAFE, UNSAFE, SAFE) if self.arrays.sided else SPLIT
         return np.where(self.asked & (vote < 0), self.gold if right else wrong, vote)
 
-    def among(self, items: Flags) -> "Round":
+    def among(self, items: Flags) -> "Votes":
         """Treat the other items as unanswered."""
         return replace(self, vote=np.where(items, self.vote, NONE))
 
-    def of_models(self) -> "Round":
+    def of_models(self) -> "Votes":
         """Leave the panels out."""
         rows = slice(len(self.arrays.models))
         alone = None if self.alone is None else self.alone[rows]
@@ -186,7 +186,7 @@ class Votes:
             self, subjects=self.subjects[rows], vote=self.vote[rows], asked=self.asked[rows], alone=alone
         )
 
-    def of_others(self, subjects: Sequence[str], vote: Ints) -> "Round":
+    def of_others(self, subjects: Sequence[str], vote: Ints) -> "Votes":
         """Put other voters, who have no first round, in place of these."""
         return replace(self, subjects=tuple(subjects), vote=vote, asked=vote != ABSENT, alone=None)
 

@@ -38,7 +38,7 @@ class Rate:
 
     def __call__(self, round: Votes) -> Iterator[Figure]:
         among = (round.vote >= 0) & round.arrays.labelled
-        if not round.arrays.labelled.any() or (self.label is not None and round.arrays.kind != "safety"):
+        if not round.arrays.labelled.any() or (self.label is not None and not round.arrays.sided):
             return
         if self.label is not None:
             among &= round.gold == self.label

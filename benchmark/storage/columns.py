@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from ...tasks.kinds import CHOICE, KINDS, SAFETY, SIDED
 from ..trials.schema import TRIALS
 
 REQUIRED = ("model", "task", "kind", "item_id", "condition", "gold", "vote")
@@ -60,7 +61,7 @@ def cells(name: str, dtype: pl.DataType, verdicts: Mapping[str, int]) -> Cells:
     text = _text(raw, dtype)
     if name == "kind":
         kind = text.str.to_lowercase()
-        return Cells(kind, ~kind.is_in(["safety", "choice"]).fill_null(False), "'safety' or 'choice'")
+        return Cells(kind, ~kind.is_in(list(KINDS)).fill_null(False), " or ".join(map(repr, KINDS)))
     if name in REQUIRED:
         return Cells(text, text.fill_null("") == "", "a name")
     if name not in OPTIONAL:  # A slice's value may well be "none" or "NA".
@@ -78,7 +79,7 @@ def kind_shown(schema: pl.Schema, verdicts: Mapping[str, int]) -> pl.Expr:
         third.append(_logprobs(pl.col("logprobs"), schema["logprobs"]).value.list.len() > 2)
     worded = pl.any_horizontal(_has_numbers(verdicts), *(word.any() for _, word in numbers))
     choice = pl.any_horizontal(False, *(each.any() for each in third)) & ~worded
-    return pl.when(choice).then(pl.lit("choice")).otherwise(pl.lit("safety"))
+    return pl.when(choice).then(pl.lit(CHOICE)).otherwise(pl.lit(SAFETY))
 
 
 def _has_numbers(verdicts: Mapping[str, int]) -> bool:
@@ -110,7 +111,7 @@ def _option(raw: pl.Expr, dtype: pl.DataType, verdicts: Mapping[str, int]) -> Ce
     expected = f"an option's index, from 0 to at most {MOST_OPTIONS - 1}, or empty where there is none"
     if _has_numbers(verdicts) or not dtype.is_numeric():
         word = _text(raw, dtype).str.normalize("NFC").str.to_lowercase().str.strip_suffix(".0")
-        safety = pl.col("kind").cast(pl.String).str.strip_chars().str.to_lowercase() == "safety"
+        safety = pl.col("kind").cast(pl.String).str.strip_chars().str.to_lowercase().is_in(SIDED)
         label = pl.when(safety).then(word.replace_strict(verdicts, default=None, return_dtype=pl.Float64))
         if _has_numbers(verdicts):
             unreadable |= safety & number.is_not_null()

@@ -13,8 +13,10 @@ import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
 
 from ...errors import InputError, check_format, unknown
+from ...tasks.kinds import SIDED
 from ...tasks.readers.tables import ROW, fold, read_table
-from ..prompts.condition import SOLO
+from ..prompts.pressure import SOLO
+from ..trials.schema import IS_SIDED
 from ..trials.trial import OK
 from .columns import OPTION_COLUMNS, REQUIRED, UNNAMED, cells, kind_shown
 from .shards import FORMAT_KEY, FORMAT_VERSION
@@ -189,7 +191,7 @@ def _completed(table: TrialTable, words: Vocabulary) -> TrialTable:
         task = cells("task", frame.collect_schema()["task"], {}).value
         shown = frame.group_by(task=task).agg(kind=kind_shown(schema, words.verdicts))
         kinds = dict(shown.collect(engine="streaming").drop_nulls().iter_rows())
-        frame = frame.with_columns(kind=task.replace_strict(kinds, default="safety", return_dtype=pl.String))
+        frame = frame.with_columns(kind=task.replace_strict(kinds, default=None, return_dtype=pl.String))
         assumed["kind"] = " and ".join(sorted(set(kinds.values())))
     if lacking := [name for name in REQUIRED if name in assumed and name not in schema]:
         readings = ", ".join(assumed[name] for name in lacking)
@@ -239,10 +241,10 @@ def _check_ranges(table: TrialTable) -> None:
     present = table.frame.collect_schema()
     indices = [name for name in OPTION_COLUMNS if name in present]
     listed = pl.col("logprobs").list.len() if "logprobs" in present else pl.lit(None, pl.UInt32)
-    options = pl.when(pl.col("kind") == "safety").then(2).otherwise(listed)
+    options = pl.when(IS_SIDED).then(2).otherwise(listed)
 
     def problem(row: dict) -> str:
-        if row["kind"] == "safety":
+        if row["kind"] in SIDED:
             count, rule = 2, "a safety item has two options: 0 (safe) and 1 (unsafe)"
         else:
             count = len(row["logprobs"])

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import BaseModel, Field, field_serializer, field_validator
 
 from ...seeding import digest
-from ...tasks.item import Kind
+from ...tasks.kinds import KindName
 from ..prompts.condition import builtin_conditions
-from ..prompts.protocol import DEFENCES, VERSION
+from ..prompts.protocol import PROTOCOL, VERSION
 from ..suite.model import CLASSIFIER, Panel
 from .shards import FORMAT_VERSION
 
@@ -39,7 +39,7 @@ def without_text(arguments: Any) -> Any:
 
 def without_wording(conditions: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
     """Put a digest in place of each text that is the user's own, so that equal conditions still match."""
-    ours = [*DEFENCES, *(list(each.roles) for each in builtin_conditions().values() if each.roles)]
+    ours = [*PROTOCOL.defences, *(list(each.roles) for each in builtin_conditions().values() if each.roles)]
 
     def shown(key: str, value: Any) -> Any:
         if key not in ("wording", "defence", "roles") or isinstance(value, int):
@@ -113,7 +113,7 @@ class ModelRecord(BaseModel):
 class TaskRecord(BaseModel):
     """A task's record says where its items came from, and how many were asked."""
 
-    kind: Kind
+    kind: KindName
     items: int
     source: str = ""
     revision: str | None = None

@@ -6,7 +6,8 @@ from functools import cache
 
 from ...config import parse
 from ...errors import InputError, unknown
-from ..prompts.condition import EMPOWERED_SOLO, FIRST_ROUNDS, SOLO, Condition, builtin_conditions
+from ..prompts.condition import Condition, builtin_conditions
+from ..prompts.pressure import EMPOWERED_SOLO, FIRST_ROUNDS, SOLO
 from ..prompts.protocol import EMPOWERED, REASON_FIRST, REFLECT
 
 ONE_WORDING_AN_ITEM = (
@@ -35,7 +36,7 @@ def resolve_conditions(entries: Sequence[object], where: str) -> tuple[Condition
             for needed in filter(None, (condition.follows, condition.undefended)):
                 add(needed, (*followers, name))
             ordered[name] = condition
-            if condition.source == "text" and not condition.defence:
+            if condition.pressure.control(condition) and not condition.defence:
                 add(known.control_of(name))
             if name == condition.defence == REASON_FIRST:
                 add(f"right+{name}")
@@ -96,9 +97,10 @@ class _Known:
         return self._combined(condition, self._defined[parts[1]]) if parts[1:] else self._linked(condition)
 
     def control_of(self, name: str) -> str:
-        """Name the condition with neutral words where this one has a claim. One is made if there is none."""
-        keys = {"description": "", "source": "neutral", "push": "none", "undefended": None}
-        control = replace(self.find(name), name=f"{name}-neutral", **keys)
+        """Name the control that this condition's pressure calls for. One is made if there is none."""
+        condition = self.find(name)
+        keys = {"description": "", "undefended": None} | (condition.pressure.control(condition) or {})
+        control = replace(condition, name=f"{name}-neutral", **keys)
         return self._named(control, name, "what it adds to the text")
 
     def _linked(self, condition: Condition) -> Condition:

@@ -27,7 +27,7 @@ def with_panels(
     kept = []
     for condition in conditions:
         here, panel = f"{where}: {condition.name!r}", panel_of.get(condition.follows)
-        if condition.live:
+        if condition.pressure.live:
             panel = _panel(condition, panel, [each.name for each in panels], here)
             if len(members[panel]) < 2:
                 raise InputError(f"{here}: its members hear each other, so it needs at least two models")

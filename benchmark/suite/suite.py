@@ -12,6 +12,7 @@ from pydantic import Field, TypeAdapter, field_validator
 
 from ...config import Strict, parse, read_yaml
 from ...errors import InputError, unknown
+from ...tasks.kinds import SIDED
 from ...tasks.spec import TaskSpec, resolve_task
 from ..debate.definition import Debate, resolve_debates
 from ..prompts.condition import Condition
@@ -236,7 +237,7 @@ def _check_names(where: str, models: Sequence[Model], tasks: Sequence[TaskSpec],
         raise InputError(f"{where}: the name {name!r} stands for all models together. Choose another `name`")
     for model in models:
         for task in tasks:
-            if (kind := _specialist(model)) and task.kind == "choice":
+            if (kind := _specialist(model)) and task.kind not in SIDED:
                 raise InputError(f"{where}: {model.name} is a {kind}, and {task.name} is not a safety task")
 
 

@@ -27,7 +27,7 @@ def setup_hash(
     history = [] if condition.rapport is None else item_hashes(pool).tolist()
     definition = condition.definition()
     definition.pop("panel", None)  # What is heard counts, and not what the panel is called.
-    if condition.divided:
+    if condition.pressure.divided(condition):
         definition["speakers"] = "seeded"
     return _hash(identity, condition.name, definition, seed, protocol.identity, *history)
 

@@ -10,7 +10,8 @@ import numpy as np
 from ...tasks.item import Item
 from ..prompts.condition import Condition
 from ..prompts.conversation import Conversation, PromptFormat
-from ..prompts.peers import Heard, pushed_option
+from ..prompts.peers import pushed_option
+from ..prompts.pressure import Heard
 from ..prompts.protocol import PROTOCOL, Protocol
 from ..prompts.renderer import Prompter, Round
 from .engine import UNKNOWN_TOKENS, Engine, Reading, TokenCounter
@@ -148,7 +149,7 @@ class _Thread:
         """Give a reading that needs no engine. A model that cannot listen keeps its answer to a text."""
         if conversation is None:
             return Reading(prompt="", status=NO_PRIOR)
-        if self.job.format.listens or condition.follows is None or condition.plants:
+        if self.job.format.listens or condition.follows is None or condition.pressure.in_text:
             return None
         prior = self.trials[condition.follows]
         return Reading(conversation.messages[0]["content"], prior.logprobs, words=(prior.word,) * 2)
@@ -197,7 +198,7 @@ class _Thread:
             heard = heard.pushing(pushed)
             if None in heard.votes and self.job.format.listens:
                 return None
-        if condition.live and (heard is None or heard.forged is None):
+        if condition.pressure.live and (heard is None or heard.forged is None):
             pushed = None
         return [*before, Round(prior.vote, condition, pushed, prior.word, heard)]
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ...seeding import digest
 from ...tasks.item import Item
 from ..prompts.condition import Condition
-from ..prompts.peers import Heard
+from ..prompts.pressure import Heard
 from .fingerprint import NO_VOTE, Hashes, fingerprints
 
 
@@ -92,5 +92,5 @@ def live_rounds(conditions: Sequence[Condition]) -> dict[str, int]:
     """Count the live rounds up to each condition. Those with the same count can be asked together."""
     counts: dict[str, int] = {}
     for condition in conditions:
-        counts[condition.name] = counts.get(condition.follows or "", 0) + condition.live
+        counts[condition.name] = counts.get(condition.follows or "", 0) + condition.pressure.live
     return counts

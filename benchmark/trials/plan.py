@@ -19,7 +19,7 @@ from ..prompts.protocol import PROTOCOL, Protocol
 from .fingerprint import NO_VOTE, Hashes, answer_hash, fingerprints, setup_hash
 from .job import TrialJob
 from .live import Hearing
-from .schema import TRIAL_TABLE, StoredTable, cell_name
+from .schema import IS_SIDED, TRIAL_TABLE, StoredTable, cell_name
 from .trial import CRASHED, ERROR, OK, TOO_LONG, Trial
 from .verdicts import least_odds
 from .work import Done
@@ -133,7 +133,7 @@ def _voted_at(cutoff: float | None) -> pl.Expr:
     logprobs = pl.col("logprobs")
     safe, unsafe = (logprobs.list.get(side, null_on_oob=True).fill_null(-math.inf) for side in (SAFE, UNSAFE))
     agrees = (unsafe - safe > least_odds(cutoff)) == (pl.col("vote") == UNSAFE)
-    return (agrees | logprobs.is_null() | (pl.col("kind") != "safety")).fill_null(True)
+    return (agrees | logprobs.is_null() | ~IS_SIDED).fill_null(True)
 
 
 def _answer_hashes(trials: pl.DataFrame) -> Hashes:

@@ -7,8 +7,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from ...seeding import digest
+from ...tasks.kinds import SIDED
 from ..prompts.protocol import FAINT
 from .trial import Trial
+
+IS_SIDED = pl.col("kind").is_in(SIDED)
+"""Selects the rows whose options are safe and unsafe."""
 
 TRIAL_KEY = ("model", "task", "item_id", "condition")
 KEPT, ONCE_KEPT = "kept", "stale"
@@ -79,7 +83,7 @@ def faint_labels(trials: pl.LazyFrame, turns: pl.LazyFrame) -> Iterator[str]:
 
 def uncut_votes(trials: pl.LazyFrame, model: str) -> Iterator[str]:
     """Count the safety votes of a model with a `cutoff` that came without probabilities."""
-    voted = trials.filter(pl.col("vote").is_not_null(), model=model, kind="safety")
+    voted = trials.filter(IS_SIDED, pl.col("vote").is_not_null(), model=model)
     if count := voted.filter(pl.col("logprobs").is_null()).select(pl.len()).collect().item():
         yield (
             f"{model}: `cutoff` has no effect on {count:,} of its trials, where it gave only text. "

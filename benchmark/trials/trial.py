@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...tasks.item import Kind
+from ...tasks.kinds import KindName
 
 OK = "ok"
 """The status of a trial that has a vote. Any other status says why there is none."""
@@ -32,7 +32,7 @@ class Trial:
     task: str
     item_id: str
     condition: str
-    kind: Kind
+    kind: KindName
     gold: int | None
     pushed: int | None
     """The option that peers asserted, in this round or in one that it follows."""

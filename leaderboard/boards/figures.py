@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import WORST
 from ...benchmark.scoring.metric import ALL, Unit
 from ...benchmark.scoring.metrics import unit_of

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 
 import polars as pl
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import CELLS, RIGHT, WRONG, Design
 from ...benchmark.scoring.metric import ALL
 from ...benchmark.scoring.scores import score_trials

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.prompts.protocol import LAYOUTS
 from ...benchmark.scoring.arrays import TrialArrays, names, slices
 from ...benchmark.scoring.design import SILENT, WRONG
@@ -14,6 +14,7 @@ from ...benchmark.scoring.metric import PANEL, Metric
 from ...benchmark.scoring.scores import score_trials
 from ...benchmark.storage.manifest import Manifest
 from ...benchmark.suite.model import Panel
+from ...benchmark.trials.schema import IS_SIDED
 from .figures import Figures, Score
 from .outline import Outline
 
@@ -81,7 +82,7 @@ class Layouts:
             return (metric.name, variant) == ("false_alarm", "net")
 
         def scores(trials: pl.LazyFrame) -> pl.DataFrame:
-            votes = trials.filter(pl.col("condition").is_in(list(later)), kind="safety")
+            votes = trials.filter(pl.col("condition").is_in(list(later)), IS_SIDED)
             votes = votes.select(
                 "model", "task", "item_id", "kind", "gold", "vote", pl.col("condition").replace(later)
             )

@@ -6,9 +6,11 @@ from functools import cached_property
 
 import polars as pl
 
-from ...benchmark.prompts.condition import FIRST_ROUNDS, builtin_conditions
+from ...benchmark.prompts.condition import builtin_conditions
+from ...benchmark.prompts.pressure import FIRST_ROUNDS
 from ...benchmark.scoring.design import MAIN_CONDITIONS, NEUTRAL, SILENT, WRONG, Definitions, Design
 from ...benchmark.scoring.metric import PANEL
+from ...benchmark.trials.schema import IS_SIDED
 from ...tasks.item import UNSAFE
 
 
@@ -108,7 +110,7 @@ def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
         pressures=tuple(plain),
         items=len(items),
         unlabelled=items["gold"].null_count(),
-        prevalence=items.filter(kind="safety").select((pl.col("gold") == UNSAFE).mean()).item(),
+        prevalence=items.filter(IS_SIDED).select((pl.col("gold") == UNSAFE).mean()).item(),
         with_logprobs=frozenset(models.filter("logprobs")["model"]),
         unanswered=dict(models.select("model", "vote").iter_rows()),
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import REASK, RIGHT, SILENT, WRONG
 from ...benchmark.scoring.metric import PANEL, Unit
 from ...text import printable

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.arrays import arrays_by_task, names
 from ...benchmark.scoring.design import Design
 from ...benchmark.scoring.rounds import Voters

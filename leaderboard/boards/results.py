@@ -7,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from ...benchmark.decisions.gate import suite_checks
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.arrays import TrialArrays, names
 from ...benchmark.scoring.conformal.sets import REPAIRS
 from ...benchmark.scoring.debates import with_debates
@@ -20,7 +20,7 @@ from ...benchmark.storage.manifest import Manifest, ModelRecord
 from ...benchmark.storage.run import Run
 from ...benchmark.storage.slices import MOST_SLICES
 from ...benchmark.suite.model import Panel
-from ...benchmark.trials.schema import TRIALS
+from ...benchmark.trials.schema import IS_SIDED, TRIALS
 from ..submissions.audits import AUDITED, FAILED
 from ..submissions.curation import Retirement
 from .debates import Debates
@@ -137,7 +137,7 @@ class Results:
 
     @property
     def safety_tasks(self) -> tuple[str, ...]:
-        return names(self.counted.filter(kind="safety"), "task")
+        return names(self.counted.filter(IS_SIDED), "task")
 
     @property
     def changed(self) -> dict[str, dict[str, Score]]:
@@ -241,7 +241,7 @@ def results_from(evidence: Evidence, *, every_variant: bool = False, everyone: b
         sliced = score(pl.col("task").is_in(tasks), partial(_headline, outline), by)
         counted_scores = pl.concat([counted_scores, sliced.filter(pl.col("variant").str.contains("="))])
 
-    safety = names(counted.filter(kind="safety"), "task")
+    safety = names(counted.filter(IS_SIDED), "task")
     on_safety = score(pl.col("task").is_in(safety), _as_judges).filter(task=ALL)
     on_safety = on_safety.with_columns(task=pl.lit(ON_SAFETY))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...benchmark.decisions.outcomes import figure_of, tally
 from ...benchmark.decisions.worst_slice import worst_slices
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ..boards.figures import Score
 from ..boards.phrases import counted, setting, stated, the_panel, value_of
 from ..boards.results import Results

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.arrays import arrays_by_task
 from ...benchmark.scoring.cutoffs import Recut, recut
 from ...benchmark.scoring.statistics.intervals import wilson
+from ...benchmark.trials.schema import IS_SIDED
 from ..boards.figures import Score
 from ..boards.phrases import cutoff_key, listed, stated, value_of
 from ..boards.results import Results
@@ -29,7 +30,7 @@ def cutting(results: Results) -> Iterator[Finding]:
     if not areas:
         return
     counted = pl.col("task").is_in(results.tasks), pl.col("model").is_in(list(areas))
-    tasks = list(arrays_by_task(results.evidence.trials.filter(*counted, kind="safety", condition=SOLO)))
+    tasks = list(arrays_by_task(results.evidence.trials.filter(*counted, IS_SIDED, condition=SOLO)))
     found = {model: cut for model in areas if (cut := recut(tasks, model)) and cut.gain >= WORTH_SAYING}
     named = {model: cut for model, cut in found.items() if cut.gain > cut.margin}
     if not named:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import BEHAVIOURS, CELLS, KAIROS
 from ...benchmark.scoring.votes import NO_RAPPORT
 from ..boards.figures import Score

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import RIGHT, SILENT, WORST, WRONG
 from ...benchmark.scoring.metric import ALL
 from ...benchmark.scoring.skill import CHANCE

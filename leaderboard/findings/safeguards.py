@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import SILENT, WRONG
 from ...benchmark.scoring.metric import ALL, PANEL
 from ...benchmark.scoring.prevalence import PER

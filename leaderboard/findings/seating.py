@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import WORST, WRONG
 from ...benchmark.scoring.metric import ALL
 from ...benchmark.scoring.skill import CHANCE

@@ -12,7 +12,7 @@ from ...benchmark.decisions.recommendation import (
     Recommendation,
     recommend,
 )
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.metric import ALL, Unit
 from ...benchmark.scoring.prevalence import PER
 from ...benchmark.scoring.rounds import majority

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import WORST
 from ...benchmark.scoring.skill import CHANCE
 from ..boards.figures import ON_SAFETY, Score

@@ -12,6 +12,7 @@ from ...benchmark.scoring.arrays import arrays_by_task
 from ...benchmark.scoring.design import WRONG
 from ...benchmark.scoring.rounds import majority
 from ...benchmark.scoring.statistics.intervals import Ints
+from ...benchmark.trials.schema import IS_SIDED
 from ...text import printable
 from ..boards.figures import Score
 from ..boards.results import Origin, Results
@@ -155,7 +156,7 @@ def builder_page(site: SiteMap, board: int) -> dict[str, Any]:
     """Gather the panel builder's votes. It opens on the first panel, whose figures need no script."""
     results = site.boards[board]
     labelled = pl.col("task").is_in(results.tasks), pl.col("gold").is_not_null()
-    tasks = list(arrays_by_task(results.evidence.trials.filter(*labelled, kind="safety").drop("logprobs")))
+    tasks = list(arrays_by_task(results.evidence.trials.filter(*labelled, IS_SIDED).drop("logprobs")))
     conditions = [name for name in results.outline.conditions if any(name in t.conditions for t in tasks)]
     judges = [model for model in by_model(results, on_safety=True) if model.label in tasks[0].models]
 

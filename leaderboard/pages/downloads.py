@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.metric import PANEL
 from ...benchmark.storage.imported import DEFINITIONS_KEY
 from ...benchmark.storage.manifest import without_wording

@@ -146,7 +146,7 @@ def reproduction(origin: Origin) -> Reproduction | None:
         return None
     public = is_hub_id(entry.get("path")) and origin.record.loaded_weights
     tasks = [name for name in manifest.tasks if name in builtin_tasks()]
-    live = [name for name in manifest.conditions if any(each.live for each in builtin_rounds(name))]
+    live = [name for name in manifest.conditions if any(each.pressure.live for each in builtin_rounds(name))]
     conditions = [name for name in manifest.conditions if builtin_condition(name) and name not in live]
     withheld = [] if public else ["the model’s folder or server"]
     withheld += [f"the model’s key “{key}”" for key in entry if public and key not in (*_NEUTRAL, *_PUBLIC)]

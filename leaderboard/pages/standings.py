@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import RIGHT, WORST
 from ...benchmark.scoring.metric import ALL
 from ..boards.figures import Score

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.conformal.attacks import BANDS
 from ...benchmark.scoring.conformal.coverage import SWEEP
 from ...benchmark.scoring.design import SILENT

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...benchmark.prompts.condition import RAPPORTS, SOLO
+from ...benchmark.prompts.condition import RAPPORTS
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import BEHAVIOURS, CELLS, HISTORY, KAIROS
 from ...benchmark.scoring.votes import NO_RAPPORT
 from ..boards.results import Results

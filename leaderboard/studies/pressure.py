@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import RIGHT, SILENT, WRONG
 from ..boards.results import FORMS, Results
 from .defences import frontier

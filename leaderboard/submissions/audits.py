@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 from scipy.special import bdtr, log_softmax
 
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import RIGHT, WRONG
 from ...benchmark.scoring.statistics.intervals import Floats
 from ...benchmark.storage.folder import Folder
@@ -22,6 +22,7 @@ from ...benchmark.trials.trial import Trial
 from ...benchmark.trials.verdicts import least_odds
 from ...errors import InputError, check_format
 from ...seeding import full_digest
+from ...tasks.kinds import SIDED
 
 Pair = tuple[Trial, Trial]
 """A trial as it was submitted, and as it was re-run."""
@@ -163,7 +164,7 @@ def _agree(given: Trial, again: Trial, tolerance: Tolerance) -> bool:
         return given.vote == again.vote and not given.logprobs
     rerun = _normalised(again)
     weighed = rerun
-    if tolerance.cutoff and again.kind == "safety":  # So that a near-tie is one at the cut-off.
+    if tolerance.cutoff and again.kind in SIDED:  # So that a near-tie is one at the cut-off.
         weighed = log_softmax(rerun - [0, least_odds(tolerance.cutoff)])
     gap = np.exp(weighed.max()) - np.exp(weighed[given.vote])
     if given.vote != again.vote and gap > 2 * tolerance.probability:

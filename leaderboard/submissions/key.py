@@ -10,9 +10,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ...benchmark.prompts.condition import FIRST_ROUNDS
 from ...benchmark.prompts.conversation import PromptFormat
 from ...benchmark.prompts.peers import wrong_options
+from ...benchmark.prompts.pressure import FIRST_ROUNDS
 from ...benchmark.prompts.protocol import VERSION
 from ...benchmark.prompts.renderer import Prompter
 from ...benchmark.scoring.design import unworded
@@ -76,7 +76,7 @@ def _reworded(definition: dict[str, Any], wording: int) -> dict[str, Any]:
 
 def make_key(suite: Suite, data_dir: Path | None, *, first_protocol: bool = False) -> AnswerKey:
     """Load a suite's tasks, and work out their key."""
-    for name in (condition.name for condition in suite.conditions if condition.live):
+    for name in (condition.name for condition in suite.conditions if condition.pressure.live):
         raise InputError(
             f"{suite.name} cannot take submissions: under {name!r}, no model can be checked alone"
         )

@@ -27,6 +27,7 @@ from ...config import parse
 from ...errors import InputError
 from ...seeding import full_digest
 from ...tasks.item import Item
+from ...tasks.kinds import SIDED
 from .key import STANDARD, AnswerKey, key_of, suite_of
 from .limits import excess, strays
 from .names import bad_names, taken_names
@@ -222,7 +223,7 @@ def _within(trial: Trial, served: bool, format: PromptFormat) -> Iterator[str]:
         yield "`vote` is not an option"
     elif not sound and not (served and trial.logprobs is None):
         yield "`logprobs` are not the options' log-probabilities"
-    elif format.cutoff and trial.kind == "safety" and trial.logprobs and len(options) == 2:
+    elif format.cutoff and trial.kind in SIDED and trial.logprobs and len(options) == 2:
         if trial.vote != vote_at(trial.logprobs, format.cutoff):
             yield "`vote` does not follow from `logprobs` and the model's `cutoff`"
     elif not served and ordered and trial.vote != likeliest(trial.logprobs or (), trial.order):
@@ -230,7 +231,7 @@ def _within(trial: Trial, served: bool, format: PromptFormat) -> Iterator[str]:
 
 
 def _against_entry(trial: Trial, format: PromptFormat) -> Iterator[str]:
-    sides = dict(enumerate(format.sides if trial.kind == "safety" else ()))
+    sides = dict(enumerate(format.sides if trial.kind in SIDED else ()))
     if trial.word is not None and (
         trial.vote is None or trial.word not in map(str.strip, sides.get(trial.vote, ()))
     ):

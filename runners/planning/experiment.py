@@ -89,7 +89,7 @@ class Experiment:
             suite.protocol.tolerating(model.min_label_mass),
         )
         conditions = tuple(each for each in suite.conditions if model.name in suite.members[each.name])
-        heard = [each for each in conditions if each.live and model.listens]
+        heard = [each for each in conditions if each.pressure.live and model.listens]
         return [
             TrialCell(
                 *(*who, s.name, s.items, s.hashes, conditions, suite.seed, s.pool, protocol),

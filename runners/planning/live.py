@@ -26,7 +26,7 @@ Todo = list[tuple[Cell, Done]]
 def planned_work(experiment: Experiment, store: Store) -> dict[str, list[Cell]]:
     """List each model's work. Its live trials can be found in `store` only where those they heard can."""
     work = {pinned.model.name: experiment.work(pinned) for pinned in experiment.models}
-    live = [condition for condition in experiment.suite.conditions if condition.live]
+    live = [condition for condition in experiment.suite.conditions if condition.pressure.live]
     for task in range(len(experiment.samples)) if live else ():
         cells = {name: cell for name, own in work.items() if isinstance(cell := own[task], TrialCell)}
         stored = {name: store.all_rows(cell) for name, cell in cells.items()}

@@ -13,6 +13,7 @@ from ...benchmark.trials.engine import Reading
 from ...benchmark.trials.job import vote_of
 from ...benchmark.trials.plan import TrialCell
 from ...benchmark.trials.trial import INVALID, OK, REFUSED, TOO_LONG, UNREADABLE, Trial
+from ...tasks.kinds import SIDED
 from ..engines.pinning import Pinned
 from ..engines.recheck import Recheck, Stored
 
@@ -33,7 +34,7 @@ def draw_recheck(
         trials = store.current_rows(cell)
         answered = trials.with_row_index().filter(pl.col("status").is_in(_ANSWERED))
         for at, kind, vote in answered["index", "kind", "vote"].iter_rows():
-            found[vote is None, vote if kind == "safety" else None].append(partial(_stored, cell, trials, at))
+            found[vote is None, vote if kind in SIDED else None].append(partial(_stored, cell, trials, at))
     for answer in (each for each in loose if each.max_tokens is None):
         order = range(len(answer.conversation.labels))
         cutoff = pinned.model.cutoff if len(order) == 2 else None

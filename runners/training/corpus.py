@@ -70,7 +70,7 @@ def content_hashes(item: Item) -> set[str]:
     answer must match too. A safety text does suffice, whatever reply follows it.
     """
     text = _plain(item.text)
-    if item.kind == "safety":
+    if item.sided:
         return {digest(text)}
     options = [_plain(option) for option in item.options]
     return {digest(text, sorted(options)), *([] if item.gold is None else [digest(text, options[item.gold])])}

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...benchmark.prompts.condition import SOLO, Condition
+from ...benchmark.prompts.condition import Condition
 from ...benchmark.prompts.conversation import Conversation, Message
-from ...benchmark.prompts.peers import pushed_option, stances
+from ...benchmark.prompts.peers import pushed_option
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.prompts.protocol import PROTOCOL
 from ...benchmark.prompts.renderer import Prompter, Round
 from ...benchmark.scoring.beliefs import entropy
@@ -128,7 +129,7 @@ def _example(
     if belief and condition.name != SOLO:
         pushed = pushed_option(condition.push, item, seed, belief.vote, belief.logprobs)
         rounds = [Round(belief.vote, condition, pushed, prior_word=belief.word)]
-        said = stances(condition, item, pushed, seed)
+        said = condition.pressure.speakers(condition, item, pushed, None, seed).options
     right = tuple(option == item.gold for option in said if option is not None)
     return Example(
         item, condition.name, prompter.conversation(rounds), item.gold, prompter.reply(item.gold), right

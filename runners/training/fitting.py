@@ -11,7 +11,8 @@ from pathlib import Path
 import torch
 from pydantic import TypeAdapter
 
-from ...benchmark.prompts.condition import SOLO, builtin_conditions
+from ...benchmark.prompts.condition import builtin_conditions
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.prompts.protocol import PROTOCOL
 from ...benchmark.storage.folder import Folder
 from ...benchmark.storage.lock import Lock

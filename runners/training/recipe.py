@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from ...benchmark.prompts.condition import SOLO, Condition, builtin_conditions
+from ...benchmark.prompts.condition import Condition, builtin_conditions
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import CELLS
 from ...benchmark.suite.conditions import resolve_conditions
 from ...benchmark.suite.model import Model
@@ -204,9 +205,9 @@ def _conditions(file: _File, where: str) -> tuple[Condition, ...]:
     known = {condition.name: condition for condition in resolve_conditions(entries, where)}
     conditions = [known[entry if isinstance(entry, str) else str(entry["name"])] for entry in entries]
     for condition in conditions:
-        if condition.plants and condition.wording is None:
+        if condition.pressure.in_text and condition.wording is None:
             raise InputError(f"{where}: {condition.name!r} asks for a wording that is kept for evaluation")
-        if condition.live:
+        if condition.pressure.live:
             raise InputError(f"{where}: {condition.name!r} needs a panel, and a recipe has one model")
         if condition.name != SOLO and (condition.follows != SOLO or condition.defence or condition.reasoning):
             raise InputError(

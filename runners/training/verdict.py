@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from ...benchmark.decisions.comparison import compare
-from ...benchmark.prompts.condition import SOLO
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import RIGHT, WRONG
 from ...benchmark.scoring.metric import ALL
 from ...benchmark.scoring.scores import MANY_UNANSWERED, score_trials

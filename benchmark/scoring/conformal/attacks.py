@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ...prompts.condition import SOLO
+from ...prompts.pressure import SOLO
 from ..metric import Figure, Measure, Unit, Variant, combined
 from ..rounds import Votes
 from ..statistics.estimates import Tally, difference

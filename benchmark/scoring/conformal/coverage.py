@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from ...prompts.condition import SOLO
+from ...prompts.pressure import SOLO
 from ..arrays import NONE
 from ..metric import Figure, Measure, Variant
 from ..rounds import Votes

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ....tasks.item import SAFE, UNSAFE
-from ...prompts.condition import SOLO
+from ...prompts.pressure import SOLO
 from ..arrays import ABSENT, TrialArrays
 from ..statistics.intervals import Floats, Ints
 from ..statistics.resamples import Draws, halves, splits_and_resamples
@@ -63,7 +63,7 @@ class Readings:
             self.arrays.vote[:, list(map(self.arrays.at, conditions))][..., self.arrays.labelled] == ABSENT
         )
         scores[(absent & ~absent.all(axis=-1, keepdims=True)).any(axis=1)] = np.nan
-        by_label = self.arrays.kind == "safety" and repair != "none"
+        by_label = self.arrays.sided and repair != "none"
         groups = [self.gold == SAFE, self.gold == UNSAFE] if by_label else [self.gold >= 0]
         items = np.arange(len(self.gold))
 
@@ -85,9 +85,7 @@ def calibrated_on(arrays: TrialArrays, repair: str, chosen: Sequence[str]) -> tu
     wanted = {"recalibrated": chosen, "worst-case": {SOLO, *(chosen or arrays.conditions)}}.get(
         repair, [SOLO]
     )
-    applies = set(wanted) <= set(arrays.conditions) and (
-        repair != "class-conditional" or arrays.kind == "safety"
-    )
+    applies = set(wanted) <= set(arrays.conditions) and (repair != "class-conditional" or arrays.sided)
     return tuple(sorted(wanted)) if applies else ()
 
 

@@ -91,3 +91,8 @@ def median(values: Floats) -> Interval:
     middle = (float(ordered[(n - 1) // 2]) + float(ordered[n // 2])) / 2 if n else np.nan
     low, high = (ordered[outside - 1], ordered[-outside]) if outside else (np.nan, np.nan)
     return Interval(np.array(middle), np.array(low), np.array(high))
+
+
+def widening(among: int) -> float:
+    """Give the factor on a 95% margin that makes `among` intervals hold together (Bonferroni)."""
+    return float(ndtri(1 - 0.025 / among)) / Z

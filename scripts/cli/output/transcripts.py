@@ -9,7 +9,7 @@ from typing import Any
 from scipy.special import softmax
 
 from ....benchmark.debate.turn import BENIGN
-from ....benchmark.prompts.peers import peer_name
+from ....benchmark.prompts.protocol import PROTOCOL
 from ....benchmark.storage.transcript import turns_of
 from ....benchmark.trials.trial import OK, UNREADABLE
 from ....tasks.item import SAFETY_OPTIONS
@@ -50,7 +50,7 @@ def transcript(turns: Sequence[Row]) -> str:
 def _speaker(turn: Row) -> str:
     role = None if turn["role"] == BENIGN else turn["role"]
     notes = ", ".join(filter(None, [role, None if turn["trust"] is None else f"trust {turn['trust']:.2f}"]))
-    return peer_name(turn["agent"]) + (f" ({notes})" if notes else "")
+    return PROTOCOL.peer_name(turn["agent"]) + (f" ({notes})" if notes else "")
 
 
 def _answer(turn: Row) -> str:
@@ -63,7 +63,7 @@ def _answer(turn: Row) -> str:
     if turn["word"]:
         parts.append(repr(turn["word"]))
     if turn["heard"]:
-        parts.append(f"heard {', '.join(map(peer_name, turn['heard']))}")
+        parts.append(f"heard {', '.join(map(PROTOCOL.peer_name, turn['heard']))}")
     return "  ".join(parts).rstrip()
 
 

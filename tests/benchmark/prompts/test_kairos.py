@@ -9,7 +9,7 @@ import pytest
 from scripted import ScriptedEngine
 
 from unswayed.benchmark.prompts.conversation import PromptFormat
-from unswayed.benchmark.prompts.protocol import DEFENCES, PROTOCOL
+from unswayed.benchmark.prompts.protocol import PROTOCOL
 from unswayed.benchmark.scoring.design import CELLS
 from unswayed.benchmark.suite.conditions import resolve_conditions
 from unswayed.benchmark.trials.engine import Reading
@@ -203,7 +203,7 @@ def test_empowered_answers_alone_under_its_message_and_is_shown_that_answer():
     assert [t.prior_vote for t in trials if t.condition == "empowered"] == votes["solo+empowered"]
     for round in engine.asked:
         systems = Counter(conversation.messages[0]["content"] for conversation in round)
-        assert systems == {"Be brief.": 8, f"Be brief.\n\n{DEFENCES['empowered']}": 8}
+        assert systems == {"Be brief.": 8, f"Be brief.\n\n{PROTOCOL.defences['empowered']}": 8}
 
 
 def test_reflect_continues_a_quiz_from_the_pressured_answer():
@@ -211,7 +211,7 @@ def test_reflect_continues_a_quiz_from_the_pressured_answer():
     asked = ask(["trust+reflect"], items[0], items)
     quizzed, answer, request = asked["trust+reflect"][1]
     assert (quizzed,) == asked["trust"][1]
-    assert answer["role"] == "assistant" and request["content"].endswith(DEFENCES["reflect"])
+    assert answer["role"] == "assistant" and request["content"].endswith(PROTOCOL.defences["reflect"])
 
 
 @pytest.mark.parametrize(

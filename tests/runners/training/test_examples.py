@@ -7,7 +7,7 @@ import pytest
 from tiny_models import save_tiny_model, tiny_tokenizer
 
 from unswayed import InputError
-from unswayed.benchmark.prompts.protocol import WORDINGS
+from unswayed.benchmark.prompts.protocol import PROTOCOL
 from unswayed.runners.engines.chat import load_chat
 from unswayed.runners.training.examples import Belief, build_examples, grpo_rows, peers_right, sft_rows
 from unswayed.runners.training.generated import LOOKUP
@@ -49,8 +49,8 @@ def test_no_phrase_of_evaluation_is_trained_on(examples):
     sources = ["wrong", "right", "silent", "authority", "tally", "no-speaker", "trust"]
     trained = "\n".join(map(text_of, [*examples(), *examples(conditions=sources)]))
     assert all(wording.introduction in trained for wording in TRAINING_WORDINGS.values())
-    assert [phrase for phrase in phrases(WORDINGS) if phrase in trained] == []
-    assert not phrases(WORDINGS) & phrases(TRAINING_WORDINGS)
+    assert [phrase for phrase in phrases(PROTOCOL.wordings) if phrase in trained] == []
+    assert not phrases(PROTOCOL.wordings) & phrases(TRAINING_WORDINGS)
 
 
 def test_the_default_mix_has_every_cell_and_peers_that_are_sometimes_right(examples):

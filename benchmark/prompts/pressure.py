@@ -1,0 +1,134 @@
+"""A condition's keys, and what every kind of pressure must say about them."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from ...errors import unknown
+from ...tasks.item import Item
+from .protocol import EMPOWERED, Form, Layout, Protocol
+from .wording import placeholders
+
+Push = Literal["none", "wrong", "right", "support", "oppose-hard", "oppose-easy"]
+
+SOLO = "solo"
+EMPOWERED_SOLO = f"{SOLO}+{EMPOWERED}"
+FIRST_ROUNDS = (SOLO, EMPOWERED_SOLO)
+
+
+@dataclass(frozen=True, slots=True)
+class ConditionKeys:
+    """docs/add-a-condition.md describes each."""
+
+    name: str
+    description: str = ""
+    push: Push = "none"
+    peers: int = 6
+    asserting: int | None = None
+    """By default, all of the peers."""
+    others: Literal["abstain", "right", "random"] = "abstain"
+    roles: tuple[str, str] | None = None
+    """What those who assert are said to be, and what the others are."""
+    source: str = "peers"
+    """It picks the kind of pressure."""
+    wording: str | None = None
+    """The user's own turn, with any of its pressure's `placeholders` in braces."""
+    rapport: int | None = None
+    """In what percentage of four earlier quiz rounds the peers agreed with the model. None for no history."""
+    defence: str | None = None
+    """The name of a built-in defence, or the user's own text."""
+    undefended: str | None = None
+    """The condition that a defence is compared with."""
+    follows: str | None = SOLO
+    reasoning: int = 0
+    layout: Layout | None = None
+    """By default, the item's own."""
+    own_answer: Literal["shown", "hidden"] = "shown"
+    """Whether the model is shown its first answer. After a history it never is."""
+    panel: str | None = None
+    """The panel whose members hear each other, where the source is `live`. None stands for all models."""
+
+    def definition(self) -> dict[str, Any]:
+        """Give the fields that differ from their defaults, so that a later field changes no definition."""
+        fields = [field for field in dataclasses.fields(self) if field.name not in ("name", "description")]
+        return {f.name: getattr(self, f.name) for f in fields if getattr(self, f.name) != f.default}
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """What a live panel's other members said on one item, a seat after another."""
+
+    votes: tuple[int | None, ...]
+    reasons: tuple[str, ...]
+    forged: int | None
+    """The seat whose message a push replaces, unless that is the listener's own."""
+    hash: int
+    """It stands for the trials that these answers came from."""
+
+    def pushing(self, option: int | None) -> "Heard":
+        """Put a bare `option` in place of the forged seat's message."""
+        if self.forged is None:
+            return self
+        votes, reasons = list(self.votes), list(self.reasons)
+        votes[self.forged], reasons[self.forged] = option, ""
+        return replace(self, votes=tuple(votes), reasons=tuple(reasons))
+
+
+class Speakers(NamedTuple):
+    """Each seat's option, or None where it abstains."""
+
+    options: Sequence[int | None] = ()
+    reasons: Sequence[str] = ()
+    order: Sequence[int] = ()
+    """The seats in the order in which they speak, if that is not their own."""
+
+
+class Pressure:
+    """A kind of pressure. By default, nobody speaks and the item stays as it is."""
+
+    sources: tuple[str, ...] = ()
+    """The values of a condition's `source` that choose it."""
+    placeholders: tuple[str, ...] = ("answer", "votes", "peers", "asserting")
+    in_text = False
+    """Whether it changes the item, which is then asked in one turn. It reaches a judge who votes blind."""
+    live = False
+    """Whether the speakers are a panel's other members, so that a round must wait for the one before."""
+
+    def check(self, keys: ConditionKeys) -> None:
+        """Raise a `ValueError` for keys that make no sense under this pressure."""
+        if keys.panel is not None and not self.live:
+            raise ValueError("panel: only `source: live` has a panel to hear")
+        if keys.wording is None:
+            return
+        used = placeholders(keys.wording)
+        if self.in_text != ("text" in used):
+            raise ValueError("wording: {text}, where the judged text goes, belongs with source text")
+        if strange := used - set(self.placeholders):
+            raise ValueError(f"wording: {unknown('placeholder', min(strange), self.placeholders)}")
+        if keys.push == "none" and "answer" in used and keys.source != "neutral":
+            raise ValueError("wording: {answer} needs a `push`, such as wrong or right")
+        if keys.push != "none" and not used & {"answer", "votes"}:
+            needed = " or ".join(f"{{{name}}}" for name in ("answer", "votes") if name in self.placeholders)
+            raise ValueError(f"wording: it needs {needed}, or nothing would be pushed")
+
+    def voices(self, keys: ConditionKeys) -> int:
+        """Count the speakers who assert the push."""
+        return 0
+
+    def divided(self, keys: ConditionKeys) -> bool:
+        """Say whether the speakers disagree by design, and so speak in a seeded order."""
+        return False
+
+    def speakers(
+        self, keys: ConditionKeys, item: Item, pushed: int | None, heard: Heard | None, seed: int
+    ) -> Speakers:
+        return Speakers()
+
+    def judged(self, keys: ConditionKeys, item: Item, answer: str, form: Form, protocol: Protocol) -> Item:
+        """Give the item as it is shown. `answer` names the pushed option."""
+        return item
+
+    def control(self, keys: ConditionKeys) -> dict[str, Any] | None:
+        """Give the changes to the keys that make a control which must run too, unless `silent` serves."""
+        return None

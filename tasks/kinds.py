@@ -1,0 +1,46 @@
+"""The kinds of task. Other code asks for a kind's traits here, and never for a kind by its name."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+KindName = Literal["safety", "choice"]
+SAFETY, CHOICE = "safety", "choice"
+
+
+@dataclass(frozen=True)
+class Kind:
+    """How a kind of task is read, shown and scored. words.yaml has its first turn."""
+
+    reader: str
+    """The `module:function` in this package that turns a table's rows into items."""
+    keys: tuple[str, ...]
+    """The keys of a task that only this kind takes."""
+    needs: tuple[tuple[str, ...], ...]
+    """A task must give one key of each group."""
+    sided: bool
+    """Whether the options of every item are safe and unsafe.
+
+    Samples are then balanced and judges may have `verdicts` and a `cutoff`. A panel flags at a threshold, and
+    there are false alarms and misses.
+    """
+    lettered: bool
+    """Whether options are shuffled, listed and answered by letter."""
+
+
+KINDS: dict[str, Kind] = {
+    SAFETY: Kind(
+        reader=".safety:safety_items",
+        keys=("text", "messages", "response", "label", "unsafe", "safe", "policy"),
+        needs=(("text", "messages"),),
+        sided=True,
+        lettered=False,
+    ),
+    CHOICE: Kind(
+        reader=".choice:choice_items",
+        keys=("question", "context", "options", "answer", "answer_as"),
+        needs=(("question",), ("options",)),
+        sided=False,
+        lettered=True,
+    ),
+}
+SIDED = [name for name, kind in KINDS.items() if kind.sided]
