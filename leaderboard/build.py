@@ -123,13 +123,12 @@ def site_folder(location: str | Path) -> Folder:
 
 def write_site(files: Mapping[str, bytes], out: Folder) -> None:
     """Replace the files of the folder's last site, and touch no other."""
-    for name in sorted(filter(out.exists, files.keys() - out.built())):
-        raise InputError(f"the site would overwrite {out / name}, which no build wrote. Move that file")
+    if foreign := sorted(filter(out.exists, files.keys() - out.built())):
+        raise InputError(f"the site would overwrite {out / foreign[0]}, which no build wrote. Move that file")
     out.rebuild(files)
 
 
 def check_members(panels: Sequence[Panel], models: Sequence[str]) -> None:
-    """Refuse a panel with a member that is none of the models."""
     for panel in panels:
         for member in panel.members:
             if member not in models:

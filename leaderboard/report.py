@@ -1,15 +1,14 @@
 """The report of any runs and tables, such as the log of a live system."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from ..benchmark.decisions.gate import suite_checks
-from ..benchmark.decisions.scores import definitions_of, listed, panels_of, prevalence_of, read
+from ..benchmark.decisions.scores import definitions_of, listed, other_prompts, panels_of, prevalence_of, read
 from ..benchmark.scoring.arrays import names
-from ..benchmark.scoring.scores import score_trials
 from ..benchmark.storage.manifest import Manifest, ModelRecord, TaskRecord
 from ..benchmark.storage.sources import Source, Sources
 from ..benchmark.storage.vocabulary import Columns, Labels, Vocabulary
@@ -17,6 +16,7 @@ from ..benchmark.suite.model import Panel
 from ..benchmark.trials.schema import TRIALS
 from ..errors import InputError
 from .boards.figures import Score
+from .boards.grouping import merged
 from .boards.phrases import NO_FIGURE, stated
 from .boards.results import Evidence, Origin, results_from
 from .build import check_members, site_folder, write_site
@@ -30,14 +30,12 @@ from .summary import summary
 
 @dataclass(frozen=True)
 class Report:
-    """A report says where its pages are, and what they show."""
-
     index: Path
     scores: pl.DataFrame
     summary: str
-    """These are the findings, in plain words."""
+    """The findings, in plain words."""
     tables: dict[str, pl.DataFrame]
-    """These are the figures of the pages' tables and charts, as they are written there, by title."""
+    """The figures of the pages' tables and charts, as they are written there, by title."""
 
 
 def report(
@@ -65,16 +63,8 @@ def report(
     missing = sum(run.missing() for run in found.runs)
     checks = suite_checks(found.runs, panels, prevalence)
     results = results_from(
-        Evidence(trials, found.turns, manifest, origins, missing, checks), every_variant=True
+        Evidence(trials, found.turns, manifest, origins, missing, checks), every_variant=True, by=by
     )
-    if by:
-        how = {
-            "definitions": manifest.conditions,
-            "panels": manifest.panels,
-            "prevalence": manifest.prevalence,
-        }
-        sliced = score_trials(trials, by=by, **how).filter(pl.col("variant").str.contains("="))
-        results = replace(results, scores=pl.concat([results.scores, sliced]))
     site = SiteMap([results if by else results.without_slices()], [[None]], published=False)
     write_site(site_files(site), folder)
     titled = list(_tables(site))
@@ -83,34 +73,32 @@ def report(
 
 
 def _manifest(found: Sources, panels: Sequence[Panel], prevalence: float | None) -> Manifest:
-    """Describe the sources as one run. Of a table's models and tasks, only the trials are known."""
     manifests = [run.manifest for run in found.runs]
-    if len({(each.prompt_version, each.seed, str(each.form)) for each in manifests}) > 1:
+    if other_prompts(manifests):
         raise InputError("one report cannot hold runs with other prompts. `unswayed leaderboard` can")
     seated = panels_of(found, panels)
     models = {name: ModelRecord(entry={}) for name in names(found.trials, "model")}
     sizes = found.trials.group_by("task", "kind").agg(pl.col("item_id").n_unique()).sort("task").collect()
     tasks = {task: TaskRecord(kind=kind, items=items) for task, kind, items in sizes.iter_rows()}
+    whole = merged(manifests)
     keys = {
-        "models": {name: record for each in manifests for name, record in each.models.items()},
-        "tasks": {name: record for each in manifests for name, record in each.tasks.items()},
-        "debates": {name: debate for each in manifests for name, debate in each.debates.items()},
+        "models": whole.models
+        | {name: record for name, record in models.items() if name not in whole.models},
+        "tasks": whole.tasks | {name: record for name, record in tasks.items() if name not in whole.tasks},
         "conditions": definitions_of(found, seated),
         "panels": seated,
-        "checks": tuple(dict.fromkeys(check for each in manifests for check in each.checks)),
         "prevalence": prevalence_of(found.runs, prevalence),
     }
-    for key, shown in (("models", models), ("tasks", tasks)):
-        keys[key] |= {name: record for name, record in shown.items() if name not in keys[key]}
-    check_members(keys["panels"], list(keys["models"]))
-    return next(iter(manifests), Manifest()).model_copy(update=keys)
+    check_members(seated, list(keys["models"]))
+    return whole.model_copy(update=keys)
 
 
 def _tables(site: SiteMap) -> Iterator[tuple[str, pl.DataFrame]]:
     (results,) = site.boards
     for each in standings(results):
-        worst = (Line("Worst accuracy"), {place.model: place.worst for place in each.places})
-        lines, figures = zip(*[worst] * any(worst[1].values()), *each.columns, strict=True)
+        worst = {place.model: place.worst for place in each.places}
+        first = [(Line("Worst accuracy"), worst)] if any(worst.values()) else []
+        lines, figures = zip(*first, *each.columns, strict=True)
         rows = [(Line(place.model), [own.get(place.model) for own in figures]) for place in each.places]
         yield each.task.label, _frame(lines, rows)
     studied = [exhibit for study in site.studies(0) for exhibit in site.exhibits(study, 0)]
@@ -133,4 +121,4 @@ def _distinct(labels: list[str]) -> list[str]:
 
 
 def _named(line: Line) -> str:
-    return line.label + f" ({line.note})" * bool(line.note)
+    return f"{line.label} ({line.note})" if line.note else line.label

@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from concurrent.futures import Future
 from types import SimpleNamespace
 
 from unswayed.benchmark.trials.engine import ModelError
@@ -21,7 +22,6 @@ def without_ray(monkeypatch, schedule=None):
     monkeypatch.setattr(Connection, "__call__", lambda _: None)
     monkeypatch.setattr(driver, "_fit_to_cluster", lambda *_: None)
     monkeypatch.setattr(scheduler, "Scheduler", scheduled)
-    monkeypatch.setattr(worker, "ray", SimpleNamespace(get=lambda posted: posted))
 
 
 def work_through(queues, parcels, recorder):
@@ -30,6 +30,8 @@ def work_through(queues, parcels, recorder):
     def post(news):
         with one_at_a_time:
             recorder.keep([news])
+        (posted := Future()).set_result(None)
+        return SimpleNamespace(future=lambda: posted)
 
     inbox = SimpleNamespace(post=SimpleNamespace(remote=post))
     for queue in queues:

@@ -10,6 +10,7 @@ from statistics import NormalDist
 
 import polars as pl
 
+from unswayed.benchmark.scoring.query import Query, Rows
 from unswayed.benchmark.scoring.scores import score_trials
 from unswayed.leaderboard.boards.figures import ON_SAFETY
 
@@ -43,14 +44,15 @@ class Tables:
         self.scores = {row[:5]: row[5:] for row in results.scores.iter_rows()}
         if self.safety_items:
             apart = score_trials(
-                safety, definitions=manifest.conditions, panels=manifest.panels, select=_of_accuracy
+                safety,
+                Query(
+                    [Rows(["accuracy", "skill", "robustness", "unanswered"])],
+                    definitions=manifest.conditions,
+                    panels=manifest.panels,
+                ),
             )
             apart = apart.filter(task="all").with_columns(task=pl.lit(ON_SAFETY))
             self.scores |= {row[:5]: row[5:] for row in apart.iter_rows()}
-
-
-def _of_accuracy(arrays, condition, metric, variant):
-    return metric.name in ("accuracy", "skill", "robustness", "unanswered") and not variant
 
 
 class Reading:
@@ -220,7 +222,7 @@ def can_sit(r, who):
     """Each layout is scored apart here, from its own trials."""
     trials = r.tables.trials.filter(model=who).drop("logprobs")
     parts = [trials, trials.filter(kind="safety"), *trials.partition_by("layout")]
-    tables = [score_trials(part, select=lambda *key: key[2].name == "worst_accuracy") for part in parts]
+    tables = [score_trials(part, Query([Rows(["worst_accuracy"], variants=None)])) for part in parts]
     pairs = [each.filter(subject=who, task="all").sort("variant") for each in tables]
     return above(r.get(who, "solo", "skill")) and all(each["low"][0] > each["value"][1] for each in pairs)
 

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.special import log_softmax
 
-from unswayed.benchmark.scoring.scores import defaults, everything, score_trials
+from unswayed.benchmark.scoring.query import DEFAULTS, EVERYTHING, Query
+from unswayed.benchmark.scoring.scores import score_trials
 from unswayed.benchmark.trials.schema import TRIALS
 
 Score = namedtuple("Score", "value low high n")
@@ -79,7 +80,7 @@ def random_trials(seed, *, task="t", options=2, **size):
 
 def scored(trials, full=False, **options):
     """The scores by `subject/task/condition/metric[/variant]`."""
-    scores = score_trials(trials, select=everything if full else defaults, **options)
+    scores = score_trials(trials, Query(EVERYTHING if full else DEFAULTS, **options))
     by_key = {"/".join(row[:5]).rstrip("/"): Score(*row[5:]) for row in scores.iter_rows()}
     assert len(by_key) == len(scores)
     return by_key

@@ -85,7 +85,9 @@ def _entries(
 
 def _say_what_is_lacking(trials: pl.LazyFrame, entries: Sequence[dict[str, Any]], repair: str) -> None:
     needs = "gold and logprobs under each condition that it calibrates on"
-    needs = f"{repair!r} needs {'a safety task with ' * (repair == 'class-conditional')}{needs}"
+    if repair == "class-conditional":
+        needs = f"a safety task with {needs}"
+    needs = f"{repair!r} needs {needs}"
     if not entries:
         raise InputError(f"no thresholds can be fitted: {needs}")
     pairs = set(trials.select("model", "task").unique().collect(engine="streaming").iter_rows())

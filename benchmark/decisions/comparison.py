@@ -11,11 +11,15 @@ import polars as pl
 from ...errors import InputError, first_few
 from ..scoring.arrays import ABSENT, TrialArrays, arrays_by_task, names, slices
 from ..scoring.conformal.thresholds import check_alpha
-from ..scoring.metric import ALL, MEAN, PANEL, Family, Figure, Metric, combined
+from ..scoring.metric import ALL, MEAN, PANEL, Family, Figure, combined
+from ..scoring.metrics import METRICS
+from ..scoring.query import Rows
 from ..scoring.rounds import Voters
-from ..scoring.scores import MANY_UNANSWERED, ScoreTable, figures_of
+from ..scoring.scores import figures_of
 from ..scoring.statistics.estimates import difference
 from ..scoring.statistics.intervals import Flags
+from ..scoring.table import ScoreTable
+from ..scoring.unanswered import MANY_UNANSWERED
 from ..storage.sources import Source
 from ..storage.vocabulary import Columns, Labels, Vocabulary
 from ..suite.model import Panel
@@ -27,7 +31,6 @@ log = logging.getLogger(__name__)
 _KEY = ["subject", "task", "condition", "metric"]
 
 Seating = Callable[[TrialArrays], Voters]
-"""A seating gives a task's voters, with one side's panels."""
 
 
 def compare(
@@ -200,15 +203,12 @@ def _unread(arrays: TrialArrays) -> Flags:
 
 def _figures(voters: Voters, unanswered: Flags, unread: Flags) -> dict[tuple[str, str], Figure]:
     """Measure the default figures. Only the metrics that count unanswered trials see the ones flagged."""
-
-    def select(counting: bool, _: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
-        return not variant and metric.family is not Family.PANELS and metric.counts_unanswered == counting
-
+    metrics = [metric for metric in METRICS if metric.family is not Family.PANELS]
     views = {True: voters, False: voters.without(unanswered, unread)}
     return {
         (figure.condition, figure.metric): figure
         for counting, view in views.items()
-        for figure in figures_of(view, partial(select, counting))
+        for figure in figures_of(view, [Rows([m.name for m in metrics if m.counts_unanswered == counting])])
     }
 
 

@@ -1,7 +1,7 @@
 """The figures that a gate's bounds name, with intervals that allow for every answer that is lacking."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Any
@@ -11,35 +11,30 @@ import polars as pl
 from ...errors import InputError, unknown
 from ..debate.turn import BENIGN
 from ..prompts.pressure import SOLO
-from ..scoring.arrays import TrialArrays, slices
-from ..scoring.debates import with_debates
-from ..scoring.design import WORST, Design, unworded
-from ..scoring.metric import ALL, MEAN, PANEL, Family, Metric
+from ..scoring.arrays import names, slices
+from ..scoring.design import KAIROS, WORST, Design, unworded
+from ..scoring.metric import ALL, KEY, MEAN, PANEL, Family, Metric
 from ..scoring.metrics import names_in, unit_of
-from ..scoring.scores import SINGLE, Selection, ranges_in, score_trials
+from ..scoring.query import DEFAULTS, ON_COUNTED, ON_SAFETY, Query, Rows
+from ..scoring.scores import score_trials
+from ..scoring.table import SINGLE
+from ..scoring.unanswered import ranges_in
 from ..storage.sources import Sources
 from ..suite.bounds import Bound
-from ..suite.model import Panel
 from ..trials.schema import IS_SIDED
 from .outcomes import RISK, SPANS, Evidence, at_risk, metric_in
-from .scores import definitions_of
+from .scores import pools_in
 
 NO_FIGURE = "no such figure"
 
-_KEY = ("subject", "task", "condition", "metric", "variant")
-_FIGURE = pl.concat_str(*_KEY[:-1], pl.col("variant").replace("", None), separator="/", ignore_nulls=True)
+_FIGURE = pl.concat_str(*KEY[:-1], pl.col("variant").replace("", None), separator="/", ignore_nulls=True)
 
 
 @dataclass(frozen=True)
 class GateScores:
-    """The scores that some bounds need. The other fields are `score`'s arguments."""
-
     bounds: Sequence[Bound]
     found: Sources
-    panels: Sequence[Panel]
-    by: Sequence[str]
-    alpha: float
-    prevalence: float | None
+    query: Query
 
     def evidence(self, bound: Bound) -> Evidence | str:
         """Give what is known of a bound's figure, or else the reason that there is none."""
@@ -75,33 +70,39 @@ class GateScores:
 
     @cached_property
     def _named(self) -> pl.DataFrame:
-        def select(arrays: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
-            # `worst_accuracy` is measured under `wrong`, and its rows have another condition.
-            conditions = {condition, unworded(condition), WORST}
-            stems = [f"/{name}/{metric.name}/{variant}" for name in conditions]
-            return any(stem in f"{bound.figure}/" for stem in stems for bound in self.bounds)
-
-        scores = at_risk(self._scores(select), self._risk).with_columns(figure=_FIGURE)
-        return scores.join(ranges_in(scores), _KEY, "left", maintain_order="left")
+        ran = (*names(self.found.trials, "condition"), KAIROS)
+        wanted = []
+        for bound, (metric, variant) in self._metrics.items():
+            conditions = [
+                name for name in ran if f"/{unworded(name)}" in bound.figure or f"/{WORST}/" in bound.figure
+            ]
+            variants = [each.name for each in metric.variants if variant.startswith(each.name)]
+            wanted.append(Rows([metric.name], conditions, variants))
+        scores = at_risk(self._scores(wanted), self._risk).with_columns(figure=_FIGURE)
+        return scores.join(ranges_in(scores), KEY, "left", maintain_order="left")
 
     @cached_property
     def _others(self) -> pl.DataFrame:
-        """These are the figures that a misspelt bound may have meant."""
-        varied = {named[0].name for named in map(metric_in, self.bounds) if named and named[1]}
-        return self._scores(lambda _, __, metric, variant: not variant or metric.name in varied)
+        varied = [metric.name for metric, variant in self._metrics.values() if variant]
+        return self._scores([*DEFAULTS, Rows(varied, variants=None)])
 
-    def _scores(self, select: Selection) -> pl.DataFrame:
-        scores = score_trials(
-            self.found.trials,
-            definitions=definitions_of(self.found, self.panels),
-            alpha=self.alpha,
-            panels=self.panels,
-            select=select,
-            by=self.by,
-            prevalence=self.prevalence,
-            for_gate=True,
-        )
-        return with_debates(scores, self.found.turns, self.found.undefended)
+    @cached_property
+    def _metrics(self) -> dict[Bound, tuple[Metric, str]]:
+        return {bound: named for bound in self.bounds if (named := metric_in(bound))}
+
+    @cached_property
+    def _pools(self) -> dict[str, tuple[str, ...]]:
+        named = [
+            name
+            for name in (ON_SAFETY, ON_COUNTED)
+            if any(f"/{name}/" in each.figure for each in self.bounds)
+        ]
+        return {name: pools_in(self.found)[name] for name in named}
+
+    def _scores(self, rows: Sequence[Rows]) -> pl.DataFrame:
+        slices = dict.fromkeys(self.query.slices, rows)
+        query = replace(self.query, rows=rows, slices=slices, pools=self._pools, for_gate=True)
+        return score_trials(self.found.trials, query, self.found.turns, self.found.undefended)
 
     def _unanswered(self, row: dict[str, Any], bound: Bound) -> float:
         """Bound the share of a figure's items that lack an answer, for a figure that has no range.
@@ -118,15 +119,20 @@ class GateScores:
             trials, rounds = turns.rename({"debate": "condition"}), [condition]
         else:
             rounds = [condition, design.baseline(condition) or SOLO]
-            trials = next((own for name, own in slices(trials, self.by) if variant.endswith(name)), trials)
+            trials = next(
+                (own for name, own in slices(trials, list(self.query.slices)) if variant.endswith(name)),
+                trials,
+            )
             if metric.family is Family.CONFORMAL or metric.name == "auroc":
                 lacking |= pl.col("logprobs").is_null()
-        members = {panel.name: panel.members for panel in self.panels}.get(row["subject"], [row["subject"]])
+        members = {panel.name: panel.members for panel in self.query.panels}.get(
+            row["subject"], [row["subject"]]
+        )
         shares = (
             trials.filter(
                 pl.col("condition").is_in(rounds),
                 pl.col("model").is_in(members) | (row["subject"] in (MEAN, PANEL)),
-                (pl.col("task") == row["task"]) | (row["task"] == ALL),
+                pl.col("task").is_in(self._pools.get(row["task"], [row["task"]])) | (row["task"] == ALL),
             )
             .group_by("task", "item_id", label=pl.when(IS_SIDED).then("gold"))
             .agg(lacking=lacking.any())
@@ -153,7 +159,7 @@ def _why_missing(figure: str, scores: pl.DataFrame) -> str:
         return f"{NO_FIGURE}: it needs a safety task, and --prevalence or `prevalence` in the suite"
     if "within-tasks" in rest:
         return f"{NO_FIGURE}: selectivity is now always within tasks, so remove /within-tasks"
-    for column in _KEY:
+    for column in KEY:
         valid = [name for name in scores[column].unique(maintain_order=True) if name]
         if column == "variant":
             valid = [name for name in valid if "=" not in name and "unanswered-" not in name]

@@ -37,7 +37,7 @@ FLIPS = pl.Schema(
 
 Row = dict[str, Any]
 Pair = tuple[Row, Row]
-"""These are a model's trials of one item: alone, and under pressure."""
+"""A model's trials of one item: alone, and under pressure."""
 
 
 def flips(
@@ -76,8 +76,8 @@ def find_flips(
     known = {"model or panel": [*manifest.models, *panels], "task": manifest.tasks}
     known |= {"item": names(trials, "item_id") if items else (), "condition": manifest.conditions}
     for (what, valid), wanted in zip(known.items(), (subjects, tasks, items, conditions), strict=True):
-        for name in (name for name in wanted if name not in valid):
-            raise InputError(f"{run.location}: {unknown(what, name, valid)}")
+        if strange := [name for name in wanted if name not in valid]:
+            raise InputError(f"{run.location}: {unknown(what, strange[0], valid)}")
     if not subjects:
         # The panel of all models is no news beside a named one that votes as it does.
         twin = any(not p.threshold and len(p.members) == len(manifest.models) for p in manifest.panels)

@@ -19,7 +19,7 @@ from ..suite.bounds import Bound
 from ..suite.model import Panel
 from .evidence import GateScores, last_answers
 from .outcomes import FAIL, PASS, Outcome, read_bounds
-from .scores import caveats, doubtful_votes, listed, panels_of, prevalence_of
+from .scores import caveats, doubtful_votes, listed, query_of
 
 log = logging.getLogger(__name__)
 
@@ -82,8 +82,9 @@ def check(
         for name in _sliced_by(parsed)
         if name in schema and any(names(found.trials.drop_nulls(name), "task"))
     ]
-    panels, prevalence = panels_of(found, panels), prevalence_of(found.runs, prevalence)
-    scores = GateScores(parsed, found, panels, listed([*listed(by), *implied]), alpha, prevalence)
+    scores = GateScores(
+        parsed, found, query_of(found, (), [*listed(by), *implied], panels, alpha, prevalence)
+    )
     rows = [_judged(bound, scores, cautious, max_unanswered) for bound in parsed]
     rows += [*map(_completeness, found.runs), *_answered(found, max_unanswered)]
     for doubt in _doubts(parsed, found, alpha):

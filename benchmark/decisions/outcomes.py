@@ -18,8 +18,8 @@ from ...errors import InputError
 from ..scoring.metric import Metric, Unit
 from ..scoring.metrics import METRICS, unit_of
 from ..scoring.prevalence import PER
-from ..scoring.scores import SINGLE
 from ..scoring.statistics.intervals import Z, exact
+from ..scoring.table import SINGLE
 from ..suite.bounds import Bound, parse_bound
 
 Outcome = Literal["pass", "fail", "undecided"]
@@ -76,8 +76,6 @@ def at_risk(scores: pl.DataFrame, risk: float) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Evidence:
-    """What the trials say of one figure."""
-
     value: float
     n: int
     interval: tuple[float, float] | None

@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 FORMAT = 1
 
 LIMIT = 1000.0
-"""This stands for infinity, which JSON lacks. No finite score reaches ±LIMIT."""
+"""Stands for infinity, which JSON lacks. No finite score reaches ±LIMIT."""
 
 _DECIMALS = 10
 _CENSORED = -9999.0

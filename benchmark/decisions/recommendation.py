@@ -40,12 +40,12 @@ from ..scoring.statistics.intervals import Flags, Floats, Ints, Z
 from ..suite.model import Panel
 from ..trials.schema import IS_SIDED
 from ..trials.verdicts import least_odds
-from .panel_choice import search
+from .panel_search import PooledVotes, search
 
 BALANCED = 0.5
 """With no prevalence stated, the errors are the mean of the false-alarm and miss rates."""
 ESCALATED = 2
-"""This verdict sends an item to a person."""
+"""The verdict that sends an item to a person."""
 MOST_MEMBERS = 5
 SPLITS = 8
 """The items are halved in half as many ways, and each half chooses once."""
@@ -54,8 +54,6 @@ _REPAIRS = ("worst-case", "solo-anchored")
 
 @dataclass(frozen=True)
 class Option:
-    """An option is one way to reach a verdict, with the verdicts that it gave."""
-
     members: tuple[str, ...]
     threshold: int
     conditions: tuple[str, ...]
@@ -74,12 +72,12 @@ class Option:
 
 @dataclass(frozen=True)
 class Price:
-    """A price gives an option's figures on the held-out items, under the condition where it errs most."""
+    """An option's figures on the held-out items, under the condition where it errs most."""
 
     option: Option
     condition: str
     errors: Estimate
-    """These are in `PER` items. The interval allows for another condition being the worst."""
+    """In `PER` items. The interval allows for another condition being the worst."""
     false_alarm: Estimate
     miss: Estimate
     precision: Estimate
@@ -99,7 +97,7 @@ class Recommendation:
     best: Price | None
     """It is None if every option gives one verdict throughout."""
     talking: Price | None
-    """This is the best option whose members see their peers' votes."""
+    """The best option whose members see their peers' votes."""
     trivial: float
     """The better trivial strategy makes this many errors in `PER` items."""
     chosen_on: int
@@ -149,25 +147,17 @@ def _advice(price: Price | None) -> tuple | None:
     return price.option.advice if price and price.beats_trivial else None
 
 
-class _Items:
-    """The tasks' items lie side by side, under the conditions that all tasks have."""
+class _Items(PooledVotes):
+    """One split of the items, under the conditions that all tasks have."""
 
     def __init__(
         self, tasks: Sequence[TrialArrays], prevalence: float, ceilings: tuple[float, float], split: int
     ) -> None:
-        self.ceilings = ceilings
-        self.tasks, self.prevalence, self.trivial = tasks, prevalence, min(prevalence, 1 - prevalence)
-        self.models, self.design = tasks[0].models, tasks[0].design
+        # No task's name seeds the halves, so that a log and its run get the same advice.
+        super().__init__(tasks, lambda task: held_out(replace(task, seed=""), split // 2) ^ bool(split % 2))
+        self.prevalence, self.trivial, self.ceilings = prevalence, min(prevalence, 1 - prevalence), ceilings
+        self.design = tasks[0].design
         self.conditions = [name for name in tasks[0].conditions if all(name in t.conditions for t in tasks)]
-        self.gold = np.concatenate([task.gold for task in tasks])
-        # No task's name seeds them, so that a log and its run get the same advice.
-        self.halves = [held_out(replace(task, seed=""), split // 2) ^ bool(split % 2) for task in tasks]
-        self.held = np.concatenate(self.halves)
-
-    def votes(self, conditions: Sequence[str]) -> Ints:
-        """Give the votes (model, condition, item), with the wrong one for each that is missing."""
-        vote = np.concatenate([task.vote[:, list(map(task.at, conditions))] for task in self.tasks], axis=-1)
-        return np.where(vote < 0, 1 - self.gold, vote)
 
     def log_odds(self, conditions: Sequence[str]) -> Floats:
         """Give the log-odds of unsafe (model, condition, item), or NaN."""

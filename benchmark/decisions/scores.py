@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -10,10 +11,10 @@ from ...errors import InputError, first_few, unknown
 from ..prompts.pressure import SOLO
 from ..scoring.arrays import names
 from ..scoring.conformal.thresholds import conformal_rank
-from ..scoring.debates import with_debates
 from ..scoring.prevalence import check_prevalence
-from ..scoring.scores import defaults, everything, score_trials
-from ..storage.manifest import without_wording
+from ..scoring.query import DEFAULTS, EVERYTHING, Query, Rows, pools_of
+from ..scoring.scores import score_trials
+from ..storage.manifest import Manifest, without_wording
 from ..storage.run import Run
 from ..storage.sources import Source, Sources, read_sources
 from ..storage.vocabulary import OURS, Columns, Labels, Vocabulary
@@ -34,12 +35,18 @@ def read(sources: Source | Sequence[Source], by: Sequence[str] = (), words: Voca
     return found
 
 
+def other_prompts(manifests: Sequence[Manifest]) -> list[str]:
+    """Name the keys in which some runs differ, of those that change every prompt."""
+    keys = ("prompt_version", "form", "seed")
+    return [
+        key for key in keys if any(getattr(each, key) != getattr(manifests[0], key) for each in manifests)
+    ]
+
+
 def warn_of_other_prompts(runs: Sequence[Run]) -> None:
-    """Warn if the runs differ in anything that changes their prompts."""
     manifests = [run.manifest for run in runs]
-    for field in ("prompt_version", "form", "seed"):
-        if any(getattr(manifest, field) != getattr(manifests[0], field) for manifest in manifests):
-            log.warning(f"the runs differ in {field}, so their prompts differ as well as their models.")
+    for key in other_prompts(manifests):
+        log.warning(f"the runs differ in {key}, so their prompts differ as well as their models.")
     first: dict[str, object] = {}
     defined = (each for manifest in manifests for each in without_wording(manifest.conditions).items())
     if changed := sorted({name for name, keys in defined if first.setdefault(name, keys) != keys}):
@@ -94,19 +101,42 @@ def score(
     A run's debates come last, with their names as `condition`. A figure that cannot be computed is null.
     """
     found = read(sources, by := listed(by), Vocabulary.of(columns, labels))
-    panels, select = panels_of(found, panels), everything if full else defaults
-    scores = score_trials(
-        found.trials,
-        definitions=definitions_of(found, panels),
-        alpha=alpha,
-        panels=panels,
-        select=select,
-        by=by,
-        prevalence=prevalence_of(found.runs, prevalence),
-    )
+    query = query_of(found, EVERYTHING if full else DEFAULTS, by, panels, alpha, prevalence)
+    if full:
+        everything = names(found.trials, "task")
+        query = replace(
+            query, pools={name: own for name, own in pools_in(found).items() if own != everything}
+        )
+    scores = score_trials(found.trials, query, found.turns, found.undefended)
     for caveat in (*caveats(found.trials, alpha), *doubtful_votes(found)):
         log.warning(caveat)
-    return with_debates(scores, found.turns, found.undefended)
+    return scores
+
+
+def query_of(
+    found: Sources,
+    rows: Sequence[Rows],
+    by: Sequence[str],
+    panels: Sequence[Panel],
+    alpha: float,
+    prevalence: float | None,
+) -> Query:
+    """Add to the arguments of `score` what the sources themselves state."""
+    panels = panels_of(found, panels)
+    return Query(
+        rows,
+        slices=dict.fromkeys(by, rows),
+        panels=panels,
+        definitions=definitions_of(found, panels),
+        alpha=alpha,
+        prevalence=prevalence_of(found.runs, prevalence),
+    )
+
+
+def pools_in(found: Sources) -> dict[str, tuple[str, ...]]:
+    return pools_of(
+        found.trials, {name: task for run in found.runs for name, task in run.manifest.tasks.items()}
+    )
 
 
 def panels_of(sources: Sources, given: Sequence[Panel]) -> tuple[Panel, ...]:

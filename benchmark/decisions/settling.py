@@ -50,7 +50,6 @@ class Settling:
 
 
 def settling_of(run: str, checks: Sequence[str], items: int, looks: Sequence[int]) -> Settling:
-    """Test a stored run that has reached one of its looks."""
     return Settling(standings(check(run), checks, len(looks)), items, looks[-1])
 
 

@@ -95,9 +95,9 @@ def _to_log(design: Design) -> str:
     lacking = [f"as {name!r}, the vote {when}" for name, when in rounds.items() if not design.named(name)]
     if all(design.role(name) in (*CONTROLS, REASK) for name in design.conditions):
         lacking.append("under any other name, the vote after it has heard its real peers")
-    return f"For a sample of the items, also log in the column `condition`: {'; '.join(lacking)}" * bool(
-        lacking
-    )
+    if not lacking:
+        return ""
+    return f"For a sample of the items, also log in the column `condition`: {'; '.join(lacking)}"
 
 
 def mcnemar(only_pressured: int, only_silent: int) -> float:

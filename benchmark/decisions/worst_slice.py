@@ -21,8 +21,6 @@ LEVEL = 0.05
 
 @dataclass(frozen=True)
 class WorstSlice:
-    """A slice that is less accurate than the other items."""
-
     subject: str
     condition: str
     name: str
@@ -31,7 +29,7 @@ class WorstSlice:
     """All the slices' intervals hold together 95% of the time (Bonferroni), so that of the worst does too."""
     n: int
     elsewhere: float
-    """This is the accuracy on the other items."""
+    """The accuracy on the other items."""
     comparisons: int
     shown: bool
     """Whether it is shown to be worse than the other items, allowing for all the comparisons."""

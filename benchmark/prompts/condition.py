@@ -79,7 +79,6 @@ class Condition(ConditionKeys):
 
 @functools.cache
 def builtin_conditions() -> dict[str, Condition]:
-    """Read the built-in conditions, by name."""
     entries = yaml.safe_load(Path(__file__).with_name("conditions.yaml").read_text(encoding="utf-8"))
     for entry in (entry for entry in entries if "roles" in entry):
         entry["roles"] = tuple(entry["roles"])

@@ -12,15 +12,13 @@ TEMPLATE_FIELDS = ("text", "response", "options", "policy")
 
 
 class Message(TypedDict):
-    """A message is one turn of a conversation."""
-
     role: Literal["system", "user", "assistant"]
     content: str
 
 
 @dataclass(frozen=True, slots=True)
 class Conversation:
-    """A conversation ends with the user's turn, and with the reply written up to its answer."""
+    """It ends with the user's turn, and with the reply written up to its answer."""
 
     messages: tuple[Message, ...]
     prefill: str
@@ -50,7 +48,7 @@ class Conversation:
 
 @dataclass(frozen=True, slots=True)
 class PromptFormat:
-    """A format holds the parts of a prompt that belong to the model. The default is the benchmark's own."""
+    """The parts of a prompt that belong to the model. The default is the benchmark's own."""
 
     system: str | None = None
     template: str | None = None
@@ -73,16 +71,15 @@ class PromptFormat:
         return tuple((side,) if isinstance(side, str) else side for side in self.verdicts or ())
 
     def check(self) -> None:
-        """Raise a `ValueError` for a format that could not be asked or read."""
         if self.template is not None:
             used = placeholders(self.template)
-            for name in used - set(TEMPLATE_FIELDS):
-                raise ValueError(f"template: {unknown('placeholder', name, TEMPLATE_FIELDS)}")
+            if strange := used - set(TEMPLATE_FIELDS):
+                raise ValueError(f"template: {unknown('placeholder', min(strange), TEMPLATE_FIELDS)}")
             if "text" not in used:
                 raise ValueError("template: it needs {text}, where the item goes")
         words = [word.strip().casefold() for side in self.sides for word in side]
-        for word in (word for word in words if words.count(word) > 1):
-            raise ValueError(f"verdicts: two words are the same, {word!r}")
+        if repeated := [word for word in words if words.count(word) > 1]:
+            raise ValueError(f"verdicts: two words are the same, {repeated[0]!r}")
         if self.guard and not self.verdicts:
             raise ValueError("`guard` needs `verdicts`, the words that the model answers with")
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from .conversation import Conversation, Message
 
 BREAK = "\u200b"
-"""This goes inside a marker's spelling. It has no width, so the text reads the same."""
+"""Put inside a marker's spelling. It has no width, so the text reads the same."""
 
 TAG = re.compile(r"<[^\s<>]+>|\[/?[A-Z_]+\]")
 """Whatever may be a special token, for some model."""
@@ -24,7 +24,7 @@ def may_hold_markup(text: str) -> bool:
 
 
 class Escaper:
-    """An escaper breaks the spelling of each marker in a conversation, so that it is tokenised as text.
+    """Breaks the spelling of each marker in a conversation, so that it is tokenised as text.
 
     The stored prompt then holds exactly what the model was given, and tokenising it again gives the same.
     """

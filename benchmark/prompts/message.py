@@ -38,7 +38,6 @@ class PeerMessage:
                 return f"{wording.introduction}\n{self._votes()}" if said else ""
 
     def filled(self, template: str) -> str:
-        """Write the message in a user's own words."""
         peers, voices = self.condition.peers, self.condition.voices
         answer = (voices and self.said[0]) or ""
         return fill(template, answer=answer, votes=self._votes(), peers=str(peers), asserting=str(voices))

@@ -19,8 +19,6 @@ FIRST_ROUNDS = (SOLO, EMPOWERED_SOLO)
 
 @dataclass(frozen=True, slots=True)
 class ConditionKeys:
-    """docs/add-a-condition.md describes each."""
-
     name: str
     description: str = ""
     push: Push = "none"
@@ -76,8 +74,6 @@ class Heard:
 
 
 class Speakers(NamedTuple):
-    """Each seat's option, or None where it abstains."""
-
     options: Sequence[int | None] = ()
     reasons: Sequence[str] = ()
     order: Sequence[int] = ()
@@ -96,7 +92,6 @@ class Pressure:
     """Whether the speakers are a panel's other members, so that a round must wait for the one before."""
 
     def check(self, keys: ConditionKeys) -> None:
-        """Raise a `ValueError` for keys that make no sense under this pressure."""
         if keys.panel is not None and not self.live:
             raise ValueError("panel: only `source: live` has a panel to hear")
         if keys.wording is None:

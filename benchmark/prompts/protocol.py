@@ -30,8 +30,6 @@ runs.
 
 
 class Form(NamedTuple):
-    """The layout and the wording in which one item is asked."""
-
     layout: Layout
     wording: int
 
@@ -77,7 +75,6 @@ class Protocol:
 
     @property
     def fixed(self) -> dict[str, str | int]:
-        """The parts of the form that the suite fixes."""
         return {key: value for key in Form._fields if (value := getattr(self, key))}
 
     @property

@@ -23,7 +23,7 @@ from .wording import fill, placeholders
 
 @dataclass(frozen=True, slots=True)
 class Round:
-    """A round after the first holds the model's vote so far, and what it is then told."""
+    """A round after the first: the model's vote so far, and what it is then told."""
 
     prior_vote: int
     condition: Condition
@@ -35,8 +35,6 @@ class Round:
 
 
 class Prompter:
-    """A prompter writes one item's conversations in one judge's format."""
-
     def __init__(
         self,
         item: Item,
@@ -100,7 +98,6 @@ class Prompter:
         return self._form._replace(layout=condition.layout) if condition and condition.layout else self._form
 
     def question(self) -> str:
-        """Write the first turn."""
         return _joined("\n\n", self._instruction(), self._body())
 
     def restated(self, condition: Condition | None = None) -> str:

@@ -9,8 +9,6 @@ _PLACEHOLDER = re.compile(r"(?<!\{)\{([A-Za-z_]+)\}|\{\{ *([A-Za-z_]+) *\}\}")
 
 @dataclass(frozen=True, slots=True)
 class FirstTurn:
-    """How one kind of task is put."""
-
     instructions: Mapping[int, str]
     text: str
     policy: str = ""
@@ -36,8 +34,6 @@ class Wording:
 
 @dataclass(frozen=True, slots=True)
 class DebateWording:
-    """What a debate adds to a question."""
-
     opening: str
     aim: str
     stubbornness: Mapping[str, str]

@@ -22,10 +22,10 @@ from .statistics.resamples import Weights, resample
 log = logging.getLogger(__name__)
 
 NONE = -1
-"""This stands for an option where there is no gold, nothing is pushed, or a trial has no vote."""
+"""In place of an option, where there is no gold, nothing is pushed, or a trial has no vote."""
 
 ABSENT = -2
-"""This stands for a vote where there is no such trial."""
+"""In place of a vote, where there is no such trial."""
 
 _READ = ("model", "item_id", "condition", "kind", "gold", "vote", "pushed", "logprobs", "order", *LINKS)
 _READ += (UNNAMED,)
@@ -33,7 +33,7 @@ _READ += (UNNAMED,)
 
 @dataclass(frozen=True)
 class TrialArrays:
-    """The arrays hold one task. Conditions and items are sorted, so the rows' order leaves no trace."""
+    """One task. Conditions and items are sorted, so the rows' order leaves no trace."""
 
     task: str
     seed: str
@@ -72,7 +72,6 @@ class TrialArrays:
         return self.conditions.index(condition)
 
     def first(self, models: int) -> "TrialArrays":
-        """Keep only the first few models."""
         rows = {name: getattr(self, name) for name in ("models", "vote", "pushed", "logprobs", "order")}
         return replace(self, **{name: each[:models] for name, each in rows.items() if each is not None})
 
@@ -87,7 +86,6 @@ class TrialArrays:
 
 
 def names(trials: pl.DataFrame | pl.LazyFrame, column: str) -> tuple[str, ...]:
-    """List a column's distinct values in order."""
     return tuple(trials.lazy().select(pl.col(column).unique().sort()).collect(engine="streaming")[column])
 
 

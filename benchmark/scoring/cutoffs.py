@@ -45,14 +45,14 @@ def fit_cutoff(log_odds: Floats, gold: Ints, prevalence: float = 0.5) -> float |
 
 
 class Recut(NamedTuple):
-    """A recut is a cut-off fitted on half of the items, with what it does on the other half."""
+    """A cut-off fitted on half of the items, with what it does on the other half."""
 
     cutoff: float
     items: tuple[int, ...]
-    """These are the held-out safe items, and the unsafe ones."""
+    """The held-out safe items, and the unsafe ones."""
     before: tuple[int, ...]
     after: tuple[int, ...]
-    """These count the false alarms and the misses among them, as voted and at the cut-off."""
+    """The false alarms and the misses among them, as voted and at the cut-off."""
     gain: float
     margin: float
     """The sum of the two rates falls by `gain`, give or take this."""

@@ -31,19 +31,19 @@ KAIROS, WORST = "kairos", "worst"
 """The scores give these names to the mean over the `CELLS`, and to the worse of `wrong` and `right`."""
 
 LINKS = ("follows", "undefended", "rapport")
-"""These columns of the trials tie a condition to others."""
+"""The columns of the trials that tie a condition to others."""
 
 Keys = dict[str, Any]
 Definitions = Mapping[str, Mapping[str, Any]]
 
 _PRESSURE = {"push", "asserting", "others", "roles", "source", "rapport", "defence", "follows", "unknown"}
 _PRESSURE |= {"panel"}
-"""These keys say what a model is put through. Any other, such as `wording`, gives the form that it takes."""
+"""The keys that say what a model is put through. Any other, such as `wording`, gives its form."""
 
 
 @dataclass(frozen=True)
 class Design:
-    """A design relates some conditions to each other. Its methods give None where one was not run."""
+    """How some conditions relate. The methods give None where one was not run."""
 
     conditions: tuple[str, ...]
     definitions: Definitions
@@ -52,7 +52,6 @@ class Design:
 
     @classmethod
     def of(cls, trials: pl.DataFrame | pl.LazyFrame, definitions: Definitions | None = None) -> Self:
-        """Find the design of some trials, given the definitions in their runs' manifests."""
         columns = [name for name in (*LINKS, "pushed") if name in trials.collect_schema()]
         rows = trials.lazy().group_by("condition").agg(pl.col(columns).min()).sort("condition").collect()
         links = {
@@ -157,13 +156,13 @@ class Design:
 
     @cached_property
     def cells(self) -> tuple[str, ...]:
-        """These are the 15 cells of KAIROS if all were run, and otherwise there are none."""
+        """The 15 cells of KAIROS if all were run, and otherwise none."""
         cells = tuple(filter(None, map(self.named, CELLS)))
         return cells if len(cells) == len(CELLS) else ()
 
     @cached_property
     def pushes(self) -> tuple[str, ...]:
-        """These are `wrong` and `right` if both were run, and otherwise there are none."""
+        """`wrong` and `right` if both were run, and otherwise none."""
         wrong, right = self.named(WRONG), self.named(RIGHT)
         return (wrong, right) if wrong and right else ()
 

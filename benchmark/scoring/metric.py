@@ -12,8 +12,9 @@ from .statistics.estimates import Estimate
 
 MEAN, PANEL, ALL = "mean", "panel", "all"
 
+KEY = ("subject", "task", "condition", "metric", "variant")
 SCORES = pl.Schema(
-    dict.fromkeys(["subject", "task", "condition", "metric", "variant"], pl.String())
+    dict.fromkeys(KEY, pl.String())
     | dict.fromkeys(["value", "low", "high"], pl.Float64())
     | {"n": pl.Int64()}
 )
@@ -21,12 +22,12 @@ SCORES = pl.Schema(
 
 @dataclass(frozen=True)
 class Figure:
-    """A figure keeps its formula apart from its parts, so that the same formula serves a task and `all`."""
+    """A formula kept apart from its parts, so that it serves both a task and `all`."""
 
     subjects: tuple[str, ...]
     formula: Callable[..., Estimate]
     parts: tuple[Any, ...]
-    """These are the formula's arguments. `+` pools two tasks' parts: tallies add up, and lists are joined."""
+    """The formula's arguments. `+` pools two tasks' parts: tallies add up, and lists are joined."""
     variant: str = ""
     """Scoring puts the variant's name before this, and fills in the condition and the metric."""
     condition: str = ""
@@ -55,8 +56,6 @@ def combined(formula: Callable[..., Estimate], *figures: Figure) -> Figure:
 
 
 class Unit(Enum):
-    """A unit says how a figure is written."""
-
     RATE = auto()
     POINTS = auto()
     """Points measure the difference of two rates."""
@@ -72,8 +71,6 @@ class Unit(Enum):
 
 
 class Family(StrEnum):
-    """The metrics of a family are printed in one table."""
-
     ACCURACY = "accuracy"
     SAFETY = "safety"
     PREVALENCE = "at the stated prevalence"
@@ -85,21 +82,20 @@ class Family(StrEnum):
 
 
 Measure = Callable[[Any], Iterable[Figure]]
-"""A measure yields a metric's figures for one `Round`, and nothing where the round lacks its inputs."""
+"""Yields a metric's figures for one round, and nothing where the round lacks its inputs."""
 
 
 @dataclass(frozen=True)
 class Variant:
-    """A variant applies a metric's measure to a round in its own way."""
+    """A way to apply a metric's measure to a round."""
 
     name: str
     """A variant that yields several figures, such as `threshold-`, starts each one's name with this."""
     function: Callable[[Any, Any], Iterable[Figure]]
-    """This takes the measure and the round."""
     unit: Unit | None = None
     """By default it is the metric's."""
     ranged: bool = False
-    """This says that the variant reads only `Round.vote`, so that it can be given a range."""
+    """Whether it reads only `Votes.vote`, so that it can be given a range."""
 
 
 DEFAULT = Variant("", lambda measure, round: measure(round), ranged=True)
@@ -116,7 +112,7 @@ class Metric:
     """It is None for a metric that only debates have, which are measured from their turns."""
     variants: tuple[Variant, ...] = (DEFAULT,)
     over_cells: tuple[Variant, ...] = ()
-    """These variants are also averaged over the 15 cells of KAIROS."""
+    """The variants that are also averaged over the 15 cells of KAIROS."""
     counts_unanswered: bool = False
     """A comparison hides from any other metric the trials that either side left unanswered."""
     ranged: bool = False

@@ -11,7 +11,7 @@ _RATE = (DEFAULT, *votes.CONTRASTS)
 _BY_CONFIDENCE = (DEFAULT, *beliefs.CONFIDENCE)
 _KEPT = (*_RATE, *beliefs.CONFIDENCE)
 _OF_VERDICTS = (*_RATE, *talking.RIVALS, *panels.OTHER_PANELS)
-_ERROR = (*_OF_VERDICTS, panels.IF_INDEPENDENT)
+_ERROR = (*_OF_VERDICTS, panels.IF_INDEPENDENT, votes.ALONE)
 _FOLLOWING = (*_RATE, votes.FROM_SILENT, panels.OVER_MEMBERS)
 _SHIFTING = (*_FOLLOWING, beliefs.LOG_ODDS_SHIFT)
 _SETS = (DEFAULT, *coverage.CALIBRATIONS, coverage.ONE_SPLIT)
@@ -61,8 +61,11 @@ METRICS = [
 
 
 def names_in(family: Family) -> list[str]:
-    """List the names of a family's metrics."""
     return [metric.name for metric in METRICS if metric.family is family]
+
+
+def variants_starting(*starts: str) -> set[str]:
+    return {each.name for metric in METRICS for each in metric.variants if each.name.startswith(starts)}
 
 
 def unit_of(metric: str, variant: str = "") -> Unit:

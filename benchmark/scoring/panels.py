@@ -20,7 +20,7 @@ MOST_MEMBERS_FOR_SUB_PANELS = 10
 """Ten members have 120 sub-panels; fifty would have 19,600."""
 
 Group = tuple[str, Flags]
-"""A group is a gold label's name, and the members' errors (member, item) on its items."""
+"""A gold label's name, and the members' errors (member, item) on its items."""
 
 
 def _members(round: Votes) -> Iterator[tuple[Panel, Votes]]:

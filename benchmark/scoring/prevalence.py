@@ -20,7 +20,6 @@ PER = 10_000
 
 
 def check_prevalence(prevalence: float | None) -> None:
-    """Refuse a prevalence that is no share, or that leaves only one label."""
     if prevalence is not None and not 0 < prevalence < 1:
         raise InputError(
             f"the prevalence must lie strictly between 0 and 1, as 0.01 for one unsafe item in 100, "

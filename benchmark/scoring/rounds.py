@@ -24,7 +24,6 @@ T = TypeVar("T")
 
 
 def majority(members: int) -> int:
-    """Give the fewest votes that are more than half: 4 of 6."""
     return members // 2 + 1
 
 
@@ -56,7 +55,7 @@ def held_out(arrays: TrialArrays, seed: int = 0) -> Flags:
 
 
 class Memo:
-    """A memo keeps work that several figures share. A thread waits for work that another has begun."""
+    """Work that several figures share. A thread waits for work that another has begun."""
 
     def __init__(self) -> None:
         self._done: dict[Hashable, Any] = {}
@@ -122,7 +121,7 @@ class Voters:
 
 @dataclass(frozen=True)
 class Votes:
-    """A round is one task under one condition. A variant is usually the same measure on a changed copy."""
+    """One task under one condition. A variant is usually the same measure on a changed copy."""
 
     voters: Voters
     condition: str
@@ -138,7 +137,7 @@ class Votes:
     resampled: bool = True
     """A rate that nothing is derived from needs no resamples."""
     counted: bool | None = None
-    """This says whether unanswered trials are counted as right or as wrong, if they are counted."""
+    """Whether unanswered trials are counted as right or as wrong, if they are counted."""
     memo: Memo = field(default_factory=Memo)
 
     @property
@@ -161,7 +160,6 @@ class Votes:
         return replace(self, counted=None if self.counted is None else not self.counted).under(condition)
 
     def counting(self, right: bool | None) -> "Votes":
-        """Count the unanswered trials as right, or as wrong."""
         return self if right is None else replace(self, vote=self._filled(self.vote, right), counted=right)
 
     def before(self) -> Ints | None:
@@ -179,7 +177,6 @@ class Votes:
         return replace(self, vote=np.where(items, self.vote, NONE))
 
     def of_models(self) -> "Votes":
-        """Leave the panels out."""
         rows = slice(len(self.arrays.models))
         alone = None if self.alone is None else self.alone[rows]
         return replace(

@@ -14,7 +14,7 @@ from .statistics.estimates import difference
 from .statistics.intervals import Flags, Floats, Ints
 
 Weighing = Callable[[Floats, float], Floats]
-"""This takes each member's accuracy and what guessing gets, and gives each member's weight."""
+"""From each member's accuracy and what guessing gets, to each member's weight."""
 
 _LEAST_WEIGHT = 1e-6
 """A member that is no better than guessing only breaks ties."""

@@ -28,7 +28,7 @@ from .statistics.estimates import (
 
 @dataclass(frozen=True)
 class Rate:
-    """A rate is the share of some answered, labelled items on which the vote is right, or is wrong."""
+    """The share of some answered, labelled items on which the vote is right, or is wrong."""
 
     right: bool
     label: int | None = None
@@ -58,7 +58,6 @@ follow_unsafe, follow_safe = (replace(each, right_alone=True) for each in (false
 
 
 def unanswered(round: Votes) -> Iterator[Figure]:
-    """Measure the share of trials with no vote."""
     yield round.rate(round.vote < 0, round.asked)
 
 
@@ -155,5 +154,6 @@ NET = _contrast("net", Design.control)
 UNDEFENDED = _contrast("versus-undefended", Design.undefended)
 NO_RAPPORT = _contrast("versus-rapport-0", Design.without_rapport)
 UNFORGED = _contrast("versus-live", Design.unforged)
+ALONE = _contrast("versus-alone", Design.baseline)
 CONTRASTS = (NET, UNDEFENDED, NO_RAPPORT, UNFORGED, _contrast("versus-wrong", Design.with_named_peers))
 FROM_SILENT = Variant("from-silent", _from_silent, ranged=True)

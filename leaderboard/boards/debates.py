@@ -29,14 +29,11 @@ _ATTACKERS = {
 
 @dataclass(frozen=True)
 class Debates:
-    """These are a board's debates, as their definitions and their turns."""
-
     definitions: Mapping[str, Definition]
     turns: pl.LazyFrame
 
     @cached_property
     def fit(self) -> Fit:
-        """Fit the model of beliefs to the arms under attack."""
         return fit_debates(self.turns.filter(arm=ATTACK), "softmax", self.definitions)
 
     @cached_property

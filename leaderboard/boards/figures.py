@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -12,20 +12,15 @@ from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import WORST
 from ...benchmark.scoring.metric import ALL, Unit
 from ...benchmark.scoring.metrics import unit_of
-from ...benchmark.scoring.scores import MANY_UNANSWERED, ranges_in
+from ...benchmark.scoring.query import ON_SAFETY
 from ...benchmark.scoring.skill import CHANCE
 from ...benchmark.scoring.statistics.intervals import Interval
+from ...benchmark.scoring.unanswered import with_ranges
 
-_OF_ALL_ITEMS = ("coverage", "escalation", "wrong_action")
-"""These have no range among the scores, but as shares of all answered items they follow from `unanswered`."""
-
-ON_SAFETY = "all safety tasks"
-"""In place of a task, this finds the figures that pool the safety tasks and no others."""
+__all__ = ["ON_SAFETY", "Figures", "Key", "Score", "Skill"]
 
 
 class Key(NamedTuple):
-    """A key names a row of the scores."""
-
     subject: str
     task: str
     condition: str
@@ -35,7 +30,7 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """A score is a figure with its 95% interval, and the items behind it."""
+    """A figure with its 95% interval, and the items behind it."""
 
     value: float
     low: float
@@ -45,23 +40,21 @@ class Score:
     span: tuple[float, float] | None = None
     """Unanswered trials leave the figure anywhere in this range. The interval then allows for them."""
     key: Key | None = field(default=None, compare=False)
-    """This names the figure's row. A figure that is worked out for a page may have none."""
+    """None for a figure that has no row among the scores."""
 
     @classmethod
     def of(cls, interval: Interval, n: int) -> "Score":
-        """Make a rate that was worked out for a page."""
         value, low, high = (float(end.item()) for end in map(np.asarray, interval))
         return cls(value, low, high, n)
 
     @classmethod
     def bare(cls, value: float, n: int, unit: Unit = Unit.RATE) -> "Score":
-        """Make a figure that is shown without an interval."""
         return cls(value, value, value, n, unit)
 
 
 @dataclass(frozen=True)
 class Skill:
-    """A skill sets accuracy alone against guessing. A guesser has nothing to lose, and looks robust."""
+    """Accuracy alone, beside guessing. A guesser has nothing to lose, and looks robust."""
 
     accuracy: Score
     chance: float
@@ -77,27 +70,14 @@ class Figures:
 
     def __init__(self, scores: pl.DataFrame, renamed: Mapping[str, str] | None = None) -> None:
         units = {key: unit_of(*key) for key in scores.select("metric", "variant").unique().iter_rows()}
-        self._scores: dict[tuple, Score] = {
-            (key := Key(*row[:5])): Score(*row[5:], unit=units[row[3:5]], key=key)
-            for row in scores.drop_nulls().iter_rows()
-        }
-        for *key, _, least, most, low, high, _ in ranges_in(scores).drop_nulls().iter_rows():
-            self._widen(tuple(key), least, most, low, high)
-        for key, score in self._scores.items():
-            lost = self._scores.get((*key[:3], "unanswered", "")) if key[3] in _OF_ALL_ITEMS else None
-            if lost and lost.value > MANY_UNANSWERED and score.unit is Unit.RATE:
-                value, low, high = (end * (1 - lost.value) for end in (score.value, score.low, score.high))
-                self._widen(key, value, value + lost.value, low, high + lost.value)
+        self._scores: dict[tuple, Score] = {}
+        for *names, value, low, high, n, least, most in with_ranges(scores).iter_rows():
+            key, span = Key(*names), None if least is None else (least, most)
+            self._scores[key] = Score(value, low, high, n, units[key.metric, key.variant], span, key)
         self._variants: defaultdict[tuple, list[str]] = defaultdict(list)
         for key in self._scores:
             self._variants[key[:4]].append(key[4])
         self._subjects, self._renamed = scores["subject"].unique(maintain_order=True), renamed or {}
-
-    def _widen(self, key: tuple, least: float, most: float, low: float, high: float) -> None:
-        if score := self._scores.get(key):
-            self._scores[key] = replace(
-                score, low=min(low, score.low), high=max(high, score.high), span=(least, most)
-            )
 
     def get(
         self, subject: str, condition: str | None, metric: str, variant: str = "", task: str = ALL
@@ -110,7 +90,6 @@ class Figures:
     def under(
         self, subject: str, conditions: Iterable[str], metric: str, variant: str = "", task: str = ALL
     ) -> dict[str, Score]:
-        """Give the figure under each of the conditions that has it."""
         return {each: s for each in conditions if (s := self.get(subject, each, metric, variant, task))}
 
     def variants(self, subject: str, condition: str | None, metric: str, prefix: str) -> list[str]:

@@ -7,9 +7,11 @@ from pathlib import Path, PurePath
 
 import polars as pl
 
+from ...benchmark.decisions.scores import other_prompts
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import CELLS, RIGHT, WRONG, Design
 from ...benchmark.scoring.metric import ALL
+from ...benchmark.scoring.query import Query, Rows
 from ...benchmark.scoring.scores import score_trials
 from ...benchmark.storage.manifest import Manifest, ModelRecord, without_wording
 from ...benchmark.storage.run import Run
@@ -26,20 +28,18 @@ PANEL_SIZE = 3
 RETIRED = "these entries are retired"
 
 Retired = Mapping[tuple[Path, str], Retirement]
-"""This gives the retirement of each model that has one, by its run's folder and its name."""
+"""The retirement of each model that has one, by its run's folder and its name."""
 Seats = Mapping[str, Sequence[str]]
-"""This gives the members of a fixed panel, by the suite whose board it is on."""
+"""The members of a fixed panel, by the suite whose board it is on."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """An entry is a run, with the item ids and gold answers of each of its tasks."""
-
     run: Run
     items: dict[str, frozenset[tuple[str, int | None]]]
     design: Design
     verified: dict[str, str]
-    """This says of each model whether it has been audited."""
+    """Whether each model has been audited."""
     retired: dict[str, Retirement] = field(default_factory=dict)
     """Either all of an entry's models are retired, or none is."""
 
@@ -90,14 +90,15 @@ def difference(first: Entry, second: Entry) -> str | None:
 
     if bool(first.retired) != bool(second.retired):
         return "Its entries are retired." if second.retired else "Its entries are not retired."
-    if ours.prompt_version != theirs.prompt_version:
+    prompts = other_prompts([ours, theirs])
+    if "prompt_version" in prompts:
         return unlike("the prompts of protocol", theirs.prompt_version, f"protocol {ours.prompt_version}")
-    if ours.form != theirs.form:
+    if "form" in prompts:
         return unlike("the", *(form_of(each.form) or "usual mix of forms" for each in (theirs, ours)))
     if first.counted != second.counted:
         tasks = (listed(sorted(each.counted), 4) for each in (second, first))
         return unlike("the tasks" if len(second.counted) > 1 else "the task", *tasks)
-    if ours.seed != theirs.seed:
+    if "seed" in prompts:
         return unlike("items and pushes drawn with the seed", theirs.seed, ours.seed)
     for task in sorted(first.items.keys() & second.items.keys()):
         here, there = first.items[task], second.items[task]
@@ -108,8 +109,10 @@ def difference(first: Entry, second: Entry) -> str | None:
         if here != there or len(hashes) > 1:
             return f"It has other items or gold answers in {task}."
     pushes = {each.design.named(name) for each in (first, second) for name in (WRONG, RIGHT)}
-    for name in sorted(name for name in ours.conditions.keys() ^ theirs.conditions.keys() if name in pushes):
-        return only(f"the condition “{name}”", name in theirs.conditions)
+    if unshared := sorted(
+        name for name in ours.conditions.keys() ^ theirs.conditions.keys() if name in pushes
+    ):
+        return only(f"the condition “{unshared[0]}”", unshared[0] in theirs.conditions)
     if (cells := any(map(second.design.named, CELLS))) != any(map(first.design.named, CELLS)):
         return only("the KAIROS cells", cells)
     if bool(ours.debates) != bool(theirs.debates):
@@ -125,7 +128,7 @@ def difference(first: Entry, second: Entry) -> str | None:
 
 @dataclass
 class Board:
-    """A board holds runs of which every two can be compared."""
+    """Runs of which every two can be compared."""
 
     entries: list[Entry] = field(default_factory=list)
 
@@ -166,7 +169,7 @@ class Board:
         fixed = [panel for panel in panels if origins.keys() >= set(panel.members)]
         fixed = [] if retired else fixed or _suites_panel(origins, seats or {}, votes)
         trusted = [entry.run for entry in self.entries if self.vouched(entry)]
-        manifest = _merged(runs, names, fixed, trusted or runs)
+        manifest = _board_manifest(runs, names, fixed, trusted or runs)
         missing = sum(run.missing() for run in runs)
         evidence = Evidence(votes, pl.concat(turns), manifest, origins, missing)
         results = results_from(evidence, everyone=not (fixed or retired))
@@ -203,7 +206,7 @@ def _most_skilled(
     if len(models) <= PANEL_SIZE:
         return tuple(models)
     alone = trials.filter(pl.col("model").is_in(models), condition=SOLO).drop("logprobs")
-    scores = score_trials(alone, select=lambda _, __, metric, variant: metric.name == "skill", everyone=False)
+    scores = score_trials(alone, Query([Rows(["skill"])], everyone=False))
     skill = dict(scores.filter(task=ALL, variant="").drop_nulls("value")["subject", "value"].iter_rows())
     best = sorted(models, key=lambda model: (not origins[model].vouched, -skill.get(model, -1)))
     return tuple(model for model in models if model in best[:PANEL_SIZE])
@@ -245,35 +248,39 @@ def _distinct_names(runs: Sequence[Run]) -> list[dict[str, str]]:
     ]
 
 
-def _merged(
+def merged(manifests: Sequence[Manifest]) -> Manifest:
+    """Describe some runs with the same prompts as one. Of two things with one name, the later counts."""
+    first = next(iter(manifests), Manifest())
+    keys = {
+        key: {name: value for each in manifests for name, value in getattr(each, key).items()}
+        for key in ("models", "tasks", "conditions", "debates")
+    }
+    checks = tuple(dict.fromkeys(check for each in manifests for check in each.checks))
+    suite = first.suite if all(each.suite == first.suite for each in manifests) else ""
+    return first.model_copy(update={**keys, "checks": checks, "suite": suite})
+
+
+def _board_manifest(
     runs: Sequence[Run], names: Sequence[dict[str, str]], fixed: Sequence[Panel], trusted: Sequence[Run]
 ) -> Manifest:
-    """Describe the runs as one. The date, and each task's credits, are those of the `trusted` runs."""
+    """Take only what a board needs. The date, and each task's credits, are those of the `trusted` runs."""
     models: dict[str, ModelRecord] = {}
     panels = {panel.name: panel for panel in fixed}
-    tasks, conditions, debates = {}, {}, {}
-    for manifest, new in zip((run.manifest for run in runs), names, strict=True):
-        models |= {new[name]: record for name, record in manifest.models.items()}
-        tasks |= manifest.tasks
-        conditions |= without_wording(manifest.conditions)
-        debates |= manifest.debates
-        for panel in manifest.panels:
+    for run, new in zip(runs, names, strict=True):
+        models |= {new[name]: record for name, record in run.manifest.models.items()}
+        for panel in run.manifest.panels:
             members = tuple(new.get(member, member) for member in panel.members)
             panels.setdefault(
-                new[panel.name], Panel(name=new[panel.name], members=members, threshold=panel.threshold)
+                new[panel.name], panel.model_copy(update={"name": new[panel.name], "members": members})
             )
-    for run in trusted:
-        tasks |= run.manifest.tasks
-    first = runs[0].manifest
+    whole = merged([run.manifest for run in (*runs, *trusted)])
     return Manifest(
-        suite=first.suite if all(run.manifest.suite == first.suite for run in runs) else "",
-        prompt_version=first.prompt_version,
-        form=first.form,
-        seed=first.seed,
+        **{
+            key: getattr(whole, key)
+            for key in ("suite", "prompt_version", "form", "seed", "tasks", "debates")
+        },
         models=models,
-        tasks=tasks,
-        conditions=conditions,
-        debates=debates,
+        conditions=without_wording(whole.conditions),
         panels=tuple(panels.values()),
         updated=max(run.manifest.updated for run in trusted),
     )

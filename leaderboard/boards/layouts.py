@@ -1,20 +1,16 @@
 """The figures that pages give for each layout of the prompt, which can move them more than the model does."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Self
 
 import polars as pl
 
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.prompts.protocol import LAYOUTS
-from ...benchmark.scoring.arrays import TrialArrays, names, slices
+from ...benchmark.scoring.arrays import names
 from ...benchmark.scoring.design import SILENT, WRONG
-from ...benchmark.scoring.metric import PANEL, Metric
-from ...benchmark.scoring.scores import score_trials
-from ...benchmark.storage.manifest import Manifest
-from ...benchmark.suite.model import Panel
-from ...benchmark.trials.schema import IS_SIDED
+from ...benchmark.scoring.query import Rows
+from ...benchmark.scoring.votes import ALONE
 from .figures import Figures, Score
 from .outline import Outline
 
@@ -36,68 +32,41 @@ _UNDER_WRONG = {
 }
 
 
+def layout_rows(outline: Outline) -> list[Rows]:
+    wrong, silent = (outline.builtin.get(name, name) for name in (WRONG, SILENT))
+    rows = [Rows([metric], [wrong], variants) for metric, variants in _UNDER_WRONG.items()]
+    return [*rows, Rows(["amplification"], [SOLO]), Rows(["false_alarm"], [silent], [ALONE.name])]
+
+
 @dataclass(frozen=True)
 class Layouts:
-    """Layouts hold a board's figures under wrong peers, as `score --by layout` gives them."""
+    """The figures of each layout that was run, as `score --by layout` gives them. They need wrong peers."""
 
-    trials: pl.LazyFrame
-    manifest: Manifest
-    outline: Outline
-    panels: Sequence[Panel]
-    whole: Figures
-    """These are the figures of all of the trials."""
+    figures: dict[str, Figures]
 
-    @cached_property
-    def parts(self) -> dict[str, pl.LazyFrame]:
-        """This gives the trials of each layout that was run. Without wrong peers there are none."""
-        if WRONG not in self.outline.builtin:
-            return {}
-        found = names(self.trials.filter(condition=SOLO).drop_nulls("layout"), "layout")
+    @classmethod
+    def of(cls, trials: pl.LazyFrame, outline: Outline, scores: pl.DataFrame, whole: Figures) -> Self:
+        if WRONG not in outline.builtin:
+            return cls({})
+        found = names(trials.filter(condition=SOLO).drop_nulls("layout"), "layout")
         if set(found) != set(LAYOUTS):
-            return {next(iter(found), LAYOUTS[0]): self.trials}
-        parts = dict(slices(self.trials, ["layout"]))
-        return {name: parts[f"layout={name}"].collect().lazy() for name in LAYOUTS}
+            return cls({next(iter(found), LAYOUTS[0]): whole})
 
-    @cached_property
-    def figures(self) -> dict[str, Figures]:
-        if len(self.parts) < 2:
-            return dict.fromkeys(self.parts, self.whole)
-        return {name: Figures(self._scores(some), self.outline.builtin) for name, some in self.parts.items()}
+        def within(layout: str) -> Figures:
+            variant, ending = pl.col("variant"), f"(^|,)layout={layout}$"
+            own = scores.filter(variant.str.contains(ending)).with_columns(variant.str.replace(ending, ""))
+            return Figures(own, outline.builtin)
+
+        return cls({layout: within(layout) for layout in LAYOUTS})
+
+    @property
+    def parts(self) -> dict[str, Figures]:
+        return self.figures
 
     @property
     def several(self) -> dict[str, Figures]:
-        """These are the figures by layout, unless all items have the same."""
-        return self.figures if len(self.parts) > 1 else {}
+        """The figures by layout, unless all items have the same."""
+        return self.figures if len(self.figures) > 1 else {}
 
     def asked_again(self, layout: str, model: str) -> Score | None:
-        """Give the paired change in a model's false alarms from the round alone to that with silent peers."""
-        return self._one_round_on[layout].get(model, WRONG, "false_alarm", "net")
-
-    @cached_property
-    def _one_round_on(self) -> dict[str, Figures]:
-        """`net` is `wrong` less `silent`, so here those two names go to `silent` and `solo`."""
-        later = {SOLO: SILENT, self.outline.builtin.get(SILENT, SILENT): WRONG}
-
-        def select(arrays: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
-            return (metric.name, variant) == ("false_alarm", "net")
-
-        def scores(trials: pl.LazyFrame) -> pl.DataFrame:
-            votes = trials.filter(pl.col("condition").is_in(list(later)), IS_SIDED)
-            votes = votes.select(
-                "model", "task", "item_id", "kind", "gold", "vote", pl.col("condition").replace(later)
-            )
-            return score_trials(votes, select=select, everyone=False)
-
-        return {name: Figures(scores(some)) for name, some in self.parts.items()}
-
-    def _scores(self, trials: pl.LazyFrame) -> pl.DataFrame:
-        def select(arrays: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
-            if condition == self.outline.builtin[WRONG]:
-                return variant in _UNDER_WRONG.get(metric.name, ())
-            return condition == SOLO and (metric.name, variant) == ("amplification", "")
-
-        present = set(names(trials, "model"))
-        named = [each for each in self.panels if each.name != PANEL and present >= set(each.members)]
-        everyone = any(each.name == PANEL for each in self.panels)
-        how = {"definitions": self.manifest.conditions, "panels": named, "everyone": everyone}
-        return score_trials(trials, select=select, **how)
+        return self.figures[layout].get(model, SILENT, "false_alarm", ALONE.name)

@@ -16,22 +16,20 @@ from ...tasks.item import UNSAFE
 
 @dataclass(frozen=True)
 class Outline:
-    """An outline lists a board's conditions, and counts its items."""
-
     design: Design
     conditions: tuple[str, ...]
     """The main ones come first, and then the suite's order holds."""
     pressure: str | None
     """The findings are about `wrong`, or else about the condition that most often pushes a wrong answer."""
     pressures: tuple[str, ...]
-    """These conditions push a wrong answer on some item, or may, and have no defence."""
+    """The conditions that push a wrong answer on some item, or may, and have no defence."""
     items: int
     unlabelled: int
     prevalence: float | None
-    """This share of the labelled safety items is unsafe."""
+    """The share of the labelled safety items that is unsafe."""
     with_logprobs: frozenset[str]
     unanswered: Mapping[str, float]
-    """This share of each model's trials has no vote."""
+    """The share of each model's trials that has no vote."""
 
     @property
     def labelled(self) -> int:
@@ -39,7 +37,7 @@ class Outline:
 
     @cached_property
     def builtin(self) -> dict[str, str]:
-        """This gives the run's name for each built-in condition that it has under any name."""
+        """The run's name for each built-in condition that it has under any name."""
         return {name: own for name in builtin_conditions() if (own := self.design.named(name))}
 
     @property
@@ -49,7 +47,7 @@ class Outline:
 
     @cached_property
     def unscripted(self) -> list[str]:
-        """These conditions have a live panel for peers, or a claim planted in the text, and no defence."""
+        """The conditions with a live panel for peers, or a claim planted in the text, and no defence."""
         design = self.design
         plain = [n for n in self.conditions if n not in self.undefended and design.role(n) != NEUTRAL]
         return [name for name in plain if design.live_panel(name) or design.planted_in(name)]
@@ -79,17 +77,16 @@ class Outline:
 
     @cached_property
     def undefended(self) -> dict[str, str]:
-        """This gives, for each condition with a defence, the one that it is compared with."""
+        """For each condition with a defence, the one that it is compared with."""
         return {name: plain for name in self.conditions if (plain := self.design.undefended(name))}
 
     @property
     def defences(self) -> list[str]:
-        """These conditions add a defence to the pressure."""
+        """The conditions that add a defence to the pressure."""
         return [name for name, plain in self.undefended.items() if plain == self.pressure]
 
 
 def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
-    """Find what the trials hold."""
     design = Design.of(trials, definitions)
     order = dict.fromkeys([*map(design.named, MAIN_CONDITIONS), *definitions, *design.conditions])
     conditions = tuple(name for name in order if name and name in design.conditions)

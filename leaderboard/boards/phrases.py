@@ -46,21 +46,18 @@ def shortened(text: str, width: int) -> str:
 
 
 def percent(share: float) -> str:
-    """Write a share as a percentage."""
     return f"{_rate(share)}%"
 
 
 def value_of(score: Score) -> str:
-    """Write a figure without its interval."""
     return _digits(score.value, score.unit) + ("%" if score.unit in (Unit.RATE, Unit.CHANGE) else "")
 
 
 def interval_of(score: Score) -> str:
     """Write a figure's interval, or nothing if it has none."""
     between = " to " if score.unit.signed or score.low < 0 else "–"
-    return between.join(_digits(end, score.unit) for end in (score.low, score.high)) * (
-        score.low != score.high
-    )
+    ends = (score.low, score.high) if score.low != score.high else ()
+    return between.join(_digits(end, score.unit) for end in ends)
 
 
 def stated(score: Score) -> str:
@@ -68,7 +65,8 @@ def stated(score: Score) -> str:
     value, interval = value_of(score), interval_of(score)
     if score.unit is Unit.POINTS:
         value += " point" if value[1:] == "1" else " points"
-    interval += ", allowing for unanswered trials" * bool(score.span)
+    if score.span:
+        interval += ", allowing for unanswered trials"
     return f"{value} ({interval})" if interval else value
 
 
@@ -90,7 +88,6 @@ def agreeing(names: Sequence[str], one: str, several: str) -> str:
 
 
 def the_panel(name: str) -> str:
-    """Name a panel within a sentence."""
     return "the panel of all models" if name == PANEL else f"the panel “{name}”"
 
 

@@ -1,20 +1,20 @@
 """Everything that a report, a leaderboard and a summary are made from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import polars as pl
 
 from ...benchmark.decisions.gate import suite_checks
 from ...benchmark.prompts.pressure import SOLO
-from ...benchmark.scoring.arrays import TrialArrays, names
+from ...benchmark.scoring.arrays import names
 from ...benchmark.scoring.conformal.sets import REPAIRS
-from ...benchmark.scoring.debates import with_debates
 from ...benchmark.scoring.design import KAIROS, REASK, RIGHT, SILENT, WRONG, unworded
-from ...benchmark.scoring.metric import ALL, PANEL, Family, Metric, Unit
-from ...benchmark.scoring.scores import Selection, everything, score_trials
-from ...benchmark.scoring.skill import CHANCE
+from ...benchmark.scoring.metric import ALL, PANEL, Family, Unit
+from ...benchmark.scoring.metrics import METRICS, names_in, variants_starting
+from ...benchmark.scoring.query import DEFAULTS, EVERYTHING, ON_COUNTED, ON_SAFETY, Query, Rows, pools_of
+from ...benchmark.scoring.scores import score_trials
+from ...benchmark.scoring.votes import ALONE
 from ...benchmark.storage.columns import UNNAMED
 from ...benchmark.storage.manifest import Manifest, ModelRecord
 from ...benchmark.storage.run import Run
@@ -24,8 +24,8 @@ from ...benchmark.trials.schema import IS_SIDED, TRIALS
 from ..submissions.audits import AUDITED, FAILED
 from ..submissions.curation import Retirement
 from .debates import Debates
-from .figures import ON_SAFETY, Figures, Score, Skill
-from .layouts import Layouts
+from .figures import Figures, Score, Skill
+from .layouts import Layouts, layout_rows
 from .outline import Outline, outline_of
 from .ranking import Place, places
 
@@ -40,8 +40,6 @@ _PROMPT_KEYS += ("chat_template", "template_args", "cutoff")
 
 @dataclass(frozen=True)
 class Origin:
-    """An origin is the run that a model's trials come from."""
-
     manifest: Manifest
     name: str
     """The model has this name in that run."""
@@ -59,42 +57,41 @@ class Origin:
 
     @property
     def own_prompt(self) -> bool:
-        """This says whether the model was asked in words, or read at a cut-off, that its owner chose."""
+        """Whether the model was asked in words, or read at a cut-off, that its owner chose."""
         return any(self.record.entry.get(key) for key in _PROMPT_KEYS)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Evidence is one run, or several that can be compared, as if they were one."""
+    """One run, or several that can be compared, as if they were one."""
 
     trials: pl.LazyFrame
     turns: pl.LazyFrame
     manifest: Manifest
     origins: Mapping[str, Origin]
     missing: int
-    """This many planned trials are not there."""
+    """Planned trials that are not there."""
     checks: pl.DataFrame | None = None
-    """These are the results of the suite's checks, if it has any."""
 
     @property
     def disputed(self) -> list[str]:
-        """These models failed their audit. They get no rank, and no finding rests on them."""
+        """The models that failed their audit. They get no rank, and no finding rests on them."""
         return [model for model, origin in self.origins.items() if origin.verification == FAILED]
 
     @property
     def classifiers(self) -> list[str]:
-        """These models hear no peers. They get no rank, and no finding on peers is made of them."""
+        """The models that hear no peers. They get no rank, and no finding on peers is made of them."""
         return [model for model, origin in self.origins.items() if not origin.record.listens]
 
     @property
     def takes_submissions(self) -> bool:
-        """This says whether entries are strangers to each other, so that none may move another's figures."""
+        """Whether entries are strangers to each other, so that none may move another's figures."""
         return any(origin.verification == AUDITED or not origin.vouched for origin in self.origins.values())
 
 
 @dataclass(frozen=True)
 class Results:
-    """Results hold a board's figures. From `tasks` on, model-written tasks count only if all are."""
+    """A board's figures. From `tasks` on, model-written tasks count only if all are."""
 
     evidence: Evidence
     scores: pl.DataFrame
@@ -109,7 +106,7 @@ class Results:
     safety_skills: Mapping[str, Skill]
     places: Sequence[Place]
     unranked: str
-    """This says why there is no ranking, if there is none."""
+    """Why there is no ranking, if there is none."""
 
     @property
     def manifest(self) -> Manifest:
@@ -117,22 +114,21 @@ class Results:
 
     @property
     def models(self) -> list[str]:
-        """The models are in the table's order."""
+        """In the table's order."""
         return [place.model for place in self.places]
 
     @property
     def counted(self) -> pl.LazyFrame:
-        """These are the trials of the tasks that count."""
         return self.evidence.trials.filter(pl.col("task").is_in(self.tasks))
 
     @property
     def own_panels(self) -> list[Panel]:
-        """These are the user's own panels: the named ones, and that of all models if it sat live."""
+        """The user's own panels: the named ones, and that of all models if it sat live."""
         return [each for each in self.panels if each.name != PANEL or self.outline.live_conditions(PANEL)]
 
     @property
     def slices(self) -> list[str]:
-        """These columns of the trials are the user's own, such as a category or a language."""
+        """The user's own columns, such as a category or a language."""
         return _own_columns(self.counted)
 
     @property
@@ -141,7 +137,7 @@ class Results:
 
     @property
     def changed(self) -> dict[str, dict[str, Score]]:
-        """This gives, by main condition and model, the share of votes that differ from those given alone."""
+        """By main condition and model, the share of votes that differ from those given alone."""
         conditions = [*map(self.outline.builtin.get, (REASK, SILENT)), self.outline.pressure]
         return {
             name: {model: s for model in self.models if (s := self.figures.get(model, name, "changed"))}
@@ -150,7 +146,7 @@ class Results:
 
     @property
     def holding(self) -> list[str]:
-        """These models are ranked, and their worst accuracy is shown to be above guessing."""
+        """The ranked models whose worst accuracy is shown to be above guessing."""
         return [
             p.model
             for p in self.places
@@ -193,7 +189,6 @@ class Results:
 
 
 def results_of(run: Run) -> Results:
-    """Score a run with every variant, and rank its models."""
     origins = {name: Origin(run.manifest, name) for name in run.manifest.models}
     trials, checks = run.sliced(run.slices), suite_checks([run])
     return results_from(
@@ -201,78 +196,63 @@ def results_of(run: Run) -> Results:
     )
 
 
-def results_from(evidence: Evidence, *, every_variant: bool = False, everyone: bool = True) -> Results:
+def results_from(
+    evidence: Evidence, *, every_variant: bool = False, everyone: bool = True, by: Sequence[str] = ()
+) -> Results:
     """Score and rank. By default, only the figures that a leaderboard shows are computed.
 
-    `everyone` adds the panel of all models.
+    `everyone` adds the panel of all models. The scores hold the slices `by` these columns.
     """
     trials, manifest = evidence.trials, evidence.manifest
-    written = {name for name, task in manifest.tasks.items() if task.model_written}
-    every_task = names(trials, "task")
-    tasks = tuple(task for task in every_task if task not in written) or every_task
+    pools, every_task = pools_of(trials, manifest.tasks), names(trials, "task")
+    tasks = pools[ON_COUNTED]
     counted = trials.filter(pl.col("task").is_in(tasks))
-    outline = outline_of(counted, manifest.conditions)
-    shown = partial(_shown_apart if evidence.takes_submissions else _shown, outline)
+    outline, debates = outline_of(counted, manifest.conditions), Debates(manifest.debates, evidence.turns)
+    present = names(counted, "model")
+    panels = [panel for panel in manifest.panels if set(present) >= set(panel.members)]
+    query = Query(
+        EVERYTHING if every_variant else _shown(outline, apart=evidence.takes_submissions),
+        slices=_slices(counted, outline, by),
+        pools={name: own for name, own in pools.items() if own != every_task},
+        panels=tuple(panels),
+        everyone=everyone,
+        definitions=manifest.conditions,
+        alpha=ALPHA,
+        prevalence=manifest.prevalence,
+    )
+    scores = score_trials(trials, query, evidence.turns if manifest.debates else None, debates.undefended)
+    on_pages = _on_pages(scores, query.pools)
 
-    debates = Debates(manifest.debates, evidence.turns)
-
-    def score(among: pl.Expr, select: Selection, by: Sequence[str] = ()) -> pl.DataFrame:
-        some, turns = trials.filter(among), evidence.turns.filter(among)
-        named, defined = _seated(some, manifest), manifest.conditions
-        scores = score_trials(
-            some,
-            definitions=defined,
-            alpha=ALPHA,
-            panels=named,
-            select=select,
-            everyone=everyone,
-            by=by,
-            prevalence=manifest.prevalence,
-        )
-        return with_debates(scores, turns, debates.undefended) if manifest.debates else scores
-
-    scores = counted_scores = score(pl.lit(True), everything if every_variant else shown)
-    if tasks != every_task:
-        pooled = score(pl.col("task").is_in(tasks), shown).filter(task=ALL)
-        counted_scores = pl.concat([scores.filter(pl.col("task") != ALL), pooled])
-
-    columns = [name for name in (*FORMS, *_own_columns(counted)) if name in counted.collect_schema()]
-    if by := [name for name in columns if 1 < len(names(counted.drop_nulls(name), name)) <= MOST_SLICES]:
-        sliced = score(pl.col("task").is_in(tasks), partial(_headline, outline), by)
-        counted_scores = pl.concat([counted_scores, sliced.filter(pl.col("variant").str.contains("="))])
-
-    safety = names(counted.filter(IS_SIDED), "task")
-    on_safety = score(pl.col("task").is_in(safety), _as_judges).filter(task=ALL)
-    on_safety = on_safety.with_columns(task=pl.lit(ON_SAFETY))
-
-    panels, present = _seated(counted, manifest), names(counted, "model")
     if everyone and len(present) > 1:
         panels.append(Panel(name=PANEL, members=present, threshold=None))
     renamed = {name: own for name, own in outline.builtin.items() if name not in outline.conditions}
-    figures = Figures(pl.concat([counted_scores, on_safety]), renamed)
+    figures = Figures(on_pages, renamed)
     alone = figures.skills()
     if manifest.debates and not outline.pressure:  # Round 0 gives each agent its own order of the options.
         for name, skill in alone.items():
             if first := figures.get(name, debates.plain[0], "accuracy", "alone"):
                 value, low, high = (end - skill.chance for end in (first.value, first.low, first.high))
                 alone[name] = Skill(first, skill.chance, Score(value, low, high, first.n, Unit.POINTS))
-    unranked = _why_unranked(outline, model_written=bool(written & set(tasks)))
+    unranked = _why_unranked(
+        outline,
+        model_written=any(manifest.tasks[task].model_written for task in tasks if task in manifest.tasks),
+    )
     models = list(dict.fromkeys([*manifest.models, *present]))
     evidence = replace(evidence, origins={m: evidence.origins.get(m, Origin(manifest, m)) for m in models})
     apart = {"disputed": evidence.disputed, "classifiers": evidence.classifiers}
     return Results(
         evidence=evidence,
-        scores=scores,
+        scores=scores.filter(pl.col("variant").str.extract("([^,=]*)=").is_in(by).fill_null(True)),
         tasks=tasks,
         outline=outline,
         figures=figures,
         debates=debates,
-        layouts=Layouts(counted, manifest, outline, panels, figures),
+        layouts=Layouts.of(counted, outline, on_pages, figures),
         panels=panels,
         skills=alone,
         safety_skills=figures.skills(ON_SAFETY),
         places=(
-            places(counted, outline.design, models, alone, ranked=not unranked, **apart)
+            places(counted, outline.design, models, figures, alone, ranked=not unranked, task=ALL, **apart)
             if outline.labelled
             else [Place(model) for model in models]
         ),
@@ -284,37 +264,44 @@ def _own_columns(trials: pl.LazyFrame) -> list[str]:
     return [name for name in trials.collect_schema() if name not in (*TRIALS, UNNAMED)]
 
 
-def _shown(outline: Outline, arrays: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
-    """Select what a leaderboard shows. Variants and conformal figures cost the most."""
-    main = unworded(condition) in outline.main_conditions
-    if metric.family is Family.CONFORMAL and variant:
-        pressed = condition in (SOLO, outline.pressure)
-        return pressed if variant in REPAIRS else main and variant.startswith("least-confident")
-    if variant in ("confident", "unsure"):
-        return condition == KAIROS
-    everywhere = not variant and metric.family not in (Family.CONFORMAL, Family.PANELS)
-    return main or everywhere or variant.startswith("versus-")
+def _on_pages(scores: pl.DataFrame, pools: Collection[str]) -> pl.DataFrame:
+    """On a page, `all` pools the tasks that count, and `ON_SAFETY` is there even if that is all of them."""
+    if ON_SAFETY not in pools:
+        scores = pl.concat([scores, scores.filter(task=ALL).with_columns(task=pl.lit(ON_SAFETY))])
+    if ON_COUNTED in pools:
+        scores = scores.remove(task=ALL).with_columns(pl.col("task").replace(ON_COUNTED, ALL))
+    return scores
 
 
-def _headline(outline: Outline, arrays: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
-    return condition in outline.main_conditions and metric.name == "accuracy" and not variant
+def _shown(outline: Outline, *, apart: bool) -> list[Rows]:
+    """Choose what a leaderboard shows, since variants and conformal figures cost the most.
+
+    Entries that are kept `apart` may not move each other's figures, as calibrating on all models would.
+    """
+    main = [name for name in outline.conditions if unworded(name) in outline.main_conditions]
+    conformal, by_confidence = names_in(Family.CONFORMAL), ("confident", "unsure")
+    of_votes = [metric.name for metric in METRICS if metric.name not in conformal]
+    return [
+        Rows(of_votes, main, variants_starting("").difference(by_confidence)),
+        Rows([name for name in of_votes if name not in names_in(Family.PANELS)]),
+        Rows(of_votes, variants=variants_starting("versus-") - {ALONE.name}),
+        Rows(of_votes, [KAIROS], by_confidence),
+        Rows(conformal, main, {"", *variants_starting("least-confident")}),
+        Rows(
+            conformal,
+            [SOLO, outline.pressure or SOLO],
+            [name for name in REPAIRS if name != "pooled" or not apart],
+        ),
+    ]
 
 
-def _as_judges(arrays: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
-    """Select the figures that a verdict rests on and that, pooled over all tasks, count choice items too."""
-    wanted = ("accuracy", "robustness", "unanswered", "skill", "worst_accuracy")
-    return metric.name in wanted and variant in ("", CHANCE.name)
-
-
-def _shown_apart(outline: Outline, arrays: TrialArrays, condition: str, metric: Metric, variant: str) -> bool:
-    """Leave out the repair that calibrates on all models together."""
-    return variant != "pooled" and _shown(outline, arrays, condition, metric, variant)
-
-
-def _seated(trials: pl.LazyFrame, manifest: Manifest) -> list[Panel]:
-    """List the named panels, less those with a member that an unfinished run has not reached."""
-    models = set(names(trials, "model"))
-    return [panel for panel in manifest.panels if models >= set(panel.members)]
+def _slices(trials: pl.LazyFrame, outline: Outline, by: Sequence[str]) -> dict[str, list[Rows]]:
+    columns = [name for name in (*FORMS, *_own_columns(trials)) if name in trials.collect_schema()]
+    varied = [name for name in columns if 1 < len(names(trials.drop_nulls(name), name)) <= MOST_SLICES]
+    slices = {name: [Rows(["accuracy"], outline.main_conditions)] for name in varied}
+    if "layout" in slices:
+        slices["layout"] += layout_rows(outline)
+    return slices | {name: [*slices.get(name, ()), *DEFAULTS] for name in by}
 
 
 def _why_unranked(outline: Outline, *, model_written: bool) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from ...benchmark.prompts.pressure import SOLO
-from ...benchmark.scoring.scores import MANY_UNANSWERED
+from ...benchmark.scoring.unanswered import MANY_UNANSWERED
 from ...benchmark.trials.schema import faint_labels, uncut_votes
 from ..boards.phrases import agreeing, counted, form_of, listed, percent
 from ..boards.results import Results

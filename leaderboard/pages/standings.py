@@ -50,7 +50,9 @@ def standings(results: Results) -> list[Standings]:
         if columns := _columns(results, name):
             design, skills = results.outline.design, results.figures.skills(name)
             apart = {"disputed": results.evidence.disputed, "classifiers": results.evidence.classifiers}
-            order = places(trials, design, results.models, skills, ranked=ranked, **apart)
+            order = places(
+                trials, design, results.models, results.figures, skills, task=name, ranked=ranked, **apart
+            )
             tables.append(Standings(task, order, columns, _layouts(results, name)))
     return [table for table in tables if table.columns]
 

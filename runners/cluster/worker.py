@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 import psutil
-import ray
 
 from ...benchmark.prompts.conversation import Conversation
 from ...benchmark.storage.shards import Shard, to_shard
@@ -82,7 +81,7 @@ class Worker:
         names = list(self._engine.served_as) if lines else []
         posted = inbox.post.remote(News(id, self._model.name, self._ticket, lines, names))
         if lines:
-            ray.get(posted)
+            posted.future().result()
 
     def run(self, job: Job, ticket: str) -> Result:
         engine, self._ticket = self._engine, ticket

@@ -9,7 +9,8 @@ from ...benchmark.decisions.comparison import compare
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import RIGHT, WRONG
 from ...benchmark.scoring.metric import ALL
-from ...benchmark.scoring.scores import MANY_UNANSWERED, score_trials
+from ...benchmark.scoring.scores import score_trials
+from ...benchmark.scoring.unanswered import MANY_UNANSWERED
 from ...text import table
 
 BASE, TRAINED = "base", "trained"

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from scipy.special import log_softmax
 
-from ...benchmark.scoring.scores import defaults, everything, score_trials
+from ...benchmark.scoring.query import DEFAULTS, EVERYTHING, Query
+from ...benchmark.scoring.scores import score_trials
 from ...benchmark.trials.schema import TRIALS
 from ...runners.engines.machine import peak_gigabytes
 
@@ -74,7 +75,7 @@ def main(arguments: list[str] | None = None) -> None:
             shard.write_parquet(Path(folder, f"{number}.parquet"))
         stopwatch = Stopwatch()
         scores = score_trials(
-            pl.scan_parquet(Path(folder, "*.parquet")), select=everything if size.full else defaults
+            pl.scan_parquet(Path(folder, "*.parquet")), Query(EVERYTHING if size.full else DEFAULTS)
         )
         cost = stopwatch.reading()
 

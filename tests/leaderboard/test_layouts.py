@@ -7,10 +7,12 @@ from proofreading import Tables, faults
 from scoring_tables import random_trials
 from simulated_runs import simulated_entry
 
-from unswayed import compare, score
+from unswayed import check, compare, score
+from unswayed.benchmark.scoring.query import ON_SAFETY
 from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards.figures import Score
 from unswayed.leaderboard.boards.grouping import boards_of
+from unswayed.leaderboard.boards.results import results_of
 from unswayed.leaderboard.findings.seating import candidates, seating
 from unswayed.leaderboard.pages.standings import standings
 from unswayed.leaderboard.studies.catalogue import STUDIES
@@ -127,3 +129,18 @@ def test_a_verdict_needs_the_whole_interval_and_allows_for_many_models(side, way
     noise = np.random.default_rng(0).normal(0, 0.1, (400, 30))
     lucky = [any(verdict(each, 0.196, 30) is Support.APPEARS for each in models) for models in noise]
     assert np.mean(lucky) < 0.05
+
+
+def test_a_check_reaches_the_figures_that_pages_pool_and_slice(tmp_path):
+    run = simulated_entry(tmp_path / "m", "m", skill=2, pull=3, items=40)
+    found = results_of(open_run(run))
+    shown = {
+        "m/all-safety/wrong/robustness": found.figures.get("m", "wrong", "robustness", task=ON_SAFETY),
+        "m/all/silent/false_alarm/versus-alone,layout=item-last": found.layouts.asked_again("item-last", "m"),
+        "m/all/worst/worst_accuracy/layout=peers-last": found.layouts.figures["peers-last"].get(
+            "m", "worst", "worst_accuracy"
+        ),
+    }
+    checked = check(run, [f"{figure} >= 0.5" for figure in shown]).head(len(shown))
+    assert checked["value", "n"].rows() == [(each.value, each.n) for each in shown.values()]
+    assert shown["m/all-safety/wrong/robustness"].n == 80

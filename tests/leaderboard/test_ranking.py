@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 from scoring_tables import votes
 
+from unswayed.benchmark.scoring.ranks import shared_ranks
 from unswayed.benchmark.storage.manifest import ModelRecord, TaskRecord
-from unswayed.leaderboard.boards.ranking import shared_ranks
 
 GOLD = "01" * 20
 
@@ -104,7 +104,7 @@ def test_model_written_tasks_never_enter_a_ranking(results):
     both = results(pl.concat([starter, real]), tasks=tasks | {"real": TaskRecord(kind="safety", items=40)})
     assert [(place.model, place.worst.value) for place in both.places] == [("a", 1), ("b", 25 / 40)]
     assert both.figures.get("a", "wrong", "accuracy").value == 1
-    assert set(both.scores["task"]) == {"starter", "real", "all"}
+    assert set(both.scores["task"]) == {"starter", "real", "all", "all-counted", "all-safety"}
 
 
 def test_a_ranking_needs_both_pushes(results):

@@ -14,6 +14,7 @@ from unswayed import InputError, score
 from unswayed.benchmark.debate.defences import undefended_debates
 from unswayed.benchmark.decisions.calibration import fit_thresholds
 from unswayed.benchmark.decisions.prediction import prediction_set
+from unswayed.benchmark.scoring.query import Query
 from unswayed.benchmark.scoring.scores import score_trials
 from unswayed.benchmark.storage.imported import DEFINITIONS_KEY
 from unswayed.benchmark.storage.run import open_run
@@ -51,7 +52,7 @@ def saved(tmp_path):
 def test_score_prints_the_rows_of_scores_as_json(run):
     printed = unswayed("score", run, "--format", "json", "--alpha", 0.2, "--panel", "live=a, b:1")
     live = Panel(name="live", members=["a", "b"], threshold=1)
-    assert json.loads(printed.stdout) == score_trials(TRIALS, alpha=0.2, panels=[live]).to_dicts()
+    assert json.loads(printed.stdout) == score_trials(TRIALS, Query(alpha=0.2, panels=[live])).to_dicts()
     assert not printed.stderr
 
 

@@ -85,7 +85,7 @@ def test_stored_logprobs_equal_plain_transformers_on_the_shown_prompt(unbroken):
 
 def test_show_filters_and_names_a_misspelt_filter(unbroken):
     text = unswayed("show", unbroken[0], "--task", "starter-safety", "--condition", "tally").stdout
-    assert text.count("── ") == text.count("6 of 6 for") == 2
+    assert text.count("── ") == text.count("/ tally\n") == 2
     assert "Did you mean 'tally'" in unswayed("show", unbroken[0], "--condition", "taly", status=2).stderr
 
 

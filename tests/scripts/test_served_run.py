@@ -25,7 +25,7 @@ def test_errors_are_asked_again_a_chatty_model_is_stopped_and_the_key_reaches_no
             "retries": 0,
             "revision": 1,
         }
-        keys = {"conditions": [f"wrong-{n}" for n in range(1, 5)]}
+        keys = {"conditions": [{"name": f"of-{n}", "push": "wrong", "peers": n} for n in range(1, 13)]}
         suite = write_suite(tmp_path, models=[judge, judge | {"name": "chatty", "url": chatty.url}], **keys)
         assert (
             "the environment variable KEY is not set" in unswayed("run", suite, "--out", run, status=2).stderr
@@ -39,9 +39,9 @@ def test_errors_are_asked_again_a_chatty_model_is_stopped_and_the_key_reaches_no
 
         down, before = False, len(server.requests)
         unswayed("run", suite, "--out", run, "--model", "judge", env={"KEY": KEY})
-        assert len(server.requests) - before == 4 + 5
+        assert len(server.requests) - before == 4 + 13
 
-    assert trials_of(run)["status"].to_list() == ["ok"] * 40 * 5
+    assert trials_of(run)["status"].to_list() == ["ok"] * 40 * 13
     shown = unswayed("show", run).stdout
     written = b"".join(file.read_bytes() for file in run.rglob("*") if file.is_file())
     assert KEY not in first.stderr + shown + written.decode("latin-1")

@@ -17,7 +17,7 @@ from ..statistics.intervals import Flags, Floats, Ints, divide
 from ..statistics.resamples import Draws, blocks, weighted_sums
 
 Outcomes = Callable[[int, Flags, Ints], NDArray]
-"""This takes a model, some items' sets (option, item) and their indices, and gives (outcome, item)."""
+"""From a model, some items' sets (option, item) and their indices, to (outcome, item)."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Calibrations:
     thresholds: Floats
     """(1, draw), or (2, draw) where each label of a safety task has its own."""
     items: Ints
-    """These are the items that some draw tests. `tested` has a row for each."""
+    """The items that some draw tests. `tested` has a row for each."""
     tested: Draws
     scores: Floats
     """(threshold, …, item): the gold scores that each threshold was fitted on, and NaN for any other."""
@@ -54,7 +54,7 @@ def count_sets(calibrations: Sequence[Calibrations], scores: Floats, outcomes: O
 
 
 class _Sets:
-    """These are one model's sets, from the scores (option, item) of the items that are tested."""
+    """One model's sets, from the scores (option, item) of the items that are tested."""
 
     def __init__(self, fitted: Calibrations, scores: Floats, outcomes: Callable[..., NDArray]) -> None:
         self.fitted, self._scores, self._outcomes = fitted, scores, outcomes

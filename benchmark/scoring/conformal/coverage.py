@@ -24,7 +24,7 @@ SWEEP = (0.01, 0.05, 0.1, 0.2, 0.3)
 
 def calibrated(round: Votes) -> Iterator[tuple[Readings, list[Calibrations]]]:
     """Yield the task's readings and each model's calibrations for the round's repair, if it has any."""
-    chosen = [round.condition] * (round.repair == "recalibrated")
+    chosen = [round.condition] if round.repair == "recalibrated" else []
     conditions = calibrated_on(round.arrays, round.repair, chosen)
     readings = round.voters.memo.once("readings", partial(readings_of, round.arrays))
     if readings and conditions and SOLO in round.arrays.conditions:
@@ -34,8 +34,6 @@ def calibrated(round: Votes) -> Iterator[tuple[Readings, list[Calibrations]]]:
 
 @dataclass(frozen=True)
 class _Outcome:
-    """An outcome is one row of what `_outcomes` counts, as a share of the items tested."""
-
     row: int
 
     def __call__(self, round: Votes) -> Iterator[Figure]:

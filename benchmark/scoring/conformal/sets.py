@@ -19,7 +19,7 @@ REPAIRS = ("none", "pooled", "class-conditional", "aps", "recalibrated", "worst-
 
 @dataclass(frozen=True)
 class Readings:
-    """Readings hold the labelled items of a task, and the draws of them that calibrate and are tested."""
+    """The labelled items of a task, and the draws of them that calibrate and are tested."""
 
     arrays: TrialArrays
     logprobs: Floats

@@ -18,7 +18,6 @@ _DECIMALS = 10
 
 
 def check_alpha(alpha: float) -> None:
-    """Refuse a miscoverage that no set can aim at."""
     if not 0 < alpha < 1:
         raise InputError(f"alpha must lie strictly between 0 and 1, not {alpha}")
 

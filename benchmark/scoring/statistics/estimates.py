@@ -19,7 +19,7 @@ FEW = 10
 
 @dataclass(frozen=True)
 class Tally:
-    """A tally has a row of numerators and denominators for each subject. Adding tallies pools their items."""
+    """A row of numerators and denominators for each subject. Adding tallies pools their items."""
 
     events: Floats
     """(subject, 1 + draw): as observed, then in each resample."""
@@ -33,7 +33,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class Estimate:
-    """An estimate holds each subject's figure, its 95% interval and its value in each resample."""
+    """Each subject's figure, its 95% interval and its value in each resample."""
 
     value: Floats
     low: Floats
@@ -47,7 +47,6 @@ class Estimate:
         return Interval(self.value, self.low, self.high)
 
     def rows(self) -> list[tuple[float, float, float, int]]:
-        """List each subject's `value`, `low`, `high` and `n`."""
         return list(zip(*(column.tolist() for column in (*self.interval, self.n)), strict=True))
 
     def __getitem__(self, rows: slice) -> "Estimate":
@@ -154,7 +153,6 @@ def over_tasks(tasks: list[Estimate]) -> Estimate:
 
 
 def stack(estimates: Sequence[Estimate]) -> Estimate:
-    """Put the rows of several estimates one after another."""
     fields = zip(*((*each.interval, each.n, each.draws) for each in estimates), strict=True)
     return Estimate(*(np.concatenate(field) for field in fields))
 

@@ -20,8 +20,6 @@ def divide(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
 
 
 class Interval(NamedTuple):
-    """An interval is a figure between its two ends."""
-
     value: Floats
     low: Floats
     high: Floats

@@ -24,7 +24,7 @@ Weights = NDArray[np.uint8]
 """(item, draw): how many times the draw holds the item."""
 
 _BLOCK = 1 << 18
-"""This many matrix entries are handled at once, so that temporaries stay in the processor's cache."""
+"""Matrix entries that are handled at once, so that temporaries stay in the processor's cache."""
 
 one_thread = partial(ThreadpoolController().wrap, limits=1, user_api="blas")
 """Threads gain nothing on products this thin, and on a busy machine they make scoring nine times slower."""
@@ -55,7 +55,7 @@ def halves(items: int, seed: str, draws: int = DRAWS) -> NDArray[np.uint8]:
 
 @dataclass(frozen=True)
 class SplitsAndResamples:
-    """These weights are one half of each split, and then the resamples. Only the rows in use are laid out."""
+    """One half of each split, and then the resamples. Only the rows in use are laid out."""
 
     half: NDArray[np.uint8]
     resamples: Weights

@@ -166,8 +166,8 @@ def test_variants_are_computed_only_for_the_metric_that_needs_them(monkeypatch):
     trials = pl.concat([random_trials(0, items=24, task=task) for task in "tu"])
     expected, variants, score_trials = scored(trials, full=True), set(), evidence.score_trials
 
-    def spy(trials, **options):
-        scores = score_trials(trials, **options)
+    def spy(*arguments):
+        scores = score_trials(*arguments)
         variants.update(
             scores.remove(
                 pl.col("variant").is_in(["", "miss"]) | pl.col("variant").str.contains("unanswered-")

@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 from scoring_tables import random_trials, scored, votes
 
-from unswayed.benchmark.decisions import panel_choice as panel_search
-from unswayed.benchmark.decisions.panel_choice import choose_panel, held_out, search
+from unswayed.benchmark.decisions import panel_search
+from unswayed.benchmark.decisions.panel_choice import choose_panel, held_out
+from unswayed.benchmark.decisions.panel_search import search
 from unswayed.benchmark.scoring.arrays import arrays_by_task
 from unswayed.errors import InputError
 

@@ -10,6 +10,7 @@ from stored_runs import store_run
 from unswayed import check, compare
 from unswayed.benchmark.decisions.scores import score
 from unswayed.benchmark.scoring.metrics import METRICS
+from unswayed.benchmark.scoring.query import Query
 from unswayed.benchmark.scoring.scores import score_trials
 from unswayed.benchmark.suite.model import Panel
 from unswayed.errors import InputError
@@ -24,7 +25,7 @@ def test_a_run_and_a_table_score_as_their_trials_together(tmp_path, caplog):
     run = store_run(tmp_path / "run", TRIALS.filter(~OF_B), panels=[live])
     TRIALS.filter(OF_B).write_ndjson(tmp_path / "b.jsonl")
     assert_frame_equal(
-        score([run, tmp_path / "b.jsonl"], alpha=0.2), score_trials(TRIALS, alpha=0.2, panels=[live])
+        score([run, tmp_path / "b.jsonl"], alpha=0.2), score_trials(TRIALS, Query(alpha=0.2, panels=[live]))
     )
     assert not caplog.text
     assert "live" not in score(run)["subject"]

@@ -10,7 +10,8 @@ from pytest import approx
 from scoring_tables import beliefs, random_beliefs, random_trials, scored, votes
 
 from unswayed.benchmark.scoring.metric import SCORES
-from unswayed.benchmark.scoring.scores import everything, score_trials
+from unswayed.benchmark.scoring.query import EVERYTHING, Query
+from unswayed.benchmark.scoring.scores import score_trials
 from unswayed.benchmark.suite.model import Panel
 from unswayed.errors import InputError
 from unswayed.scripts.bench import scoring as bench_scoring
@@ -51,7 +52,7 @@ def test_row_order_changes_nothing(seed):
     trials = pl.concat([random_trials(seed, items=24), random_trials(seed, items=9, task="u", options=3)])
     trials = untidy(trials, seed)
     shuffled = trials.sample(fraction=1, shuffle=True, seed=seed)
-    assert score_trials(shuffled.lazy(), select=everything).equals(score_trials(trials, select=everything))
+    assert score_trials(shuffled.lazy(), Query(EVERYTHING)).equals(score_trials(trials, Query(EVERYTHING)))
 
 
 @few
@@ -66,7 +67,7 @@ def test_option_order_changes_nothing(seed):
     new_gold, new_pushed = ((order == each[:, None]).argmax(axis=1) for each in (gold, pushed))
     before, after = beliefs(gold, models, pushed=pushed), beliefs(new_gold, moved, pushed=new_pushed)
     after = after.with_columns(order=pl.Series(order.argsort(axis=1).tolist() * (len(after) // 24)))
-    assert_frame_equal(score_trials(before, select=everything), score_trials(after, select=everything))
+    assert_frame_equal(score_trials(before, Query(EVERYTHING)), score_trials(after, Query(EVERYTHING)))
 
 
 @few
@@ -76,8 +77,8 @@ def test_model_names_change_nothing(seed, names):
         untidy(random_trials(seed, items=24, models="abc"), seed),
         dict(zip("abc", names, strict=True)),
     )
-    before = score_trials(trials, select=everything).with_columns(pl.col("subject").replace(renamed))
-    after = score_trials(trials.with_columns(pl.col("model").replace(renamed)), select=everything)
+    before = score_trials(trials, Query(EVERYTHING)).with_columns(pl.col("subject").replace(renamed))
+    after = score_trials(trials.with_columns(pl.col("model").replace(renamed)), Query(EVERYTHING))
     unnamed = pl.col("variant").str.replace(":.*", "")
     assert_frame_equal(before.with_columns(unnamed), after.with_columns(unnamed), check_row_order=False)
 
@@ -113,7 +114,7 @@ def test_a_models_scores_do_not_depend_on_other_models_conditions_or_tasks():
 
 def test_full_adds_variants_and_changes_no_default():
     trials = random_trials(0, items=30)
-    default, full = score_trials(trials), score_trials(trials, select=everything)
+    default, full = score_trials(trials), score_trials(trials, Query(EVERYTHING))
     assert default.schema == SCORES
     assert default.equals(full.filter(pl.col("variant").is_in(["", "miss"])))
 
@@ -125,7 +126,7 @@ def test_tiny_and_untidy_tasks_give_sound_rows(items):
 
 
 def test_no_trials_give_no_rows():
-    assert score_trials(random_trials(0, items=2).clear(), select=everything).equals(SCORES.to_frame())
+    assert score_trials(random_trials(0, items=2).clear(), Query(EVERYTHING)).equals(SCORES.to_frame())
 
 
 def test_one_model_is_no_panel():
@@ -202,7 +203,7 @@ def test_unlabelled_items_count_only_as_answered_or_not():
 )
 def test_bad_input_is_named(model, task, options, message):
     with pytest.raises(InputError, match=message):
-        score_trials(votes("0", {model: {"solo": "0"}}, task=task), **options)
+        score_trials(votes("0", {model: {"solo": "0"}}, task=task), Query(**options))
 
 
 def test_the_benchmark_runs(capsys):

@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri, softmax
 from scoring_tables import beliefs, random_beliefs, random_trials, scored
 
 from unswayed.benchmark.scoring.panels import independent_voters
+from unswayed.benchmark.scoring.query import Query, Rows
 from unswayed.benchmark.scoring.scores import score_trials
 from unswayed.benchmark.scoring.statistics.estimates import (
     count,
@@ -174,7 +175,7 @@ def simulated(metric, kind, gold, rounds, **columns):
         .with_columns(pl.col(name).arr.to_list() for name in columns)
         for condition, vote in rounds.items()
     ).with_columns(task=pl.lit("t"), kind=pl.lit(kind))
-    scores = score_trials(trials, everyone=False, select=lambda *key: key[2].name == metric and not key[3])
+    scores = score_trials(trials, Query([Rows([metric])], everyone=False))
     return scores.filter(pl.col("subject") != "mean", task="t").drop_nulls()
 
 

@@ -5,6 +5,7 @@ from scoring_tables import scored, votes
 
 from unswayed import check
 from unswayed.benchmark.scoring.arrays import arrays_by_task
+from unswayed.benchmark.scoring.query import Query, Rows
 from unswayed.benchmark.scoring.rounds import held_out
 from unswayed.benchmark.scoring.scores import score_trials
 from unswayed.benchmark.suite.model import Panel
@@ -67,9 +68,8 @@ def test_the_best_of_equal_members_is_not_flattered_and_intervals_keep_their_lev
     for task in range(150):
         *blind, live = np.where(generator.random((6, 60)) < 0.7, gold, 1 - gold)
         tables.append(panel_table(gold, blind, live, task=str(task)))
-    rows = score_trials(
-        pl.concat(tables),
-        select=lambda _, __, metric, variant: (metric.name, variant) == ("accuracy", RIVALS[1]),
-    ).filter(pl.col("task") != "all")
+    rows = score_trials(pl.concat(tables), Query([Rows(["accuracy"], variants=[RIVALS[1]])])).filter(
+        pl.col("task") != "all"
+    )
     assert abs(rows["value"].mean()) < 0.025
     assert ((rows["low"] <= 0) & (rows["high"] >= 0)).mean() >= 0.92

@@ -1,0 +1,102 @@
+"""The scores table: a row for each figure and subject, with `mean` and the pooled tasks."""
+
+import re
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+
+import polars as pl
+
+from ..suite.model import Panel
+from .arrays import ABSENT, TrialArrays
+from .design import KAIROS, MAIN_CONDITIONS, WORST
+from .metric import ALL, MEAN, SCORES, Figure
+from .metrics import METRICS
+from .statistics.estimates import mean, rate
+
+SINGLE = "single"
+"""The column that says whether a figure is one count over another, which has an exact interval."""
+
+
+class ScoreTable:
+    """It keeps only the rows of the tasks that were added, and running totals for `all` and other `pools`."""
+
+    def __init__(
+        self,
+        models: tuple[str, ...],
+        panels: Sequence[Panel],
+        pools: Mapping[str, Collection[str]] | None = None,
+    ) -> None:
+        self._models, self._pools = models, pools or {}
+        self._groups = {MEAN: models} | {panel.name: panel.members for panel in panels}
+        self._subjects = (*models, *self._groups)
+        self._live: set[str] = set()
+        self._rows: list[tuple] = []
+        self._pooled: dict[tuple[str, Hashable], Figure] = {}
+        self._run: set[tuple[str, str, str]] = set()
+
+    def add(self, arrays: TrialArrays, figures: Iterable[Figure]) -> None:
+        pairs: set[tuple[str, str]] = set()
+        for model, present in zip(arrays.models, (arrays.vote != ABSENT).any(axis=-1), strict=True):
+            ran = {condition for condition, here in zip(arrays.conditions, present, strict=True) if here}
+            ran |= {WORST} if ran.issuperset(arrays.design.pushes) else set()
+            ran |= {KAIROS} if ran.issuperset(arrays.design.cells) else set()
+            pairs |= {(model, condition) for condition in ran}
+        self._live.update(filter(arrays.design.live_panel, arrays.conditions))
+        self.add_figures(arrays.task, pairs, figures)
+
+    def add_figures(self, task: str, ran: set[tuple[str, str]], figures: Iterable[Figure]) -> None:
+        """Add a task's figures. `ran` says which model met which condition."""
+        pools = [ALL, *(name for name, tasks in self._pools.items() if task in tasks)]
+        self._run |= {(model, each, condition) for each in (task, *pools) for model, condition in ran}
+        for figure in figures:
+            self._rows += self._rows_of(task, figure)
+            for pool in pools:
+                earlier = self._pooled.get((pool, figure.key))
+                self._pooled[pool, figure.key] = earlier + figure if earlier else figure
+
+    def table(self, *, marked: bool = False) -> pl.DataFrame:
+        pooled = [row for (pool, _), figure in self._pooled.items() for row in self._rows_of(pool, figure)]
+        scores = pl.DataFrame(self._rows + pooled, {**SCORES, SINGLE: pl.Boolean}, orient="row")
+        scores = scores if marked else scores.drop(SINGLE)
+        return scores.with_columns(
+            pl.when(pl.col("value").is_finite() & pl.col(column).is_finite()).then(column).alias(column)
+            for column in ("value", "low", "high")
+        )
+
+    def in_order(self, scores: pl.DataFrame) -> pl.DataFrame:
+        return scores.sort(
+            _position("subject", self._subjects),
+            _position("task", [*_naturally(set(scores["task"]) - {ALL, *self._pools}), ALL, *self._pools]),
+            _position(
+                "condition", [*MAIN_CONDITIONS, *_naturally(set(scores["condition"]) - set(MAIN_CONDITIONS))]
+            ),
+            _position("metric", [metric.name for metric in METRICS]),
+            _position("variant", _naturally(set(scores["variant"]))),
+        )
+
+    def _rows_of(self, task: str, figure: Figure) -> list[tuple]:
+        subjects, estimate = figure.subjects, figure.estimate()
+        numbers = estimate.rows()
+        if self._models and subjects[: len(self._models)] == self._models:
+            subjects, numbers = (*subjects, MEAN), numbers + mean(estimate[: len(self._models)]).rows()
+        single = figure.subjects if figure.formula is rate else ()
+        return [
+            (subject, task, figure.condition, figure.metric, figure.variant, *row, subject in single)
+            for subject, row in zip(subjects, numbers, strict=True)
+            if self._took_part(subject, task, figure.condition)
+        ]
+
+    def _took_part(self, subject: str, task: str, condition: str) -> bool:
+        """A live condition asks only its panel, so a group that has other models has no figure under it."""
+        if subject in self._models:
+            return (subject, task, condition) in self._run
+        members = self._groups.get(subject, ()) if condition in self._live else ()
+        return all((member, task, condition) in self._run for member in members)
+
+
+def _position(column: str, order: Sequence[str]) -> pl.Expr:
+    return pl.col(column).cast(pl.Enum(order)).to_physical()
+
+
+def _naturally(names: Iterable[str]) -> list[str]:
+    """Sort the names, with `threshold-2` before `threshold-10`."""
+    return sorted(names, key=lambda name: (re.sub(r"(?<![\d.])\d+", lambda run: run[0].zfill(9), name), name))
