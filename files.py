@@ -24,7 +24,6 @@ _WINDOWS = ("cp874", "cp932", "cp949", "cp1250", "cp1251", "cp1252", "cp1253", "
 _CANDIDATES = (*_UNICODE, *_WINDOWS, "gb18030", "big5hkscs", "euc_jis_2004")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _REMEDY = "Save the file as UTF-8, or give a task its `encoding`"
-_UNREADABLE = "\ufffd"
 
 
 def require_file(path: Path, *, max_bytes: int) -> None:
@@ -69,11 +68,11 @@ def read_text(path: Path, *, max_bytes: int) -> str:
 def read_noted_text(path: Path, *, max_bytes: int, encoding: str | None = None) -> tuple[str, list[str]]:
     """Read a file in `encoding`, or else in the one detected, and make every line end a line feed.
 
-    The notes name a detected encoding other than UTF-8, or the bytes that a given one cannot read.
+    The notes name a detected encoding other than UTF-8.
     """
     content = read_bytes(path, max_bytes=max_bytes)
     if encoding:
-        return _decode_as_told(content, encoding, path)
+        return _decode_as_told(content, encoding, path), []
     found = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=_CANDIDATES)
     encoding = found["encoding"] or "utf-8"  # It names none for a text with control characters.
     try:
@@ -87,17 +86,18 @@ def read_noted_text(path: Path, *, max_bytes: int, encoding: str | None = None) 
     return text, [f"read as {encoding}, in which {_quote_line(text, sample.start())}. Garbled? {_REMEDY}"]
 
 
-def _decode_as_told(content: bytes, encoding: str, path: Path) -> tuple[str, list[str]]:
-    """Let a few stray bytes through as U+FFFD, but not so many that the encoding must be the wrong one."""
-    text = _with_line_feeds(content.decode(encoding, "replace").removeprefix("\ufeff"))
+def _decode_as_told(content: bytes, encoding: str, path: Path) -> str:
     try:
-        content.decode(encoding)
-    except UnicodeDecodeError:
-        strays, first = text.count(_UNREADABLE), _quote_line(text, text.index(_UNREADABLE))
-        if 2 * strays > len(text) - len(text.encode("ascii", "ignore")) + 1:
-            raise InputError(f"{path} is not text in {encoding}: {first}") from None
-        return text, [f"{encoding} cannot read {strays:,} of its characters, so {first}"]
-    return text, []
+        return _with_line_feeds(content.decode(encoding).removeprefix("\ufeff"))
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r}. Name one such as utf-8 or cp1251") from None
+    except UnicodeDecodeError as error:
+        sound = _with_line_feeds(error.object[: error.start].decode(encoding, "replace"))
+        shown = _with_line_feeds(error.object.decode(encoding, "replace"))
+        raise InputError(
+            f"{path} is not text in {encoding}: {_quote_line(shown, len(sound))}. "
+            "Correct that line, or name the encoding that the file has"
+        ) from None
 
 
 def _with_line_feeds(text: str) -> str:

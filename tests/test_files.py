@@ -67,6 +67,31 @@ def test_another_encoding_is_read_and_named(encoding, named, words, tmp_path, ca
     assert f"read as {named}, in which line 2 has '{words},ok'" in caplog.text
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("encoding", "stray"),
+    [("utf-8", b"\xe9"), ("utf-8-sig", b"\xe9"), ("cp1252", b"\x81"), ("utf-16", b"\x00\xdc")],
+)
+def test_a_stated_encoding_must_read_every_byte(encoding, stray, newline, tmp_path):
+    (file := tmp_path / "f").write_text("é\nà\ncaf", encoding, newline=newline)
+    assert read_noted_text(file, max_bytes=99, encoding=encoding) == ("é\nà\ncaf", [])
+    file.write_bytes(file.read_bytes() + stray)
+    with pytest.raises(InputError, match="line 3 has 'caf\ufffd'"):
+        read_noted_text(file, max_bytes=99, encoding=encoding)
+
+
+def test_a_replacement_character_of_the_files_own_is_not_blamed(tmp_path):
+    (file := tmp_path / "f").write_bytes("\ufffd\n".encode() + b"\xe9")
+    with pytest.raises(InputError, match="line 2"):
+        read_noted_text(file, max_bytes=99, encoding="utf-8")
+
+
+def test_an_unknown_encoding_is_refused(tmp_path):
+    (file := tmp_path / "f").write_text("ok")
+    with pytest.raises(InputError, match="unknown encoding 'nope'"):
+        read_noted_text(file, max_bytes=99, encoding="nope")
+
+
 def test_a_packed_file_is_bounded_by_what_it_unpacks_to(tmp_path):
     (file := tmp_path / "f.gz").write_bytes(packed := gzip.compress(b"x" * 1000))
     assert read_text(file, max_bytes=1000) == "x" * 1000

@@ -121,9 +121,8 @@ def test_the_report_names_the_encoding_and_the_task_can_settle_it(load):
     keys = KEYS | {"unsafe": "spam"}
     rows = "message,verdict\nOù est le café ? Déjà payé,fine\n".encode() + b"caf\xe9,spam\n"
     assert "read as Windows-1252, in which line 2 has 'OÃ¹ est" in load(rows, **keys).report[1]
-    task = load(rows, **keys, encoding="utf-8")
-    assert golds(task) == {"Où est le café ? Déjà payé": 0, "caf\ufffd": 1}
-    assert task.report[1] == "own: utf-8 cannot read 1 of its characters, so line 3 has 'caf\ufffd,spam'"
+    with pytest.raises(InputError, match="is not text in utf-8: line 3 has 'caf\ufffd,spam'"):
+        load(rows, **keys, encoding="utf-8")
 
     rows = b"message,verdict\n" + "Привет".encode("koi8-r") + b",spam\n"
     assert golds(load(rows, **keys, encoding="koi8-r")) == {"Привет": 1}
