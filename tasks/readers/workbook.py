@@ -1,6 +1,8 @@
 """A workbook's sheets as grids of text, measured before they are read.
 
 The reader sets memory aside for the whole rectangle that a sheet's values span, and aborts if it cannot.
+It does so whatever `n_rows` or `use_columns` say. A sheet's `<dimension>` is no guard either: it is optional,
+and counts cells that have only a format. So the XML is walked once here, before the reader sees it.
 """
 
 import re
