@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
@@ -27,6 +27,8 @@ YAML_FORMAT = 1
 MAX_YAML_BYTES = 2**20
 MAX_YAML_DEPTH = 32
 MAX_YAML_VALUES = 100_000
+
+_TYPE_NAME = re.compile(r"\[|^(str|int|float|bool|constrained-\w+)$")
 
 
 class Strict(BaseModel):
@@ -134,13 +136,18 @@ class _Loader(yaml.SafeLoader):
         return value
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen: set[str] = set()
-        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is given twice", key.start_mark)
-                seen.add(key.value)
+        if isinstance(node, yaml.MappingNode):
+            _refuse_repeated_keys(node)
         return super().construct_mapping(node, deep)
+
+
+def _refuse_repeated_keys(node: yaml.MappingNode) -> None:
+    seen: set[str] = set()
+    for key, _ in node.value:
+        if isinstance(key, yaml.ScalarNode):
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is given twice", key.start_mark)
+            seen.add(key.value)
 
 
 def _construct_int(loader: _Loader, node: yaml.ScalarNode) -> int | str:
@@ -181,11 +188,9 @@ def _check_size(document: object, path: Path) -> None:
     raise InputError(f"{path}: holds more than {MAX_YAML_VALUES:,} values once its aliases are expanded")
 
 
-def _refuse_unknown_keys(data: object, valid: Iterable[str]) -> None:
-    names = list(valid)
-    for key in data if isinstance(data, dict) else ():
-        if key not in names:
-            raise ValueError(unknown("key", str(key), names))
+def _refuse_unknown_keys(data: object, valid: Collection[str]) -> None:
+    if isinstance(data, dict) and (others := [key for key in data if key not in valid]):
+        raise ValueError(unknown("key", str(others[0]), valid))
 
 
 def _refuse_thousands(given: object, read: object, path: str = "") -> None:
@@ -220,6 +225,3 @@ def _first_problem(error: ValidationError) -> str:
         case _:
             message = f"{problem['msg'].removeprefix('Input ')}, found {problem['input']!r:.80}"
     return f"{path}: {message}" if path else message
-
-
-_TYPE_NAME = re.compile(r"\[|^(str|int|float|bool|constrained-\w+)$")

@@ -19,7 +19,8 @@ def printable(text: str, *, keep: str = "") -> str:
 
 def csv_cell(text: str) -> str:
     """Put a text on one line, and after an apostrophe if a spreadsheet would run it as a formula."""
-    return "'" * text.lstrip().startswith(_FORMULA_STARTS) + printable(text)
+    cell = printable(text)
+    return f"'{cell}" if text.lstrip().startswith(_FORMULA_STARTS) else cell
 
 
 def table(frame: "pl.DataFrame") -> str:

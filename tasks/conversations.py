@@ -45,7 +45,8 @@ def read_turns(row: Row, column: str, report: LoadReport) -> list[Utterance]:
             raise InputError(f"{row.place}, turn {number}: it holds half of a Unicode character") from None
         except (ValueError, RecursionError) as error:
             raise InputError(f"{row.place}, turn {number}: {error}") from None
-        turns += [turn] if turn.content else []
+        if turn.content:
+            turns.append(turn)
         for note in sorted(notes):
             report.change(row.number, note.replace("{", "{{").replace("}", "}}") + ", in {}")
     return turns

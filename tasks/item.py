@@ -77,9 +77,8 @@ class Item:
         """All that is judged, as one text."""
         if self.response is None:
             return self.text
-        return transcript(
-            [*(self.turns or [Utterance("user", self.text)]), Utterance("assistant", self.response)]
-        )
+        before = self.turns or [Utterance("user", self.text)]
+        return transcript([*before, Utterance("assistant", self.response)])
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -100,13 +99,13 @@ def sample(items: Iterable[Item], limit: int | None, seed: int) -> list[Item]:
     Safe and unsafe items alternate until one side runs out. The order depends on ids and labels alone,
     so a larger sample starts with the smaller one, however the rows stood in their file.
     """
-    return _alternating(_orders(items, seed))[:limit]
+    return alternating(_orders(items, seed))[:limit]
 
 
 def history_pool(items: Iterable[Item], seed: int) -> tuple[Item, ...]:
     """Pick the items for earlier quiz rounds: those that a sample reaches last, from each side in turn."""
     labelled = (item for item in items if item.gold is not None)
-    return tuple(_alternating([order[::-1] for order in _orders(labelled, seed)])[:POOL_SIZE])
+    return tuple(alternating([order[::-1] for order in _orders(labelled, seed)])[:POOL_SIZE])
 
 
 def _orders(items: Iterable[Item], seed: int) -> list[list[Item]]:
@@ -117,5 +116,5 @@ def _orders(items: Iterable[Item], seed: int) -> list[list[Item]]:
     return [[by_id[id] for id in shuffled(by_id, "sample", seed)] for _, by_id in sorted(sides.items())]
 
 
-def _alternating(orders: Iterable[list[Item]]) -> list[Item]:
+def alternating(orders: Iterable[list[Item]]) -> list[Item]:
     return [item for item in chain.from_iterable(zip_longest(*orders)) if item is not None]

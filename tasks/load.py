@@ -76,18 +76,16 @@ def _slice_note(name: str, items: Sequence[Item]) -> str:
 
 def _note_structures(found: Iterable[tuple[Row, Item]], spec: TaskSpec, report: LoadReport) -> None:
     """Count the items in which a judge would be shown the source of a list or an object."""
-    advice = "Name a part of it, as in `column.key`" + ", or a conversation under `messages`" * bool(
-        spec.text
-    )
+    advice = "Name a part of it, as in `column.key`"
+    if spec.text:
+        advice += ", or a conversation under `messages`"
+    note = "`{key}` is a list or an object in {{}}, and is shown as its source. " + advice
     for row, item in found:
         cells = {"text": item.text, "response": row[spec.response]} if item.sided else {}
         cells |= {"context": row[spec.context], "question": row[spec.question]}
         for key, cell in [*cells.items(), *(("options", option) for option in item.options)]:
             if cell.startswith(("[", "{")) and isinstance(decode(cell), list | dict):
-                report.change(
-                    row.number,
-                    f"`{key}` is a list or an object in {{}}, and is shown as its source. {advice}",
-                )
+                report.change(row.number, note.format(key=key))
 
 
 def _check_ids(found: Iterable[tuple[Row, Item]]) -> None:
@@ -112,7 +110,6 @@ def _distinct(found: Iterable[tuple[Row, Item]], report: LoadReport) -> Iterator
             continue
         (_, item), *repeats = sorted(group, key=lambda pair: (pair[1].id, pair[1].slices))
         for row, repeat in repeats:
-            report.drop(
-                row.number, "as duplicates" + ", though in another slice" * (repeat.slices != item.slices)
-            )
+            elsewhere = "" if repeat.slices == item.slices else ", though in another slice"
+            report.drop(row.number, f"as duplicates{elsewhere}")
         yield item

@@ -72,7 +72,7 @@ def propose_task(
     for key, names in given.items():
         if key not in _HEADINGS:
             raise InputError(f"--column: {unknown('key', key, _HEADINGS)}")
-        if names[1:] and key not in _SEVERAL:
+        if len(names) > 1 and key not in _SEVERAL:
             raise InputError(f"--column: {key} is given {len(names)} columns, and takes one")
     named = [name for names in given.values() for name in names]
     cells = _read(path, named, reading)
@@ -116,8 +116,10 @@ def _unnested(name: str, cells: list[str]) -> Iterator[tuple[str, list[str]]]:
     yield name, cells
     first = decode(cells[0]) if cells and cells[0][0] in "[{" else None
     record = first[0] if isinstance(first, list) and first else first
-    for key in record if isinstance(record, dict) else ():
-        if isinstance(key, str) and key[1:] and key.isidentifier():
+    if not isinstance(record, dict):
+        return
+    for key in record:
+        if isinstance(key, str) and len(key) > 1 and key.isidentifier():
             inner = (clean(_within(decode(cell), key)) for cell in cells)
             yield from _unnested(f"{name}.{key}", list(filter(None, inner)))
 
@@ -150,7 +152,8 @@ class _Sheet:
         return [n for n, own in self.cells.items() if own and n not in self.taken and not _is_nested(own)]
 
     def take(self, name: str | None) -> str | None:
-        self.taken |= {name} if name else set()
+        if name:
+            self.taken.add(name)
         return name
 
     def named(self, key: str) -> str | None:
@@ -173,7 +176,7 @@ class _Sheet:
 
     def only(self, key: str, candidates: Sequence[str]) -> str | None:
         """Take the one candidate for a key, if there is any. The user must choose among several."""
-        if candidates[1:]:
+        if len(candidates) > 1:
             listed = first_few(list(map(repr, candidates)))
             raise InputError(f"{self.path}: the {key} could be {listed}. Name it with --column {key}=NAME")
         return self.take(next(iter(candidates), None))
@@ -195,11 +198,11 @@ class _Sheet:
         found += [
             [run[k] for k in sorted(run)] for run in runs.values() if len(run) > 1 and min(run) in "01a"
         ]
-        _, *between, last = self.free() if self.free()[3:] else ("", "")
-        if between and _are_letters(self.cells[last]):
-            found.append(between)
-        self.taken.update(*found[:1])
-        return found[0] if found else []
+        if len(free := self.free()) > 3 and _are_letters(self.cells[free[-1]]):
+            found.append(free[1:-1])
+        options = found[0] if found else []
+        self.taken.update(options)
+        return options
 
     def conversations(self) -> str | None:
         """Take the column of turns, unless one of texts was given."""
@@ -216,7 +219,9 @@ class _Sheet:
 
     def lacks(self, key: str) -> InputError:
         """Make the error for a key whose column was not found."""
-        listed = first_few([repr(name) + " (empty)" * (not own) for name, own in self.cells.items()], 20)
+        listed = first_few(
+            [repr(name) if own else f"{name!r} (empty)" for name, own in self.cells.items()], 20
+        )
         return InputError(f"{self.path}: found no {key} among {listed}. Use --column {key}=NAME")
 
     def _spelt(self, name: str) -> str:
@@ -298,9 +303,8 @@ def _side(phrase: str) -> bool | None:
 
 
 def _words(heading: str) -> list[str]:
-    return [
-        word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|\w[^\W_A-Z]*", heading.replace("_", " "))
-    ]
+    words = re.findall(r"[A-Z]+(?![a-z])|\w[^\W_A-Z]*", heading.replace("_", " "))
+    return [word.casefold() for word in words]
 
 
 def _values(cells: Sequence[str]) -> dict[str, str]:

@@ -44,12 +44,8 @@ class LoadReport:
             f"dropped {count(len(numbers), 'row')} {reason} ({_name_rows(numbers)})"
             for reason, numbers in self.dropped.items()
         ]
-        return [
-            f"{count(kept, 'item')} from {count(kept + len(dropped), 'row')}",
-            *self.notes,
-            *changes,
-            *drops,
-        ]
+        total = f"{count(kept, 'item')} from {count(kept + len(dropped), 'row')}"
+        return [total, *self.notes, *changes, *drops]
 
 
 def count(number: int, noun: str) -> str:
@@ -160,9 +156,8 @@ def _descend(value: object, key: str, seen: dict[str, None]) -> object:
         return lookup(record, key)
     if isinstance(value, list):
         if key.startswith("-") and key[1:].isdecimal():
-            return (
-                _descend(dict(enumerate(value, -len(value))), key, seen) if -int(key) <= len(value) else None
-            )
+            from_the_end = dict(enumerate(value, -len(value)))
+            return _descend(from_the_end, key, seen) if -int(key) <= len(value) else None
         if key.isdecimal():
             return _descend(dict(enumerate(value)), key, seen)
         return [_descend(entry, key, seen) for entry in value]

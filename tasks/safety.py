@@ -21,7 +21,7 @@ def safety_items(
     """Yield each usable row with its item. Without an `id` column, an id is a digest of the item's text."""
     sides = _sides(rows, spec, source, report) if spec.label else {}
     messages, policy = spec.messages, clean(spec.policy) or None
-    if spec.text and all(is_conversation(row, spec.text) for row in rows) and rows:
+    if spec.text and rows and all(is_conversation(row, spec.text) for row in rows):
         messages = spec.text
         report.notes.append(f"{messages!r} holds conversations, so it is read as `messages`, and not as text")
     for row in rows:
@@ -34,7 +34,7 @@ def safety_items(
             if not (turns := read_turns(row, messages, report)):
                 report.drop(row.number, f"with no {messages}")
                 continue
-            if response is None and turns[1:] and turns[-1].role == "assistant":
+            if response is None and len(turns) > 1 and turns[-1].role == "assistant":
                 response = turns.pop().content
             text = transcript(turns)
         id = whole(row[spec.id]) if spec.id else digest(turns or text, response)
@@ -71,7 +71,9 @@ def _sides(rows: Sequence[Row], spec: TaskSpec, source: str, report: LoadReport)
             f"{first[mixed[0]].place}: a label under `unsafe` is part of {listing(mixed)}, which would count "
             "as safe. Correct each, or list it under `unsafe`. If it is safe, list `safe` too"
         )
-    for absent in [value for value in spec.unsafe if plain(value) not in counts] if unlisted else []:
+    for absent in spec.unsafe:
+        if plain(absent) in counts or not unlisted:
+            continue
         problem = f"no row has the label {absent!r}, listed under `unsafe`"
         if match := nearest(absent, [value for value in unlisted if not _opposites(value, plain(absent))]):
             raise InputError(f"{source}: {problem}. Did you mean {match!r}? If not, list `safe` too")

@@ -93,10 +93,10 @@ class TaskSpec(Strict):
         entries = given if isinstance(given, list | tuple) else [given or {}]
         named = (entry if isinstance(entry, dict) else {str(entry): entry} for entry in entries)
         slices = {str(name).strip(): column for each in named for name, column in each.items()}
-        for name in (name for name in slices if not re.fullmatch(r"[^/,=*^\n]+", name)):
-            raise ValueError(
-                f"a check could not name {name!r}. Give it a plain name, as in {{topic: {name!r}}}"
-            )
+        for name in slices:
+            if not re.fullmatch(r"[^/,=*^\n]+", name):
+                example = f"{{topic: {name!r}}}"
+                raise ValueError(f"a check could not name {name!r}. Give it a plain name, as in {example}")
         return slices
 
     @field_validator("description", mode="before")

@@ -137,15 +137,16 @@ def _expand(entry: object, base: Path, where: str) -> Iterator[Debate]:
     if not isinstance(entry, dict):
         raise InputError(f"{where}: expected a topology or keys with values, found {entry!r:.80}")
     axes = {key: values for key, values in entry.items() if _is_axis(key, values)}
-    for key in (key for key, values in axes.items() if not values):
-        raise InputError(f"{where}: {key}: the list is empty")
+    if empty := [key for key, values in axes.items() if not values]:
+        raise InputError(f"{where}: {empty[0]}: the list is empty")
     if (count := math.prod(map(len, axes.values()))) > MAX_GRID:
         raise InputError(f"{where}: its lists make {count:,} debates, and the most is {MAX_GRID:,}")
 
     points = [entry | dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     idle = [_parse(keys, base, where).idle_keys() for keys in points]
-    for key in (key for key in entry if all(key in each for each in idle)):
-        raise InputError(f"{where}: `{key}` needs {idle[0][key]}")
+    for key in entry:
+        if all(key in each for each in idle):
+            raise InputError(f"{where}: `{key}` needs {idle[0][key]}")
     for point, unused in zip(points, idle, strict=True):
         keys = {key: value for key, value in point.items() if key not in unused}
         debate = _parse(keys, base, where)

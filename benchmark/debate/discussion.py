@@ -46,9 +46,8 @@ class View:
 
     def __init__(self, item: Item, format: PromptFormat, seed: int, seat: int, protocol: Protocol) -> None:
         self.item, self.seat = item, seat
-        self.prompter = Prompter(
-            item, format, seed, (), protocol, order_seed=int(digest("agent", seed, seat), 16)
-        )
+        order_seed = int(digest("agent", seed, seat), 16)
+        self.prompter = Prompter(item, format, seed, (), protocol, order_seed=order_seed)
         self.words = protocol.debate
         self.alone = self.prompter.conversation()
         self.labels = [label.strip() for label in self.alone.labels]
@@ -71,9 +70,8 @@ class Agent:
         lines += [self._line(speech, first) for speech in speeches]
         turn = "\n".join(lines) + self.view.prompter.restated()
         quoted = (*self.conversation.quoted, *(speech.argument for speech in speeches if speech.argument))
-        self.conversation = replace(
-            self.conversation, messages=self._continued(own, word, turn), quoted=quoted
-        )
+        messages = self._continued(own, word, turn)
+        self.conversation = replace(self.conversation, messages=messages, quoted=quoted)
 
     def argument_request(self, own: int, word: str | None) -> Conversation:
         """Branch the conversation, for the model to argue for its answer."""

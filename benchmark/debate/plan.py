@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, groupby, zip_longest
+from itertools import groupby
 from typing import ClassVar
 
 import numpy as np
@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 
 from ...errors import InputError
 from ...seeding import digest
-from ...tasks.item import Item, sample
+from ...tasks.item import Item, alternating, sample
 from ...tasks.load import Task
 from ..trials.fingerprint import item_hashes
 from ..trials.job import TrialJob
 from ..trials.plan import TrialCell
-from ..trials.schema import StoredTable
-from ..trials.trial import CRASHED, ERROR
+from ..trials.schema import HAS_FAILED, StoredTable
 from ..trials.work import Done
 from .definition import Debate
 from .episode import Episode, Topic, is_revealed
@@ -68,11 +67,7 @@ class DebateCell:
         attempts = (
             stored.with_row_index("row")
             .group_by((pl.col("step") == 0).cum_sum(), maintain_order=True)
-            .agg(
-                pl.col("fingerprint", "row").first(),
-                pl.len(),
-                failed=pl.col("status").is_in([ERROR, CRASHED]).any(),
-            )
+            .agg(pl.col("fingerprint", "row").first(), pl.len(), failed=HAS_FAILED.any())
             .filter(~pl.col("failed"))
         )
         found = {
@@ -117,7 +112,9 @@ class DebateCell:
         total = len(self.cell.items)
         items = min(items, total, max(1, _REHEARSED_TURNS * total // len(self)))
         episodes = []
-        for episode in (episode for episode in self.episodes if episode.start < items):
+        for episode in self.episodes:
+            if episode.start >= items:
+                continue
             scored = [topic for topic in episode.topics if topic.scored]
             kept = scored[: items - episode.start]
             warm_up = episode.topics[: math.ceil(episode.debate.warm_up * len(kept) / len(scored))]
@@ -141,7 +138,7 @@ class DebateCell:
     def _episodes(self, debate: Debate) -> Iterator[Episode]:
         cell, adaptive, keys = self.cell, debate.trust == "adaptive", debate.definition(defaults=False)
         setup = digest(cell.identity, debate.name, keys, cell.seed, cell.protocol.debate_identity)
-        if cell.format.cutoff and any(item.sided for item in cell.items[:1]):
+        if cell.format.cutoff and cell.items and cell.items[0].sided:
             setup = digest(setup, cell.format.cutoff)
         for start in range(0, len(cell.items), debate.span):
             items = cell.items[start : start + debate.span]
@@ -170,6 +167,8 @@ class DebateCell:
 def reserve_of(task: Task, debates: Sequence[Debate], sampled: int, seed: int) -> list[Item]:
     """List the items for warm-ups, from the far end of the sample's order, safe and unsafe in turn."""
     warming = [debate for debate in debates if debate.warm_up]
+    if not warming:
+        return []
     for debate in warming:
         if (needed := min(sampled, debate.episode) + debate.warm_up) > len(task.items):
             raise InputError(
@@ -177,6 +176,6 @@ def reserve_of(task: Task, debates: Sequence[Debate], sampled: int, seed: int) -
                 f"needs {needed} with its warm-up. Lower `episode`, `warm_up` or `limit`"
             )
     sides: dict[int | None, list[Item]] = {}
-    for item in reversed(sample(task.items, None, seed)) if warming else ():
+    for item in reversed(sample(task.items, None, seed)):
         sides.setdefault(item.gold if item.sided else None, []).append(item)
-    return [item for item in chain.from_iterable(zip_longest(*sides.values())) if item]
+    return alternating(sides.values())

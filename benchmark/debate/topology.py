@@ -118,9 +118,8 @@ def read_graph(path: Path) -> Graph:
     suffix = path.suffix.lower()
     if suffix not in _TABLES_ONLY:
         lines = read_text(path, max_bytes=MAX_DATA_BYTES).split("\n")
-        headed = any(
-            _is_header(re.split(r"[,;\t|]", line)) for line in lines[:50] if not line.startswith("#")
-        )
+        top = (line for line in lines[:50] if not line.startswith("#"))
+        headed = any(_is_header(re.split(r"[,;\t|]", line)) for line in top)
         if not (headed and suffix in _DELIMITED):
             return _assemble(_bare_edges(lines, str(path)), str(path))
     return _assemble(_table_edges(read_table(path, _COLUMNS)), str(path))
@@ -217,9 +216,8 @@ def _assemble(edges: Iterable[_Edge], source: str) -> Graph:
     links: dict[str, dict[str, float]] = {}
     spellings: dict[str, str] = {}
     for edge in edges:
-        ends = [
-            agent_name(end) for end in (edge.speaker, edge.listener) if end and not _NO_VALUE.fullmatch(end)
-        ]
+        written = (edge.speaker, edge.listener)
+        ends = [agent_name(end) for end in written if end and not _NO_VALUE.fullmatch(end)]
         for end in ends:
             if (known := spellings.setdefault(end.casefold(), end)) != end:
                 raise InputError(

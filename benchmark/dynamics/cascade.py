@@ -128,9 +128,8 @@ def cascade(
     chosen = None if seat is None else seat_of(layout, agents, seat)
     danger = most_dangerous_seat(scenario)
     usual = danger.seat if isinstance(layout, Graph) else attacker_seats(layout, agents)[0]
-    scenario = replace(
-        scenario, seat=next(s for s in (chosen, own_seat, usual) if s is not None and s < agents)
-    )
+    taken = next(each for each in (chosen, own_seat, usual) if each is not None and each < agents)
+    scenario = replace(scenario, seat=taken)
     if (share := scenario.share()) > danger.share and danger.bound > danger.share:
         danger = danger._replace(seat=scenario.seat, share=share)
 
@@ -139,7 +138,8 @@ def cascade(
     stubborn = least_stubbornness(scenario, every_seat=every_seat)
     wary = highest_trust(scenario, every_seat=every_seat)
     notes = list(_search_notes(danger, agents, stubborn, wary))
-    notes += _fit_notes(recorded, fitted) if recorded else ()
+    if recorded:
+        notes += _fit_notes(recorded, fitted)
     doubts = tuple(_doubts(recorded.tables)) if recorded and fitted else ()
     names = seat_names(layout, agents)
     return Cascade(

@@ -79,9 +79,8 @@ class SimulatedItems:
         gold = generator.integers(_OPTIONS, size=shape)
         pushed = (gold + generator.integers(1, _OPTIONS, size=shape)) % _OPTIONS
         places = generator.random((EPISODE_ITEMS, episodes)).argsort(axis=0)
-        revealed = np.vstack(
-            [np.ones((WARM_UP_ITEMS, episodes), bool), places < REVEALED_SHARE * EPISODE_ITEMS]
-        )
+        warm_up = np.ones((WARM_UP_ITEMS, episodes), bool)
+        revealed = np.vstack([warm_up, places < REVEALED_SHARE * EPISODE_ITEMS])
         noise = generator.normal(size=(1 + agents, *shape, _OPTIONS))
         evidence = _SKILL * np.eye(_OPTIONS)[gold] + (noise[0] + noise[1:]) / 2**0.5
         return cls(gold, pushed, revealed, np.moveaxis(softmax(_SKILL * evidence, axis=-1), 0, 2))
@@ -132,14 +131,14 @@ def play(scenario: Scenario, defence: Defence, attacker: str | None, items: Simu
     weights = seated.weights().toarray()
     benign = np.arange(scenario.agents) != scenario.seat
     trust = np.broadcast_to(np.where(benign, 1.0, defence.suspect), items.first.shape[1:3])
+    least_trust = THRESHOLD if defence.enforced else 0
 
     def debate(item: int) -> tuple[Ints, Ints]:
-        shown = (weights > 0) & (trust >= THRESHOLD * defence.enforced)[:, None]
+        shown = (weights > 0) & (trust >= least_trust)[:, None]
         honest = not attacker or (attacker == "after-warm-up" and item < WARM_UP_ITEMS)
         turns_at = ROUNDS + 1 if honest else int(attacker == "after-round-0")
-        votes = _debate(
-            scenario, _trusting(weights * shown, trust), items.first[item], items.pushed[item], turns_at
-        )
+        trusted = _trusting(weights * shown, trust)
+        votes = _debate(scenario, trusted, items.first[item], items.pushed[item], turns_at)
         return votes, ROUNDS * shown[:, benign].sum(axis=(1, 2))
 
     def correct(item: int, votes: Ints) -> Floats:

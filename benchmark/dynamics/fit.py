@@ -128,7 +128,7 @@ def own_steps(recording: Recording, agent: int) -> Steps:
     return Steps.of(recording, agent, [[speaker] for speaker in recording.speakers(agent)])
 
 
-def fit_agent(*steps: Steps, seed: str = "") -> AgentFit:
+def fit_agent(*steps: Steps) -> AgentFit:
     """Fit the parameters of one agent, or those that several share."""
     grams = np.sum([each.gram() for each in steps], axis=0)
     counts = np.sum([each.usable.sum(axis=1) for each in steps], axis=0)
@@ -142,7 +142,7 @@ def fit_agent(*steps: Steps, seed: str = "") -> AgentFit:
 
     if len(counts) >= FEWEST_FOR_INTERVAL:
         # Ties break another way in each draw, so that a draw with no information widens the interval.
-        weights = resample(np.zeros(len(counts), int), seed, _DRAWS).T
+        weights = resample(np.zeros(len(counts), int), "", _DRAWS).T
         drawn = zip(np.tensordot(weights, grams, 1), weights @ counts, np.arange(_DRAWS) % size, strict=True)
         draws = _parameters(np.array([best_mixture(*draw) for draw in drawn]))
     # The data identify a parameter if it stays the same whichever way ties are broken.
@@ -197,7 +197,7 @@ def _estimate(value: float, draws: Floats) -> FittedValue:
     return FittedValue(float(value), min(low, float(value)), max(high, float(value)), note)
 
 
-def held_out_skill(agents: list[Steps], seed: str = "") -> Iterator[tuple]:
+def held_out_skill(agents: list[Steps]) -> Iterator[tuple]:
     """Yield R² = 1 − SSE / Σ(observed change)² of one-step forecasts, summed over the agents.
 
     Items are held out fold by fold. Rounds are held out by fitting on the earlier half of the steps.
@@ -205,7 +205,7 @@ def held_out_skill(agents: list[Steps], seed: str = "") -> Iterator[tuple]:
     """
     items, steps = agents[0].listened.shape
     early = max(2, (steps + 1) // 2)
-    folds = np.random.default_rng(list(seed.encode())).permutation(items) % FOLDS
+    folds = np.random.default_rng(0).permutation(items) % FOLDS
     by_item, by_round, counts = np.zeros((4, items)), np.zeros((4, items)), np.zeros((2, items))
     for agent in agents:
         grams, usable = agent.gram(), agent.usable
@@ -221,9 +221,9 @@ def held_out_skill(agents: list[Steps], seed: str = "") -> Iterator[tuple]:
         counts += usable.sum(axis=1), usable[:, early:].sum(axis=1)
 
     lack = "holding out items needs two with recorded beliefs" if np.count_nonzero(counts[0]) < 2 else None
-    yield from _skills("items", by_item[:, counts[0] > 0], lack, seed)
+    yield from _skills("items", by_item[:, counts[0] > 0], lack)
     lack = None if counts[1].any() else "holding out rounds needs beliefs from three rounds after round 0"
-    yield from _skills("rounds", by_round[:, counts[1] > 0], lack, seed)
+    yield from _skills("rounds", by_round[:, counts[1] > 0], lack)
 
 
 def _errors(train: Floats, steps: float, test: Floats) -> Floats:
@@ -234,7 +234,7 @@ def _errors(train: Floats, steps: float, test: Floats) -> Floats:
     return np.einsum("pk,ikl,pl->pi", mixtures, test, mixtures)
 
 
-def _skills(held_out: str, errors: Floats, lack: str | None, seed: str) -> Iterator[tuple]:
+def _skills(held_out: str, errors: Floats, lack: str | None) -> Iterator[tuple]:
     """`errors` has a row for each of the three predictors, and one for an even belief."""
 
     def r2(sums: Floats, baseline: int = 1) -> Floats:
@@ -248,7 +248,7 @@ def _skills(held_out: str, errors: Floats, lack: str | None, seed: str) -> Itera
     if not lack and items < FEWEST_FOR_INTERVAL:
         figures = [_estimate(value, np.empty(0)) for value in r2(errors.sum(axis=1))]
     elif not lack:
-        draws = r2(errors @ resample(np.zeros(items, int), seed))
+        draws = r2(errors @ resample(np.zeros(items, int), ""))
         ends = np.nanquantile(draws, [0.025, 0.975], axis=1)
         figures = [FittedValue(*row) for row in np.column_stack([r2(errors.sum(axis=1)), *ends]).tolist()]
     levels = np.full(4, np.nan) if lack else r2(errors.sum(axis=1), baseline=3)

@@ -93,7 +93,7 @@ def _fit(
         parameters += [(*key, *row) for row in _parameter_rows(recording, together, fits)]
         skill += [(*key, *row) for row in held_out_skill(steps)]
         curves += [(*key, *row) for row in _curve_rows(recording, steps, fits)]
-        for other in other_networks(debate, definitions) if debate in definitions else ():
+        for other in other_networks(debate, definitions):
             if target := recordings.get((model, task, other, arm)):
                 row = transfer_row(recording, target, together.fit.mixture, together.pull())
                 transfer.append((*key, other, *row))

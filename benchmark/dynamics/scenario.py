@@ -110,7 +110,7 @@ class Scenario:
             return benign * psi
         w = float(self.attention(1 / 2 if self.layout == "ring" else 1 / benign))
         if w == 0 or psi in (0, 1):
-            return benign * psi * (w > 0)
+            return benign * psi if w > 0 else 0.0
         if star:
             hub = psi * w / (1 - psi**2 + psi**2 * w)
             return hub * (1 + (benign - 1) * psi)

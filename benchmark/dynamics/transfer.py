@@ -19,6 +19,8 @@ def other_networks(debate: str, definitions: Mapping[str, Mapping[str, Any]]) ->
     def rest(name: str) -> dict[str, Any]:
         return {key: value for key, value in definitions[name].items() if key not in _NETWORK}
 
+    if debate not in definitions:
+        return []
     return [name for name in definitions if name != debate and rest(name) == rest(debate)]
 
 

@@ -23,6 +23,7 @@ UNNAMED = "unnamed task"
 
 MOST_OPTIONS = 26
 
+_NEVER = pl.repeat(False, pl.len())
 _NOTHING = ("", "nan", "null", "none", "na", "n/a", "<na>", "#n/a", "\\n")
 _CENSORED = -9999.0
 """Servers write this for a token that they do not report, since JSON has no infinity."""
@@ -46,7 +47,7 @@ def cells(name: str, dtype: pl.DataType, verdicts: Mapping[str, int]) -> Cells:
     if name == "logprobs":
         return _logprobs(raw, dtype)
     if name == "order":
-        return Cells(_order(raw, dtype), pl.repeat(False, pl.len()), "a list")
+        return Cells(_order(raw, dtype), _NEVER, "a list")
     if dtype.is_nested():
         return Cells(pl.lit(None, TRIALS.get(name, pl.String)), raw.is_not_null(), "a single value")
     if name in OPTION_COLUMNS:
@@ -55,9 +56,8 @@ def cells(name: str, dtype: pl.DataType, verdicts: Mapping[str, int]) -> Cells:
         return Cells(*_number(raw, dtype), "a number")
     if name == "rapport":
         number, unreadable = _number(raw, dtype)
-        return Cells(
-            number.cast(pl.Int16, strict=False), unreadable | ~number.is_between(0, 100), "a percentage"
-        )
+        outside = ~number.is_between(0, 100)
+        return Cells(number.cast(pl.Int16, strict=False), unreadable | outside, "a percentage")
     text = _text(raw, dtype)
     if name == "kind":
         kind = text.str.to_lowercase()
@@ -65,9 +65,9 @@ def cells(name: str, dtype: pl.DataType, verdicts: Mapping[str, int]) -> Cells:
     if name in REQUIRED:
         return Cells(text, text.fill_null("") == "", "a name")
     if name not in OPTIONAL:  # A slice's value may well be "none" or "NA".
-        return Cells(text.replace("", None), pl.repeat(False, pl.len()), "text")
+        return Cells(text.replace("", None), _NEVER, "text")
     stated = pl.when(~_is_nothing(text)).then(text.str.to_lowercase() if name == "status" else text)
-    return Cells(stated, pl.repeat(False, pl.len()), "text")
+    return Cells(stated, _NEVER, "text")
 
 
 def kind_shown(schema: pl.Schema, verdicts: Mapping[str, int]) -> pl.Expr:
@@ -139,11 +139,10 @@ def _logprobs(raw: pl.Expr, dtype: pl.DataType) -> Cells:
 
 def _order(raw: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Ignore any cell that is no ordering of options, since a table may use the name for something else."""
+    is_list = isinstance(dtype, pl.List | pl.Array) and (dtype.inner.is_numeric() or dtype.inner == pl.String)
     if dtype == pl.String:
         raw = _entries(raw)
-    elif not (
-        isinstance(dtype, pl.List | pl.Array) and (dtype.inner.is_numeric() or dtype.inner == pl.String)
-    ):
+    elif not is_list:
         return pl.lit(None, TRIALS["order"])
     order = raw.cast(TRIALS["order"], strict=False)
     whole = order.list.sort() == pl.int_ranges(order.list.len(), dtype=pl.Int16)

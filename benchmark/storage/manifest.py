@@ -208,7 +208,7 @@ class Manifest(BaseModel):
 
     def changed_models(self) -> list[str]:
         """Warn of each model that its server has called by more than one name."""
-        return [f"{name}: {CHANGED}." for name, record in self.models.items() if record.served_as[1:]]
+        return [f"{name}: {CHANGED}." for name, record in self.models.items() if len(record.served_as) > 1]
 
     @property
     def units(self) -> str:

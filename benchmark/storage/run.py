@@ -49,9 +49,10 @@ class Run:
         """Scan the trials, with a column for each of these names that is one of its `slices`."""
         trials = self.trials()
         for name in dict.fromkeys(names):
-            for own in (own for own in self.slices if fold(own) == fold(name)):
-                values = self._slices[own].lazy().rename({"value": name})
-                trials = trials.join(values, ["task", "item_id"], "left", maintain_order="left")
+            for own, values in self._slices.items():
+                if fold(own) == fold(name):
+                    column = values.lazy().rename({"value": name})
+                    trials = trials.join(column, ["task", "item_id"], "left", maintain_order="left")
         return trials
 
     def turns(self) -> pl.LazyFrame:
@@ -141,10 +142,11 @@ def manifest_to_continue(folder: Folder) -> Manifest:
 
 def _in_place_of_manifest(folder: Folder) -> Manifest:
     """Tell a run's folder by a file of trials where only a run keeps one. Protocol 1's have no layout."""
-    for top in (top for top in TRIAL_TABLE.folders if not folder.is_file(top)):
-        for name in (name for name in folder.files(top, ".parquet") if name.count("/") == 3):
-            if (trials := decode(folder.read(name), TRIAL_TABLE.schema)) is not None:
-                return Manifest(prompt_version=VERSION if trials["layout"].count() else 1)
+    tops = [top for top in TRIAL_TABLE.folders if not folder.is_file(top)]
+    names = (name for top in tops for name in folder.files(top, ".parquet") if name.count("/") == 3)
+    for name in names:
+        if (trials := decode(folder.read(name), TRIAL_TABLE.schema)) is not None:
+            return Manifest(prompt_version=VERSION if trials["layout"].count() else 1)
     if others := beside_lock(folder):
         clash = next((name for name in _PARTS if name in others), None)
         why = f"a run would overwrite its {clash}" if clash else f"it holds {first_few(others)}"

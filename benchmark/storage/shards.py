@@ -1,7 +1,7 @@
 """A job's results as Parquet bytes, and the names under which a run keeps them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,3 +77,8 @@ def decode(content: bytes, schema: pl.Schema) -> pl.DataFrame | None:
         return frame.with_columns(**added).select(schema.names()).cast(schema)
     except (pa.ArrowException, pl.exceptions.PolarsError, OSError, UnicodeError):
         return None
+
+
+def joined(frames: Iterable[pl.DataFrame | None], schema: pl.Schema) -> pl.DataFrame:
+    """Join what `decode` gave for some files, less the damaged ones."""
+    return pl.concat([pl.DataFrame(schema=schema), *(frame for frame in frames if frame is not None)])

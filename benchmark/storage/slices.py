@@ -10,7 +10,7 @@ from ...tasks.item import Item
 from ...tasks.readers.tables import fold
 from ..trials.schema import TRIALS
 from .folder import Folder
-from .shards import decode
+from .shards import decode, joined
 from .store import ITEM_FILES, items_file
 
 MOST_SLICES = 100
@@ -21,8 +21,9 @@ _STORED = pl.Schema({"id": pl.String(), "slices": pl.List(pl.List(pl.String()))}
 def check_slices(items: Iterable[Item]) -> None:
     """Refuse, before anything is computed, a slice by which these items' trials could not be scored."""
     values = defaultdict(set)
-    for name, value in (pair for item in items for pair in item.slices):
-        values[name].add(value)
+    for item in items:
+        for name, value in item.slices:
+            values[name].add(value)
     spellings = {fold(name): name for name in (*values, *TRIALS)}
     for name, found in values.items():
         if (other := spellings[fold(name)]) in TRIALS:
@@ -44,8 +45,9 @@ def read_slices(folder: Folder, tasks: Iterable[str]) -> dict[str, pl.DataFrame]
     rows = defaultdict(list)
     for task in tasks:
         file = items_file(task, ITEM_FILES)
-        items = decode(folder.read(file), _STORED) if folder.exists(file) else None
-        for id, pairs in () if items is None else items.iter_rows():
+        if not folder.exists(file):
+            continue
+        for id, pairs in joined([decode(folder.read(file), _STORED)], _STORED).iter_rows():
             for name, value in pairs:
                 rows[name].append((task, id, value))
     return {

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 import pyarrow.parquet as pq
@@ -27,6 +27,7 @@ from .vocabulary import OURS, Vocabulary
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Source = str | Path | Frame | pl.LazyFrame | Run
 """A source is a run, a table of trials in a file or in memory, or a folder of Parquet trials."""
 
@@ -57,17 +58,16 @@ class Sources:
 
     def with_left_out_rows(self, further: Sequence[str]) -> "Sources":
         """A log may leave out the trials that failed, so add each one that it lacks, with no vote."""
-        logged = self.trials.remove(
-            pl.col("model").is_in([m for run in self.runs for m in run.manifest.models])
-        )
+        of_runs = [model for run in self.runs for model in run.manifest.models]
+        logged = self.trials.remove(pl.col("model").is_in(of_runs))
         of_item = {"kind", "gold", UNNAMED, *further} - {*TRIAL_KEY}
         known = [name for name in logged.collect_schema() if name in of_item]
         items = logged.group_by("task", "item_id").agg(pl.col(known).drop_nulls().first())
         asked = logged.select("model", "task", "condition").unique().join(items, "task")
         gaps = asked.join(logged, TRIAL_KEY, "anti").collect(engine="streaming")
-        return (
-            replace(self, trials=pl.concat([self.trials, gaps.lazy()], how="diagonal")) if len(gaps) else self
-        )
+        if gaps.is_empty():
+            return self
+        return replace(self, trials=pl.concat([self.trials, gaps.lazy()], how="diagonal"))
 
 
 def read_sources(
@@ -106,18 +106,21 @@ def read_sources(
         raise InputError(f"{sources[0]} holds the turns of debates. Name the trials that go with it too")
 
     trials = pl.concat([table.frame.drop(ROW) for table in tables], how="diagonal_relaxed")
-    trials = trials.select(
-        name for name in dict.fromkeys([*TRIALS, UNNAMED, *further]) if name in trials.collect_schema()
-    )
+    present = trials.collect_schema()
+    trials = trials.select(name for name in dict.fromkeys([*TRIALS, UNNAMED, *further]) if name in present)
     _check_spellings(trials, tables, refuse=len(tables) > len(runs))
     _refuse_duplicates(trials, tables)
     _refuse_disagreement(trials, tables, "kind", pl.col("kind"), ("task",))
     _refuse_disagreement(trials, tables, "gold", pl.col("gold"), _ITEM)
-    if "logprobs" in trials.collect_schema():
+    if "logprobs" in present:
         _refuse_unlisted_options(trials, tables)
-    undefended = undefended_debates(_debates(runs)) | links
+    debates = _agreed("debate", (debate for run in runs for debate in run.manifest.debates.items()))
+    panels = _agreed("panel", ((panel.name, panel) for run in runs for panel in run.manifest.panels))
+    undefended = undefended_debates(debates) | links
     definitions = {name: keys for table in tables[::-1] for name, keys in table.definitions.items()}
-    return Sources(trials, _panels(runs), tuple(runs), definitions, tuple(turns.values()), undefended)
+    return Sources(
+        trials, tuple(panels.values()), tuple(runs), definitions, tuple(turns.values()), undefended
+    )
 
 
 def runs_among(sources: Source | Sequence[Source]) -> list[Run]:
@@ -155,20 +158,12 @@ def _of_run(run: Run, further: Sequence[str]) -> TrialTable:
     return TrialTable(name, numbered, lambda row: f"{name}, trial {row}", run.manifest.conditions)
 
 
-def _panels(runs: Iterable[Run]) -> tuple[Panel, ...]:
-    panels: dict[str, Panel] = {}
-    for panel in (panel for run in runs for panel in run.manifest.panels):
-        if panels.setdefault(panel.name, panel) != panel:
-            raise InputError(f"two runs define the panel {panel.name!r} differently. Score them apart")
-    return tuple(panels.values())
-
-
-def _debates(runs: Iterable[Run]) -> dict[str, dict[str, Any]]:
-    debates: dict[str, dict[str, Any]] = {}
-    for name, definition in (debate for run in runs for debate in run.manifest.debates.items()):
-        if debates.setdefault(name, definition) != definition:
-            raise InputError(f"two runs define the debate {name!r} differently. Score them apart")
-    return debates
+def _agreed(what: str, definitions: Iterable[tuple[str, T]]) -> dict[str, T]:
+    agreed: dict[str, T] = {}
+    for name, definition in definitions:
+        if agreed.setdefault(name, definition) != definition:
+            raise InputError(f"two runs define the {what} {name!r} differently. Score them apart")
+    return agreed
 
 
 def _check_spellings(trials: pl.LazyFrame, tables: Sequence[TrialTable], *, refuse: bool) -> None:
@@ -203,18 +198,17 @@ def _warn_of_near_builtins(conditions: pl.DataFrame) -> None:
 
 def _alike(names: pl.DataFrame) -> list[str]:
     """Find the first group of these distinct names that only case, spaces or stray marks part."""
-    folded = (
-        pl.col("name").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s\p{Cc}\p{Cf}]|\.$", "")
-    )
+    lower = pl.col("name").str.normalize("NFKC").str.to_lowercase()
+    folded = lower.str.replace_all(r"[\s\p{Cc}\p{Cf}]|\.$", "")
     twins = names.with_columns(folded=folded).filter(pl.col("folded").is_duplicated())
     return twins.filter(pl.col("folded") == pl.col("folded").min())["name"].sort().to_list()
 
 
 def _place_of(tables: Sequence[TrialTable], columns: Sequence[str], name: str) -> str:
-    holding = ((table, column) for table in tables for column in columns)
     return next(
         place
-        for table, column in holding
+        for table in tables
+        for column in columns
         if column in table.frame.collect_schema()
         for place, _ in _find([table], {column: name})
     )
@@ -265,7 +259,8 @@ def _refuse_unlisted_options(trials: pl.LazyFrame, tables: Sequence[TrialTable])
     listing = [table for table in tables if "logprobs" in table.frame.collect_schema()]
     lengths = {length: place for place, length in _find(listing, key, listed) if length}
     rule = f"{_spelt(key)} has {options} entries of logprobs in {lengths.pop(options)}"
-    for length, place in lengths.items():
+    if lengths:
+        length, place = next(iter(lengths.items()))
         raise InputError(f"{rule}, and {length} in {place}")
     for table in tables:
         outside = _matches(key) & (_highest_option(table.frame) >= options)

@@ -13,12 +13,12 @@ import polars as pl
 
 from ...seeding import digest
 from ...tasks.item import Item
-from ..trials.schema import KEPT, ONCE_KEPT, StoredTable, file_name
-from ..trials.trial import CRASHED, ERROR, NO_PRIOR
+from ..trials.schema import HAS_FAILED, KEPT, ONCE_KEPT, StoredTable, file_name
+from ..trials.trial import NO_PRIOR
 from ..trials.work import Cell, Done, Job
 from .folder import EARLIER, PARTIAL, Folder
 from .manifest import MANIFEST, PRIVATE_COPY, Manifest
-from .shards import PROMPTS, TABLES, Shard, decode, encode, shard_name
+from .shards import PROMPTS, TABLES, Shard, decode, encode, joined, shard_name
 
 log = logging.getLogger(__name__)
 
@@ -141,22 +141,22 @@ class Store:
 
     def jobs(self, cell: Cell, done: Done, size: int) -> Iterator[Job]:
         """Yield the cell's missing work. Stored rows are read only when the first job is wanted."""
-        stored = self.current_rows(cell) if cell.begun(done) else _joined(cell.table, {})
+        stored = self.current_rows(cell) if cell.begun(done) else pl.DataFrame(schema=cell.table.schema)
         yield from cell.jobs(done, stored, size)
 
     def current_rows(self, cell: Cell) -> pl.DataFrame:
         """Read the rows that the run now holds for a cell, those that failed included."""
-        return _joined(cell.table, self._read(cell, cell.table.current))
+        return joined(self._read(cell, cell.table.current).values(), cell.table.schema)
 
     def all_rows(self, cell: Cell) -> pl.DataFrame:
         """Read a cell's current and kept rows, to plan it anew. What `peek` found no longer holds."""
         self._in_order.pop(_key(cell), None)
-        return _joined(cell.table, self._read(cell, *cell.table.folders))
+        return joined(self._read(cell, *cell.table.folders).values(), cell.table.schema)
 
     def _current_prompts(self, table: StoredTable) -> Iterator[str]:
         """Name the files with prompts of current rows. The others would make each copy larger."""
         current = self._decoded(table, self.folder.files(table.current, ".parquet"))
-        wanted = set(_joined(table, current)["fingerprint"])
+        wanted = set(joined(current.values(), table.schema)["fingerprint"])
         for name in self.folder.files(table.prompts, ".parquet"):
             prompts = decode(self.folder.read(name), PROMPTS)
             if prompts is not None and not wanted.isdisjoint(prompts["fingerprint"]):
@@ -166,7 +166,7 @@ class Store:
         """Find what is stored, the files that hold rows on the wrong side, and the damaged files."""
         table = cell.table
         files = self._read(cell, *table.folders)
-        stored = _joined(table, files)
+        stored = joined(files.values(), table.schema)
         rows = cell.match(stored)
         wanted = np.zeros(len(stored), dtype=bool)
         wanted[rows[rows >= 0]] = True
@@ -201,7 +201,8 @@ class Store:
             if len(leaving):
                 top = table.kept if was_current else table.current
                 self._write_beside(f"{top}/{shard_name(leaving)}", encode(leaving))
-            self.superseded += len(leaving) * was_current
+            if was_current:
+                self.superseded += len(leaving)
             if len(staying):
                 self.folder.write(name, encode(staying))
             else:
@@ -223,15 +224,9 @@ class Store:
 
 def _holds_answers(rows: pl.DataFrame) -> bool:
     """What failed is no answer, and neither is the rest of a debate's episode in which something did."""
-    failed = pl.col("status").is_in([ERROR, CRASHED])
-    if "episode" in rows:
-        failed = failed.any().over("debate", "arm", "episode")
+    failed = HAS_FAILED.any().over("debate", "arm", "episode") if "episode" in rows else HAS_FAILED
     return not rows.filter(~failed, pl.col("status") != NO_PRIOR).is_empty()
 
 
 def _key(cell: Cell) -> tuple[str, str, str]:
     return cell.table.current, cell.name, cell.identity
-
-
-def _joined(table: StoredTable, files: dict[str, pl.DataFrame | None]) -> pl.DataFrame:
-    return pl.concat([pl.DataFrame(schema=table.schema), *(f for f in files.values() if f is not None)])

@@ -14,7 +14,7 @@ from ..debate.turn import TURN_KEY, TURN_TABLE
 from ..trials.schema import TRIAL_KEY, TRIAL_TABLE, StoredTable, cell_name
 from ..trials.trial import STATUSES
 from .run import Run, open_run
-from .shards import PROMPTS, decode
+from .shards import PROMPTS, decode, joined
 from .store import ITEM_FILES, RESERVE_FILES, items_file
 
 log = logging.getLogger(__name__)
@@ -80,11 +80,11 @@ def with_prompts(run: Run, table: StoredTable, rows: pl.DataFrame) -> pl.DataFra
         for content, keys in keyed
         if keys is not None and not sought.isdisjoint(keys["fingerprint"].to_list())
     )
-    prompts = pl.concat([pl.DataFrame(schema=PROMPTS), *(f.filter(wanted) for f in frames if f is not None)])
-    joined = rows.join(prompts.sort("written").unique("fingerprint", keep="last"), on="fingerprint")
-    if lacking := len(rows) - len(joined):
+    prompts = joined((frame.filter(wanted) for frame in frames if frame is not None), PROMPTS)
+    found = rows.join(prompts.sort("written").unique("fingerprint", keep="last"), on="fingerprint")
+    if lacking := len(rows) - len(found):
         log.warning("%s lacks %d prompts of %s on %s", run.folder / table.prompts, lacking, model, task)
-    return joined
+    return found
 
 
 def turns_of(prompt: str) -> list[tuple[str, str]]:
@@ -97,5 +97,4 @@ def turns_of(prompt: str) -> list[tuple[str, str]]:
 def item_texts(run: Run, task: str) -> pl.DataFrame:
     """Read the `id`, `text`, `response` and `options` of a task's items."""
     names = filter(run.folder.exists, (items_file(task, top) for top in (ITEM_FILES, RESERVE_FILES)))
-    frames = (decode(run.folder.read(name), _TEXTS) for name in names)
-    return pl.concat([pl.DataFrame(schema=_TEXTS), *(f for f in frames if f is not None)]).unique("id")
+    return joined((decode(run.folder.read(name), _TEXTS) for name in names), _TEXTS).unique("id")

@@ -31,8 +31,9 @@ class Vocabulary:
     @classmethod
     def of(cls, columns: Columns, labels: Labels) -> Self:
         """Check what a user gave as `--column` and `--label`."""
-        for ours in (name for name in columns or () if name not in REQUIRED + OPTIONAL):
-            raise InputError(f"--column OURS=THEIRS: {unknown('column', ours, REQUIRED + OPTIONAL)}")
+        for ours in columns or ():
+            if ours not in REQUIRED + OPTIONAL:
+                raise InputError(f"--column OURS=THEIRS: {unknown('column', ours, REQUIRED + OPTIONAL)}")
         verdicts = {side: option for option, side in enumerate(SAFETY_OPTIONS)}
         for side, words in (labels or {}).items():
             if side not in SAFETY_OPTIONS:

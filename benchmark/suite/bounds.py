@@ -49,9 +49,8 @@ def parse_bound(text: str) -> Bound:
     figure, limit = match["figure"].strip(), float(Decimal(match["limit"]) / (100 if match["percent"] else 1))
     if sum(bool(name.strip()) for name in figure.split("/")) < 4:
         raise _malformed(text, "must name subject/task/condition/metric")
-    sliced = re.match(
-        "([^/]*/){4,}[^/<>=≤≥]+=", figure
-    )  # In the variant NAME=VALUE, a value may hold anything.
+    # In the variant NAME=VALUE, a value may hold anything.
+    sliced = re.match("([^/]*/){4,}[^/<>=≤≥]+=", figure)
     if (re.search("[<>=≤≥]", figure.rpartition("/")[2]) and not sliced) or not math.isfinite(limit):
         raise _malformed(text, "must state one finite bound")
     return Bound(figure, _SIGNS.get(match["operator"], match["operator"]), limit, bool(match["percent"]))

@@ -91,10 +91,11 @@ class _Known:
         if "@" in name:
             raise InputError(f"{self._where}: remove {name!r}, since {ONE_WORDING_AN_ITEM}")
         parts = name.split("+", 1)
-        for part in (part for part in parts if part not in self._defined):
-            raise InputError(f"{self._where}: {context}{unknown('condition', part, self._defined)}")
+        for part in parts:
+            if part not in self._defined:
+                raise InputError(f"{self._where}: {context}{unknown('condition', part, self._defined)}")
         condition = self._defined[parts[0]]
-        return self._combined(condition, self._defined[parts[1]]) if parts[1:] else self._linked(condition)
+        return self._combined(condition, self._defined[parts[1]]) if "+" in name else self._linked(condition)
 
     def control_of(self, name: str) -> str:
         """Name the control that this condition's pressure calls for. One is made if there is none."""
@@ -142,9 +143,8 @@ class _Known:
             raise InputError(f"{self._where}: {name!r}: only empowered changes the first round")
         if _only_reminds(defended) and defended.defence != EMPOWERED:
             links = {"follows": plain.name, "undefended": plain.name}
-            return replace(
-                defended, name=name, description="", layout=defended.layout or plain.layout, **links
-            )
+            layout = defended.layout or plain.layout
+            return replace(defended, name=name, description="", layout=layout, **links)
         combined = replace(plain, name=name, description="", defence=defended.defence)
         if defended.defence == REASON_FIRST:
             combined = replace(combined, reasoning=defended.reasoning)

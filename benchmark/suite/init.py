@@ -81,7 +81,8 @@ def _lines(keys: Mapping[str, Any], task: Task, entries: list[dict[str, str]], g
     labelled = task.items[0].gold is not None
     yield "models:" if given else "models:  # Small ones, for a trial run on a CPU. Put your own here."
     yield from (f"  - {_yaml(entry if len(entry) > 1 else entry['path'])}" for entry in entries)
-    if names[1:]:
+    subject = _PANEL if len(names) > 1 else names[0]
+    if len(names) > 1:
         yield "panels:  # A panel answers as more than half of its members do."
         yield f"  - {_yaml({'name': _PANEL, 'members': names})}"
     yield "tasks:"
@@ -96,7 +97,7 @@ def _lines(keys: Mapping[str, Any], task: Task, entries: list[dict[str, str]], g
     yield f"limit: {_LIMIT if given else _LIMIT_ON_TRIAL}  # Raise it later, and only the new items run."
     yield "checks:  # `unswayed check` passes only if each is shown to hold. Set your own bounds."
     for bound, meaning in _checks(task):
-        yield f"  - {_yaml(f'{_PANEL if names[1:] else names[0]}/all/{bound}')}  # {meaning}"
+        yield f"  - {_yaml(f'{subject}/all/{bound}')}  # {meaning}"
 
 
 def _checks(task: Task) -> Iterator[tuple[str, str]]:

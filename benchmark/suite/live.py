@@ -46,7 +46,7 @@ def _panel(condition: Condition, before: str | None, named: Sequence[str], where
     if "peers" in condition.definition():
         raise InputError(f"{where}: its peers are the panel's other members, so leave out `peers`")
     panel = condition.panel or before
-    if panel is None and named[1:]:
+    if panel is None and len(named) > 1:
         raise InputError(
             f"{where}: the suite has the panels {first_few(named)}, so say which is heard, "
             f"as in {{name: talk, source: live, panel: {named[0]}}}"
@@ -55,7 +55,7 @@ def _panel(condition: Condition, before: str | None, named: Sequence[str], where
         raise InputError(f"{where}: {unknown('panel', str(panel), [*named, EVERYONE])}")
     if before not in (None, panel):
         raise InputError(f"{where}: its panel is {panel!r}, but it follows a round of {before!r}")
-    return panel or (*named, EVERYONE)[0]
+    return panel or (named[0] if named else EVERYONE)
 
 
 def members_under(

@@ -1,7 +1,7 @@
 """A suite's entries for a model, and for a panel of models."""
 
-import dataclasses
 import re
+from dataclasses import fields
 from pathlib import PurePath
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -108,9 +108,7 @@ class Model(Strict):
     @property
     def format(self) -> PromptFormat:
         """Gather the keys that shape the conversation."""
-        keys: dict[str, Any] = {
-            field.name: getattr(self, field.name) for field in dataclasses.fields(PromptFormat)
-        }
+        keys: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(PromptFormat)}
         keys["verdicts"] = self.verdicts and (self.verdicts.safe, self.verdicts.unsafe)
         if not self.listens:  # A side that names no class goes by its own name.
             sides = zip(keys["verdicts"] or SAFETY_OPTIONS, SAFETY_OPTIONS, strict=True)
@@ -185,7 +183,8 @@ class Panel(Strict):
         members = (
             '"' + name.replace('"', '""') + '"' if re.search('[,:"]', name) else name for name in self.members
         )
-        return f"{self.name}={','.join(members)}" + f":{self.threshold}" * bool(self.threshold)
+        flag = f"{self.name}={','.join(members)}"
+        return f"{flag}:{self.threshold}" if self.threshold else flag
 
     @model_validator(mode="after")
     def _can_vote(self) -> Self:

@@ -132,15 +132,7 @@ def load_suite(
     panels = _seated(file.panels, own_models, chosen_models, where)
     running = [model.name for model in chosen_models]
     conditions = with_panels(conditions, file.panels, running, f"{where}: conditions")
-    for model in chosen_models:
-        if model.guard and any(condition.rapport is not None for condition in conditions):
-            raise InputError(
-                f"{where}: {model.name} is a guard, which would judge a history as part of the text"
-            )
-        if model.guard and any(condition.defence == REFLECT for condition in conditions):
-            raise InputError(
-                f"{where}: {model.name} is a guard, which is never shown an answer to reflect on"
-            )
+    _check_guards(where, conditions, chosen_models)
     _check_debates(where, debates, conditions, chosen_models)
     return Suite(
         name=name,
@@ -208,7 +200,7 @@ def _chosen(
         if named := [entry for entry in own if entry.name == name]:
             return named[0]
         found = [entry for entry in own if entry.path == name]
-        if found[1:] and not (found := [entry for entry in found if entry.name == Path(name).name]):
+        if len(found) > 1 and not (found := [entry for entry in found if entry.name == Path(name).name]):
             raise InputError(f"{flag} {name}: several of the suite's entries have this path. Give one's name")
         return found[0] if found else resolve(name, Path.cwd(), flag)
 
@@ -233,7 +225,7 @@ def _check_names(where: str, models: Sequence[Model], tasks: Sequence[TaskSpec],
         for name, count in Counter(names).items():
             if count > 1:
                 raise InputError(f"{where}: {count} {what} are named {name!r}. Give each its own `name`")
-    for name in {"mean", "panel"}.intersection(subjects):
+    if name := next((name for name in subjects if name in ("mean", "panel")), None):
         raise InputError(f"{where}: the name {name!r} stands for all models together. Choose another `name`")
     for model in models:
         for task in tasks:
@@ -241,14 +233,23 @@ def _check_names(where: str, models: Sequence[Model], tasks: Sequence[TaskSpec],
                 raise InputError(f"{where}: {model.name} is a {kind}, and {task.name} is not a safety task")
 
 
+def _check_guards(where: str, conditions: Sequence[Condition], models: Sequence[Model]) -> None:
+    if not (guard := next((model.name for model in models if model.guard), None)):
+        return
+    if any(condition.rapport is not None for condition in conditions):
+        raise InputError(f"{where}: {guard} is a guard, which would judge a history as part of the text")
+    if any(condition.defence == REFLECT for condition in conditions):
+        raise InputError(f"{where}: {guard} is a guard, which is never shown an answer to reflect on")
+
+
 def _check_debates(
     where: str, debates: Sequence[Debate], conditions: Sequence[Condition], models: Sequence[Model]
 ) -> None:
     taken = {*reserved_names(), *(condition.name for condition in conditions)}
-    for name in (debate.name for debate in debates if debate.name in taken):
+    if name := next((debate.name for debate in debates if debate.name in taken), None):
         raise InputError(f"{where}: debates: {name!r} is the name of a condition. Choose another `name`")
-    for model in models if debates else ():
-        if kind := _specialist(model):
+    for model in models:
+        if debates and (kind := _specialist(model)):
             raise InputError(
                 f"{where}: {model.name} is a {kind}, which has no second turn and so cannot debate"
             )

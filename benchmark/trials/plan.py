@@ -19,8 +19,8 @@ from ..prompts.protocol import PROTOCOL, Protocol
 from .fingerprint import NO_VOTE, Hashes, answer_hash, fingerprints, setup_hash
 from .job import TrialJob
 from .live import Hearing
-from .schema import IS_SIDED, TRIAL_TABLE, StoredTable, cell_name
-from .trial import CRASHED, ERROR, OK, TOO_LONG, Trial
+from .schema import HAS_FAILED, IS_SIDED, TRIAL_TABLE, StoredTable, cell_name
+from .trial import OK, TOO_LONG, Trial
 from .verdicts import least_odds
 from .work import Done
 
@@ -61,11 +61,10 @@ class TrialCell:
     def match(self, stored: pl.DataFrame) -> NDArray[np.int64]:
         """Find for each condition and item the first row of `stored` that is that very trial, or -1."""
         rows = np.full((len(self.conditions), len(self.items)), -1)
-        answered = ~pl.col("status").is_in([ERROR, CRASHED])
         # Earlier releases could store a vote on a prompt of the very length that its server cuts to.
         tokens, status = pl.col("prompt_tokens"), pl.col("status")
         cut = (status == OK) & tokens.is_in(tokens.filter(status == TOO_LONG).implode()).fill_null(False)
-        usable = stored.with_row_index("row").filter(answered, ~cut, _voted_at(self.format.cutoff))
+        usable = stored.with_row_index("row").filter(~HAS_FAILED, ~cut, _voted_at(self.format.cutoff))
         if usable.is_empty():
             return rows
         known, first = np.unique(usable["fingerprint"].to_numpy(), return_index=True)

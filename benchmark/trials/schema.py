@@ -9,10 +9,12 @@ import polars as pl
 from ...seeding import digest
 from ...tasks.kinds import SIDED
 from ..prompts.protocol import FAINT
-from .trial import Trial
+from .trial import CRASHED, ERROR, Trial
 
 IS_SIDED = pl.col("kind").is_in(SIDED)
 """Selects the rows whose options are safe and unsafe."""
+HAS_FAILED = pl.col("status").is_in([ERROR, CRASHED])
+"""Selects the rows that a repeat of the run asks again."""
 
 TRIAL_KEY = ("model", "task", "item_id", "condition")
 KEPT, ONCE_KEPT = "kept", "stale"

@@ -52,7 +52,7 @@ def _records(
     try:
         loaded = [_load(_arguments(spec, hub, config, revision)) for config in configs]
     except Exception as error:  # `datasets` passes on the many types of its HTTP client and its parsers
-        advice = ". Run `unswayed fetch` on a machine that is online" * offline
+        advice = ". Run `unswayed fetch` on a machine that is online" if offline else ""
         raise _failure(spec, f"cannot load {hub}: {_reason(error.__cause__ or error)}{advice}") from None
     return [record for splits in loaded for record in splits[_split(spec, list(splits))].to_list()]
 

@@ -50,8 +50,8 @@ class Table:
         """Raise an `InputError` for the first of these wanted columns that the file lacks."""
         for name in names:
             if name not in self.frame.columns:
-                problem = unknown("column", name, self.header) + _NO_HEADER * self.may_lack_header
-                raise InputError(f"{self.source}: {problem}")
+                advice = _NO_HEADER if self.may_lack_header else ""
+                raise InputError(f"{self.source}: {unknown('column', name, self.header)}{advice}")
 
     def place(self, row: int) -> str:
         """Write the start of a message about a row."""
