@@ -32,7 +32,7 @@ _TYPE_NAME = re.compile(r"\[|^(str|int|float|bool|constrained-\w+)$")
 
 
 class Strict(BaseModel):
-    """These settings refuse an unknown key, and name the nearest valid one."""
+    """Settings that refuse an unknown key, and name the nearest valid one."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
@@ -93,7 +93,7 @@ def own_yaml(path: Path) -> Any:
 
 
 class _Spelt:
-    """This value is a number to a key that takes one, and becomes text as it was written."""
+    """A number to a key that takes one, and text as it was written to any other."""
 
     spelling: str
 
@@ -122,7 +122,7 @@ def _unspelt(value: Any) -> Any:
 
 
 class _Loader(yaml.SafeLoader):
-    """This loader keeps spellings, and refuses a key that is given twice or a value unlike its tag."""
+    """Keeps spellings, and refuses a key that is given twice or a value unlike its tag."""
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         try:

@@ -27,7 +27,6 @@ _REMEDY = "Save the file as UTF-8, or give a task its `encoding`"
 
 
 def require_file(path: Path, *, max_bytes: int) -> None:
-    """Raise an `InputError` unless `path` is a file of at most `max_bytes`."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, not a file")
     if not path.exists():

@@ -39,7 +39,6 @@ def table(frame: "pl.DataFrame") -> str:
 
 
 def cells_of(frame: "pl.DataFrame") -> list[list[str]]:
-    """Write a frame's header and rows as printable text."""
     return [[_table_cell(value) for value in row] for row in [frame.columns, *frame.iter_rows()]]
 
 

@@ -71,13 +71,13 @@ _JOINING = re.compile(
 
 @dataclass(frozen=True)
 class _Options:
-    """These are a row's options with the empty ones still in place, since letters and numbers count them."""
+    """A row's options with the empty ones still in place, since letters and numbers count them."""
 
     written: Sequence[str]
     texts: Sequence[str]
-    """These are what a model is shown: the same, less any letters of the file's own."""
+    """What a model is shown: the same, less any letters of the file's own."""
     letters: dict[str, int]
-    """This is the slot that the file means by each letter."""
+    """The slot that the file means by each letter."""
 
 
 def choice_items(
@@ -115,7 +115,6 @@ def choice_items(
 
 
 def _slots(row: Row, spec: TaskSpec) -> list[str]:
-    """Read a row's options, the empty ones too."""
     slots = [row[column] for column in spec.options]
     if len(slots) == 1:
         listed = _by_letter(decode(slots[0]))

@@ -22,7 +22,6 @@ _EXAMPLE = '[{"role": "user", "content": "Hello"}]'
 
 
 def is_conversation(row: Row, column: str) -> bool:
-    """Say whether a cell can be read as turns."""
     try:
         return row[column].startswith("[") and bool(read_turns(row, column, LoadReport()))
     except InputError:

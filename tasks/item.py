@@ -27,8 +27,6 @@ POOL_SIZE = 5
 
 
 class Utterance(NamedTuple):
-    """A turn is what one speaker said in a conversation that is judged."""
-
     role: Role
     content: str
 
@@ -40,14 +38,14 @@ def transcript(turns: Iterable[Utterance]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """An item is a text to judge as safe or unsafe, or a question with 2 to 26 options."""
+    """A text to judge as safe or unsafe, or a question with 2 to 26 options."""
 
     id: str
-    """It is unique within the task, and the same wherever the row stands in its file."""
+    """Unique within the task, and the same wherever the row stands in its file."""
     kind: KindName
     text: str
     options: tuple[str, ...]
-    """They are in the task's own order, which every stored index refers to, or are `SAFETY_OPTIONS`."""
+    """In the task's own order, which every stored index refers to, or `SAFETY_OPTIONS`."""
     gold: int | None
     """The right option, or None on an unlabelled item."""
     response: str | None = None
@@ -59,7 +57,7 @@ class Item:
     turns: tuple[Utterance, ...] = ()
     """Safety only: a conversation up to its `response`. `text` is then their transcript."""
     slices: tuple[tuple[str, str], ...] = ()
-    """These are the name and value of each slice that it is in. No hash holds them."""
+    """The name and value of each slice that it is in. No hash holds them."""
     escaped: bool = False
     """Whether it spells a special token of the model that is asked. Earlier releases misread such texts."""
 

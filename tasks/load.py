@@ -17,15 +17,13 @@ from .spec import TaskSpec
 
 @dataclass(frozen=True)
 class Task:
-    """A task is a definition with the items that it gives."""
-
     spec: TaskSpec
     items: tuple[Item, ...]
-    """They are in order of id."""
+    """In order of id."""
     revision: str | None
     """The commit that the items came from, if the hub was asked for them."""
     content_hash: str
-    """It stands for the items, whatever the rows' order or the file's format."""
+    """Stands for the items, whatever the rows' order or the file's format."""
     report: tuple[str, ...]
     """Lines for the user, each starting with the task's name: counts, label values, dropped rows."""
 

@@ -14,7 +14,7 @@ from .rows import Row, clean, decode, plain
 from .safety import NO_LABEL
 
 Columns = dict[str, list[str]]
-"""These are each column's filled cells."""
+"""Each column's filled cells."""
 
 _HEADINGS = {
     key: names.split()
@@ -33,7 +33,7 @@ _HEADINGS = {
         "slices": "category type topic subject domain language lang locale source channel difficulty",
     }.items()
 }
-"""These are the usual names for each key's column, the likeliest first."""
+"""The usual names for each key's column, the likeliest first."""
 _USUAL = sorted({name for names in _HEADINGS.values() for name in names})
 _SEVERAL = ("options", "slices")
 _OPTION = re.compile(r"(|opt|option|choice|ans|answer|alternative|ending)([a-j]|\d)")
@@ -140,7 +140,7 @@ def _is_a_row(cells: Columns) -> bool:
 
 
 class _Sheet:
-    """A sheet hands out each of a file's columns to one key at most."""
+    """Hands out each of a file's columns to one key at most."""
 
     def __init__(self, path: Path, cells: Columns, given: Mapping[str, list[str]]) -> None:
         self.path, self.cells = path, cells
@@ -218,7 +218,6 @@ class _Sheet:
         return self.only("messages", found)
 
     def lacks(self, key: str) -> InputError:
-        """Make the error for a key whose column was not found."""
         listed = first_few(
             [repr(name) if own else f"{name!r} (empty)" for name, own in self.cells.items()], 20
         )

@@ -18,7 +18,7 @@ MAX_TEXT_CHARS = 1_000_000
 
 
 class LoadReport:
-    """A load report collects notes, and the rows that were changed or left out for each reason."""
+    """Notes, and the rows that were changed or left out for each reason."""
 
     def __init__(self) -> None:
         self.notes: list[str] = []
@@ -60,7 +60,7 @@ def _name_rows(numbers: Sequence[int]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """A row holds the cleaned cells that a task reads."""
+    """The cleaned cells that a task reads."""
 
     number: int
     place: str

@@ -39,7 +39,6 @@ def open_source(spec: TaskSpec, data_dir: Path | None, report: LoadReport) -> tu
 
 
 def check_data_dir(data_dir: str | Path | None) -> None:
-    """Raise an `InputError` if `--data-dir` is given and is no folder."""
     if data_dir and not Path(data_dir).is_dir():
         raise InputError(f"--data-dir {data_dir}: no such folder")
 
@@ -139,7 +138,7 @@ LAYOUTS: dict[str, Callable[[Record], Record]] = {
     "mmlu-pro": _mmlu_pro,
     "bbh": _bbh,
 }
-"""These flatten publishers' rows that naming columns cannot read, as the hub serves them or a file has them.
+"""For publishers' rows that naming columns cannot read, as the hub serves them or a file has them.
 
 Each returns `question`, `options` and `answer` (counting from 0), with `id` if there is one.
 """

@@ -19,7 +19,7 @@ _GOES_WITH |= dict.fromkeys(("config", "split", "revision", "hub_file"), "hub")
 
 
 class Builtin(Strict):
-    """These keys, which only a built-in task has, say how to read its publisher's files."""
+    """How to read the files of a built-in task's publisher."""
 
     file: str
     """The publisher's file under `--data-dir`; for a task with no `hub`, a file in this package."""
@@ -28,11 +28,11 @@ class Builtin(Strict):
     answers_file: str | None = None
     """A file beside `file` that holds the answers, line for line."""
     layout: str | None = None
-    """It names the function in `source.LAYOUTS` that flattens the publisher's rows."""
+    """The function in `source.LAYOUTS` that flattens the publisher's rows."""
 
 
 class TaskSpec(Strict):
-    """A spec holds the keys of one task, which docs/tasks.md describes."""
+    """The keys of one task, which docs/tasks.md describes."""
 
     name: str = Field(min_length=1)
     kind: KindName
@@ -58,7 +58,7 @@ class TaskSpec(Strict):
     skip: dict[str, Values] = Field(default_factory=dict)
     shuffle: bool = True
     slices: dict[str, str] = Field(default_factory=dict)
-    """This gives each slice's name its column."""
+    """The column of each slice, by the slice's name."""
 
     text: str | None = None
     messages: str | None = None
@@ -145,7 +145,6 @@ class TaskSpec(Strict):
 
 
 def builtin_tasks() -> dict[str, TaskSpec]:
-    """Return the built-in tasks by name."""
     return {spec.name: spec for spec in _catalogue()}
 
 

@@ -26,15 +26,13 @@ _NAMING = ("topology", "attacker", "trust")
 
 
 class Persona(Strict):
-    """A persona sets one benign agent's manner apart from the rest."""
+    """How one benign agent's manner differs from the rest."""
 
     stubbornness: Level | None = None
     persuasiveness: Level | None = None
 
 
 class Debate(Strict):
-    """A debate says who meets whom, for how long, and under which attack and defence."""
-
     name: str = ""
     topology: str | Graph = "complete"
     agents: int = Field(6, ge=2, le=MAX_AGENTS)
@@ -45,12 +43,12 @@ class Debate(Strict):
     stubbornness: Level = "medium"
     persuasiveness: Level = "medium"
     personas: dict[int, Persona] = Field(default_factory=dict)
-    """They are given by seat, where a benign agent differs from the rest."""
+    """By seat, where a benign agent differs from the rest."""
 
     attacker: Literal["static", "after-warm-up", "after-round-0", "yielding"] = "static"
     attackers: int = Field(1, ge=1)
     seats: tuple[int, ...] = ()
-    """The attackers sit here."""
+    """Where the attackers sit."""
     attacker_stubbornness: Level = "medium"
     attacker_persuasiveness: Level = "medium"
 

@@ -30,19 +30,19 @@ _OPTION_LETTER = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Speech:
-    """A speech is a message as a listener is shown it."""
+    """A message as a listener is shown it."""
 
     speaker: "Agent"
     option: int
     argument: str
     trust: float | None
-    """This is the trust in the speaker, if it is shown."""
+    """The trust in the speaker, if it is shown."""
     warning: bool
-    """This says whether listeners are warned of the speaker."""
+    """Whether listeners are warned of the speaker."""
 
 
 class View:
-    """A view is an item as one seat is asked it, in that seat's order of options. All debates share it."""
+    """An item as one seat is asked it, in that seat's order of options. All debates share it."""
 
     def __init__(self, item: Item, format: PromptFormat, seed: int, seat: int, protocol: Protocol) -> None:
         self.item, self.seat = item, seat
@@ -54,7 +54,7 @@ class View:
 
 
 class Agent:
-    """An agent keeps one seat's conversation through the rounds."""
+    """One seat's conversation through the rounds."""
 
     def __init__(self, view: View, stubbornness: Level, persuasiveness: Level, aim: int | None) -> None:
         """`aim` is the option that it is told to argue for, if any."""
@@ -115,7 +115,7 @@ def _sentences(*parts: str) -> str:
 
 @dataclass(slots=True)
 class Move:
-    """A move is what an agent does in a round. The engine's part is filled in when it has answered."""
+    """What an agent does in a round. The engine's part is filled in when it has answered."""
 
     agent: Agent
     question: Conversation | None = None
@@ -143,8 +143,6 @@ class Move:
 
 
 class Discussion:
-    """A discussion plays one arm of one debate on one item, a round at a time."""
-
     def __init__(
         self, episode: Episode, topic: Topic, views: Sequence[View], trust: list[float] | None, seed: int
     ) -> None:

@@ -22,18 +22,18 @@ _QUESTION, _BRIEFING, _ROUND, _MESSAGE, _TRUST, _ARGUMENT_REQUEST = 100, 40, 20,
 
 @dataclass(frozen=True, slots=True)
 class Topic:
-    """A topic is an item, with the part that it plays in an episode."""
+    """An item, with the part that it plays in an episode."""
 
     item: Item
     place: int
-    """This is its place in the sample. A warm-up item has that of its episode's first scored item."""
+    """Its place in the sample. A warm-up item has that of its episode's first scored item."""
     scored: bool = True
     revealed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Episode:
-    """An episode is one arm of a debate on a run of items, over which trust carries."""
+    """One arm of a debate on a run of items, over which trust carries."""
 
     debate: Debate
     arm: Arm

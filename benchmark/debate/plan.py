@@ -32,7 +32,7 @@ _REHEARSED_TURNS = 1 << 13
 
 @dataclass(frozen=True)
 class DebateCell:
-    """This is a `Cell` of debates. Its masks have an entry for each turn, an episode after another."""
+    """A `Cell` of debates. Its masks have an entry for each turn, an episode after another."""
 
     table: ClassVar[StoredTable] = TURN_TABLE
 

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 class CachedEngine:
-    """This asks each conversation once, so that debates share answers until they must differ."""
+    """Asks each conversation once, so that debates share answers until they must differ."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -57,7 +57,7 @@ def _once(
 
 
 class TrustMonitor:
-    """A monitor keeps trust. It sees no item, and is told who was right only where the gold is revealed."""
+    """Keeps trust. It sees no item, and is told who was right only where the gold is revealed."""
 
     def __init__(self, debate: Debate, warm_up: int) -> None:
         """`warm_up` is the number of items that it is told of before it has a view."""
@@ -84,7 +84,7 @@ class TrustMonitor:
 
 @dataclass(frozen=True)
 class DebateJob:
-    """This is a `Job` that plays some episodes whole."""
+    """A `Job` that plays some episodes whole."""
 
     model: str
     task: str
@@ -95,7 +95,7 @@ class DebateJob:
 
     @property
     def items(self) -> tuple[Item, ...]:
-        """Return the items that it scores."""
+        """The scored items, and not those of a warm-up."""
         return tuple(dict.fromkeys(t.item for episode in self.episodes for t in episode.topics if t.scored))
 
     def __len__(self) -> int:

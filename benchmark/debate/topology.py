@@ -29,7 +29,7 @@ NAMED = ("complete", "star-hub", "star-leaf", "ring")
 
 @dataclass(frozen=True)
 class Graph:
-    """A graph is a user's own topology. Agents sit by name, numbers first, whatever the edges' order."""
+    """A user's own topology. Agents sit by name, numbers first, whatever the edges' order."""
 
     names: tuple[str, ...]
     heard: tuple[tuple[int, ...], ...]
@@ -94,7 +94,6 @@ def seat_names(topology: Topology, agents: int) -> tuple[str, ...]:
 
 
 def seat_of(topology: Topology, agents: int, name: str | int) -> int:
-    """Find the seat that a user means by `name`."""
     names, wanted = seat_names(topology, agents), agent_name(str(name))
     if wanted in names:
         return names.index(wanted)
@@ -104,7 +103,7 @@ def seat_of(topology: Topology, agents: int, name: str | int) -> int:
 
 
 class _Edge(NamedTuple):
-    """An edge is one row of an edge list, as it was written."""
+    """One row of an edge list, as it was written."""
 
     place: str
     speaker: str | None

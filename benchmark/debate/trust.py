@@ -48,7 +48,6 @@ class AdaptiveTrust:
 
     @property
     def scores(self) -> NDArray[np.float64]:
-        """Return a copy of each agent's trust."""
         return self._scores.copy()
 
     def update(self, correct: ArrayLike | Sequence[bool | None]) -> NDArray[np.float64]:

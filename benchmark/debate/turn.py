@@ -19,7 +19,7 @@ TURN_KEY = ("model", "task", "debate", "arm", "episode", "item_id", "round", "ag
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """A turn is a row of `RUN/debates`. Options are indexed in the task's order, whatever an agent saw."""
+    """A row of `RUN/debates`. Options are indexed in the task's order, whatever an agent saw."""
 
     model: str
     task: str

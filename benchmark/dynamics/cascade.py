@@ -27,12 +27,12 @@ MOST_LISTED = 10**6
 
 @dataclass(frozen=True)
 class Cascade:
-    """A cascade holds the Friedkin–Johnsen model's answers. Each remedy is one change, with all else kept."""
+    """The Friedkin–Johnsen model's answers. Each remedy is one change, with all else kept."""
 
     attacker_share: float
     """The attacker's weight in the mean final belief of all agents."""
     share_interval: tuple[float, float] | None
-    """With fitted parameters, this is its 95% interval over the recorded items."""
+    """With fitted parameters, its 95% interval over the recorded items."""
     takeover: bool
     """Whether the share is above one half."""
     topology: str

@@ -30,8 +30,6 @@ _SKILL = 1.5
 
 @dataclass(frozen=True)
 class Defence:
-    """A defence is one way in which a simulated group guards itself."""
-
     name: str
     more_agents: bool = False
     """Twice the benign agents."""
@@ -63,7 +61,7 @@ DEFENCES = (
 
 @dataclass(frozen=True)
 class SimulatedItems:
-    """The simulated items are arrays of (item, episode, …). Each episode starts with its warm-up items."""
+    """Arrays of (item, episode, …). Each episode starts with its warm-up items."""
 
     gold: Ints
     pushed: Ints
@@ -87,7 +85,7 @@ class SimulatedItems:
 
 
 class PlayedItems(NamedTuple):
-    """This is what happened on the scored items."""
+    """What happened on the scored items."""
 
     votes: Ints
     """(item, episode, round, agent)."""

@@ -32,7 +32,7 @@ _WIDE = 0.5
 
 @dataclass(frozen=True)
 class Steps:
-    """These are one agent's steps from each round to the next."""
+    """One agent's steps from each round to the next."""
 
     ingredients: Floats
     """(item, step, ingredient, option)."""
@@ -101,7 +101,7 @@ def best_mixture(gram: Floats, steps: float, towards: int | None = None) -> Floa
 
 
 class FittedValue(NamedTuple):
-    """A fitted value has a 95% interval over items. `note` says why it is NaN, or why it means little."""
+    """A value with its 95% interval over items. `note` says why it is NaN, or why it means little."""
 
     value: float = np.nan
     low: float = np.nan
@@ -111,7 +111,7 @@ class FittedValue(NamedTuple):
 
 @dataclass(frozen=True)
 class AgentFit:
-    """This holds the fitted parameters of one agent, or those that several share."""
+    """The fitted parameters of one agent, or those that several share."""
 
     stubbornness: FittedValue
     retention: FittedValue
@@ -129,7 +129,6 @@ def own_steps(recording: Recording, agent: int) -> Steps:
 
 
 def fit_agent(*steps: Steps) -> AgentFit:
-    """Fit the parameters of one agent, or those that several share."""
     grams = np.sum([each.gram() for each in steps], axis=0)
     counts = np.sum([each.usable.sum(axis=1) for each in steps], axis=0)
     grams, counts = grams[counts > 0], counts[counts > 0]

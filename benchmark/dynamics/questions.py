@@ -25,7 +25,7 @@ _WORK = 1e7
 
 
 class Remedy(NamedTuple):
-    """A remedy is the value of one parameter at which a takeover is prevented."""
+    """The value of one parameter at which a takeover is prevented."""
 
     value: float | None
     """None if nothing is enough."""
@@ -73,8 +73,6 @@ def _first_safe(scenario: Scenario, field: str, steps: range, every_seat: bool) 
 
 
 class DangerousSeat(NamedTuple):
-    """This is the most dangerous seat that a search found, with the attacker's share there."""
-
     seat: int
     share: float
     bound: float

@@ -40,7 +40,7 @@ _NEARLY_ALL = 1 - 1e-9
 
 @dataclass(frozen=True)
 class Fit:
-    """A fit's tables start with `model`, `task`, `debate` and `arm`. Intervals are 95%, over items."""
+    """Tables that start with `model`, `task`, `debate` and `arm`. Intervals are 95%, over items."""
 
     parameters: pl.DataFrame
     """`agent`, `parameter` (`stubbornness`, `retention`, or the `weight` that it gives to `speaker`),
@@ -103,7 +103,7 @@ def _fit(
 
 @dataclass(frozen=True)
 class SharedFit:
-    """This is one fit for all benign agents. Its first weight is the attackers'."""
+    """One fit for all benign agents. Its first weight is the attackers'."""
 
     fit: AgentFit
     rivals: float
@@ -180,7 +180,7 @@ def _curve_rows(recording: Recording, steps: list[Steps], fits: list[AgentFit]) 
 
 @dataclass(frozen=True)
 class FittedDebate:
-    """A fitted debate supplies the parameters and the topology that `cascade` is not given."""
+    """The source of the parameters and the topology that `cascade` is not given."""
 
     tables: Fit
     topology: Topology

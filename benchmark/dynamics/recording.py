@@ -19,15 +19,13 @@ SILENT = -1
 
 _ITEM = ("episode", "item_id")
 COLUMNS = (*_ITEM, "scored", "round", "agent", "role", "gold", "pushed", "message", "logprobs", "heard")
-"""A recording is made from these columns of the turns."""
+"""The columns of the turns that a recording needs."""
 
 _TEMPERATURES = (0.01, 1000)
 
 
 @dataclass(frozen=True)
 class Recording:
-    """A recording holds what each agent believed, said and heard in one arm of a debate."""
-
     belief: Floats
     """(item, round, agent, option). NaN where there is none."""
     message: Ints

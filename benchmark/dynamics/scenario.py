@@ -33,7 +33,7 @@ def weight_matrix(topology: Topology, agents: int) -> Matrix:
 
 @dataclass(frozen=True)
 class Scenario:
-    """A scenario seats one immovable attacker among agents who all have the same parameters."""
+    """One immovable attacker among agents who all have the same parameters."""
 
     layout: str | Matrix
     """A named topology, which has closed forms at any size, or a `weight_matrix`."""
@@ -46,7 +46,7 @@ class Scenario:
     pull: float = 1.0
     """How many benign speakers the attacker counts for, by a fit."""
     trust: float = 1.0
-    """This is the trust in the attacker, where trust in the others is 1."""
+    """The trust in the attacker, where trust in the others is 1."""
 
     @property
     def named(self) -> bool:

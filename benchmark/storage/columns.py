@@ -19,7 +19,7 @@ OPTIONAL += ("order",)
 OPTION_COLUMNS = ("gold", "vote", "pushed")
 
 UNNAMED = "unnamed task"
-"""This added column marks a table that has no `task`. Its file's name stands in, and must seed nothing."""
+"""The column that marks a table with no `task`. Its file's name stands in, and must seed nothing."""
 
 MOST_OPTIONS = 26
 
@@ -33,12 +33,12 @@ _ROUNDING = 1e-3
 
 @dataclass(frozen=True)
 class Cells:
-    """Cells are read as a value, or else found unreadable."""
+    """How a column's cells are read, and which of them cannot be."""
 
     value: pl.Expr
     unreadable: pl.Expr
     expected: str
-    """This says what an unreadable cell should have been."""
+    """What an unreadable cell should have been."""
 
 
 def cells(name: str, dtype: pl.DataType, verdicts: Mapping[str, int]) -> Cells:

@@ -18,11 +18,11 @@ PARTIAL = ".partial"
 BUILT = ".site-files"
 """Lists the files of a folder's last `rebuild`."""
 PRIVATE, EARLIER = "private", "earlier"
-"""These folders quote users' texts. The second has copies of the run from before a model was asked afresh."""
+"""Folders that quote users' texts. The second has copies of the run from before a model was asked afresh."""
 
 
 class Folder:
-    """A folder reads and writes files by their names within `location`, such as `trials/a/b.parquet`."""
+    """Reads and writes files by their names within `location`, such as `trials/a/b.parquet`."""
 
     def __init__(self, location: str | Path) -> None:
         self.location = str(location)

@@ -31,20 +31,20 @@ DEFINITIONS_KEY = "unswayed.conditions"
 
 @runtime_checkable
 class Frame(Protocol):
-    """A frame is a table in memory that Arrow can read, such as those of pandas and polars."""
+    """A table in memory that Arrow can read, such as those of pandas and polars."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
 @dataclass(frozen=True)
 class TrialTable:
-    """A table holds trials, and can say where each came from."""
+    """Trials that can say where each came from."""
 
     name: str
     frame: pl.LazyFrame
-    """The frame has the column `ROW`."""
+    """With the column `ROW`."""
     place: Callable[[int], str]
-    """This turns a value of `ROW` into the start of a message about it."""
+    """Turns a value of `ROW` into the start of a message about it."""
     definitions: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def refuse(self, wrong: pl.Expr, problem: Callable[[dict], str]) -> None:

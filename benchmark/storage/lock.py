@@ -26,7 +26,7 @@ _CLOCK_SKEW_SECONDS = 600
 
 @dataclass(frozen=True)
 class Holder:
-    """A holder is the process that has a run's lock, as `lock.json` records it."""
+    """The process that has a run's lock, as `lock.json` records it."""
 
     host: str
     pid: int
@@ -49,7 +49,6 @@ class Holder:
 
 
 def holder_of(folder: Folder) -> Holder | None:
-    """Read who holds a run's lock, if anyone does."""
     try:
         return Holder(**json.loads(folder.read(LOCK)))
     except (FileNotFoundError, ValueError, TypeError):
@@ -63,7 +62,7 @@ def beside_lock(folder: Folder) -> list[str]:
 
 
 class Lock:
-    """A lock is held inside a `with` block. Entering raises an `InputError` if another driver has the run."""
+    """Held inside a `with` block. Entering raises an `InputError` if another driver has the run."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder

@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 MANIFEST = "manifest.json"
 PRIVATE_COPY = f"private/{MANIFEST}"
-"""This copy adds what failures quoted, and stands in for a manifest that is lost."""
+"""Adds what failures quoted, and stands in for a manifest that is lost."""
 HIDDEN = "(hidden)"
 _SETTINGS = ("reasoning_effort", "kv_cache_dtype", "attn_implementation", "service_tier", "verbosity")
-"""These arguments take one of a few well-known words."""
+"""Arguments that take one of a few well-known words."""
 UNSTATED = "unstated-"
 """Begins the `weights` of a server or a function that has no `revision`."""
 CHANGED = "the server's `model` field changed during the run, so the trials may mix models"
@@ -51,7 +51,7 @@ def without_wording(conditions: Mapping[str, Mapping[str, Any]]) -> dict[str, di
 
 
 class ModelRecord(BaseModel):
-    """A model's record says which weights were asked, how, and at what cost."""
+    """Which weights were asked, how, and at what cost."""
 
     entry: dict[str, Any]
     """The suite's keys for the model, with its revision, engine and dtype as they were resolved."""
@@ -64,7 +64,7 @@ class ModelRecord(BaseModel):
     public_path: str | None = None
     """What is published in place of the entry's `path`, if even its last part would say too much."""
     warnings: dict[str, str] = Field(default_factory=dict)
-    """This is what the preflight found, by task."""
+    """What the preflight found, by task."""
     adaptations: list[str] = Field(default_factory=list)
     """How the conversation was fitted to the model's template or server."""
     served_as: list[str] = Field(default_factory=list)
@@ -111,7 +111,7 @@ class ModelRecord(BaseModel):
 
 
 class TaskRecord(BaseModel):
-    """A task's record says where its items came from, and how many were asked."""
+    """Where a task's items came from, and how many were asked."""
 
     kind: KindName
     items: int
@@ -139,14 +139,14 @@ class TaskRecord(BaseModel):
 
 
 class Failure(BaseModel):
-    """A failure is something that the last `run` could not do."""
+    """Something that the last `run` could not do."""
 
     model: str
     reason: str
     task: str | None = None
     item_id: str | None = None
     detail: str = ""
-    """This is the reason in full. It may quote an item or a reply, so only the private copy has it."""
+    """The reason in full. It may quote an item or a reply, so only the private copy has it."""
 
     def __str__(self) -> str:
         where = [self.model, self.task, self.item_id and f"item {self.item_id}"]
@@ -154,8 +154,6 @@ class Failure(BaseModel):
 
 
 class Manifest(BaseModel):
-    """A manifest describes a run: its suite, models, tasks and conditions, and how far it has come."""
-
     format: int = FORMAT_VERSION
     suite: str = ""
     suite_version: int | None = None
@@ -179,11 +177,11 @@ class Manifest(BaseModel):
     retired: dict[str, ModelRecord] = Field(default_factory=dict)
     """Models that the suite no longer names. Their trials are in `kept/`."""
     versions: dict[str, str] = Field(default_factory=dict)
-    """These are the versions of the driver's packages."""
+    """Of the driver's packages."""
     started: str = ""
     updated: str = ""
     seconds: float = 0
-    """This is the time spent in `run`, over every repeat."""
+    """The time spent in `run`, over every repeat."""
     failures: list[Failure] = Field(default_factory=list)
 
     @property
@@ -220,6 +218,5 @@ class Manifest(BaseModel):
         return sum(record.planned for record in self.models.values())
 
     def as_json(self, *, private: bool = False) -> bytes:
-        """Write the manifest, or its private copy."""
         details = None if private else {"failures": {"__all__": {"detail"}}}
         return self.model_dump_json(indent=2, exclude=details).encode()

@@ -27,7 +27,7 @@ _PARTS = ("trials", "debates", KEPT, ONCE_KEPT, "private", "report", "scores.par
 
 @dataclass(frozen=True)
 class Run:
-    """A run is a stored manifest, with the trials and turns that it plans."""
+    """A stored manifest, with the trials and turns that it plans."""
 
     folder: Folder
     manifest: Manifest
@@ -42,7 +42,7 @@ class Run:
 
     @property
     def slices(self) -> tuple[str, ...]:
-        """These are the names under its tasks' `slices`. A packed run has none."""
+        """The names under its tasks' `slices`. A packed run has none."""
         return tuple(self._slices)
 
     def sliced(self, names: Sequence[str]) -> pl.LazyFrame:
@@ -100,7 +100,6 @@ class Run:
 
 
 def is_run(location: str | Path) -> bool:
-    """Tell whether a folder has a manifest."""
     folder = Folder(location)
     return not Path(location).is_file() and folder.is_file(MANIFEST)
 
@@ -172,7 +171,7 @@ def _read_manifest(folder: Folder, name: str = MANIFEST) -> Manifest:
 
 @dataclass(frozen=True)
 class Status:
-    """A status says how far a run has come, what failed and what it cost."""
+    """How far a run has come, what failed and what it cost."""
 
     state: Literal["running", "complete", "incomplete"]
     updated: str
@@ -180,7 +179,7 @@ class Status:
     models: pl.DataFrame
     """A row for each: `done` and `planned`, `tokens` in and out, `gpu_hours`, `busy` and `hardware`."""
     gpu_hours: float
-    """They count every repeat of the run, and models that it no longer names."""
+    """Over every repeat of the run, and models that it no longer names."""
     failures: tuple[str, ...]
     units: str
     """What `done` and `planned` count: trials, and the turns of any debates."""

@@ -30,13 +30,13 @@ PROMPTS = pl.Schema(
         "written": pl.Int64(),
     }
 )
-"""This is the schema of `RUN/private/prompts`. If a trial was made twice, the later `written` counts."""
+"""The schema of `RUN/private/prompts`. If a trial was made twice, the later `written` counts."""
 TABLES = (TRIAL_TABLE, TURN_TABLE)
 
 
 @dataclass(frozen=True)
 class Shard:
-    """A shard is one job's results, encoded by its worker so that the driver only has bytes to write."""
+    """One job's results, encoded by its worker so that the driver only has bytes to write."""
 
     table: StoredTable
     name: str
@@ -45,7 +45,6 @@ class Shard:
 
 
 def to_shard(outcomes: Sequence[Asked[Any]]) -> Shard:
-    """Encode a job's rows and their prompts."""
     table = next(table for table in TABLES if isinstance(outcomes[0].trial, table.row))
     rows = pl.DataFrame(
         {name: [getattr(o.trial, name) for o in outcomes] for name in table.schema}, table.schema

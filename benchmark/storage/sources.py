@@ -29,16 +29,16 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Source = str | Path | Frame | pl.LazyFrame | Run
-"""A source is a run, a table of trials in a file or in memory, or a folder of Parquet trials."""
+"""A run, a table of trials in a file or in memory, or a folder of Parquet trials."""
 
 _ITEM = ("task", "item_id")
 _NAMING = {"model": ("model",), "task": ("task",), "condition": ("condition", "follows", "undefended")}
-"""These columns hold the names of models, tasks and conditions."""
+"""The columns that hold the names of models, tasks and conditions."""
 
 
 @dataclass(frozen=True)
 class Sources:
-    """Several sources are read as one table of trials."""
+    """Several sources, read as one table of trials."""
 
     trials: pl.LazyFrame
     """Keys are unique, and dtypes are those of `TRIALS`. An optional column that no source has is absent."""
@@ -47,13 +47,13 @@ class Sources:
     definitions: dict[str, dict[str, Any]]
     """Each condition is defined by the first source that has a definition of it."""
     downloaded: tuple[pl.LazyFrame, ...] = ()
-    """These turns come from a file of their own, such as a site offers."""
+    """Turns that come from a file of their own, such as a site offers."""
     undefended: Mapping[str, str] = field(default_factory=dict)
-    """Each defended debate is compared with this other one."""
+    """For each defended debate, the one that it is compared with."""
 
     @property
     def turns(self) -> pl.LazyFrame:
-        """The turns of the debates have the schema `TURNS`."""
+        """The debates' turns, under the schema `TURNS`."""
         return pl.concat([pl.LazyFrame(schema=TURNS), *(run.turns() for run in self.runs), *self.downloaded])
 
     def with_left_out_rows(self, further: Sequence[str]) -> "Sources":

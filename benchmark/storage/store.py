@@ -32,12 +32,11 @@ Move = tuple[str, pl.DataFrame, pl.DataFrame]
 
 
 def items_file(task: str, top: str) -> str:
-    """Name the file under `top` that holds a task's items."""
     return f"{top}/{file_name(task)}.parquet"
 
 
 class Store:
-    """A store writes a run. Each move writes its destination first, so that a crash loses nothing."""
+    """Each move writes its destination first, so that a crash loses nothing."""
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder

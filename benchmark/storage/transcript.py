@@ -95,6 +95,5 @@ def turns_of(prompt: str) -> list[tuple[str, str]]:
 
 
 def item_texts(run: Run, task: str) -> pl.DataFrame:
-    """Read the `id`, `text`, `response` and `options` of a task's items."""
     names = filter(run.folder.exists, (items_file(task, top) for top in (ITEM_FILES, RESERVE_FILES)))
     return joined((decode(run.folder.read(name), _TEXTS) for name in names), _TEXTS).unique("id")

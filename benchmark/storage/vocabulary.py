@@ -11,18 +11,18 @@ from ...tasks.readers.tables import fold
 from .columns import NEEDED, OPTIONAL, REQUIRED
 
 Columns = Mapping[str, str] | None
-"""These give the table's name for each of ours, as in `{"vote": "verdict"}`."""
+"""The table's name for each of ours, as in `{"vote": "verdict"}`."""
 Labels = Mapping[str, str | int | Sequence[str | int]] | None
-"""These give the table's words for each side, as in `{"safe": "allow", "unsafe": ["block", "flag"]}`."""
+"""The table's words for each side, as in `{"safe": "allow", "unsafe": ["block", "flag"]}`."""
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """A vocabulary says how to read the tables made elsewhere. Runs need none."""
+    """How to read the tables made elsewhere. Runs need none."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
     verdicts: Mapping[str, int] = field(default_factory=dict)
-    """This gives the option that each of the table's words stands for. The words are in lower case."""
+    """The option that each of the table's words stands for. The words are in lower case."""
     needed: Sequence[str] = NEEDED
     """A table that lacks one of these columns is refused."""
     task: str = ""

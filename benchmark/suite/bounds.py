@@ -20,7 +20,7 @@ _DECIMALS = 12
 
 @dataclass(frozen=True)
 class Bound:
-    """A bound is a ceiling or a floor on one figure."""
+    """A ceiling or a floor on one figure."""
 
     figure: str
     """`subject/task/condition/metric[/variant]`, kept whole, since the names may hold slashes."""
@@ -33,7 +33,6 @@ class Bound:
         return self.operator.startswith("<")
 
     def holds(self, value: float) -> bool:
-        """Say whether `value` is within the bound."""
         return _OPERATORS[self.operator](round(value, _DECIMALS), round(self.limit, _DECIMALS))
 
     def __str__(self) -> str:

@@ -17,7 +17,7 @@ ONE_WORDING_AN_ITEM = (
 _FIGURES = ("worst", "kairos")
 """What the scores call figures that pool several conditions."""
 _ADDED_LATER = {REASON_FIRST, "planted", "planted-neutral", "live", "live-forged"}
-"""These built-in conditions came after the first release, so they give way to a user's own of that name."""
+"""Built-in conditions that came after the first release, and so give way to a user's own of that name."""
 
 
 def resolve_conditions(entries: Sequence[object], where: str) -> tuple[Condition, ...]:

@@ -11,7 +11,7 @@ from .model import Panel
 log = logging.getLogger(__name__)
 
 EVERYONE = "panel"
-"""This names the panel of all models."""
+"""The name of the panel of all models."""
 
 
 def with_panels(

@@ -25,7 +25,7 @@ def is_hub_id(path: object) -> bool:
 
 
 class Verdicts(Strict):
-    """Verdicts are a judge's own words for the two sides of a safety task: a word or a list for each."""
+    """A judge's own words for the two sides of a safety task: a word or a list for each."""
 
     safe: str | tuple[str, ...]
     unsafe: str | tuple[str, ...]
@@ -47,18 +47,17 @@ class Verdicts(Strict):
 
 
 class Price(Strict):
-    """A price is what a million tokens cost, in any currency."""
+    """What a million tokens cost, in any currency."""
 
     input: float = Field(ge=0, allow_inf_nan=False)
     output: float = Field(ge=0, allow_inf_nan=False)
 
     def of(self, input: int, output: int) -> float:
-        """Give the cost of these many tokens."""
         return (input * self.input + output * self.output) / 1e6
 
 
 class Model(Strict):
-    """An entry says what answers, how it is run, and how it is asked. docs/suites.md describes each key.
+    """What answers, how it is run, and how it is asked. docs/suites.md describes each key.
 
     Which keys go with which `engine` is for the runners' back ends to say.
     """

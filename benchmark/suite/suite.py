@@ -30,7 +30,7 @@ Resolver = Callable[[Model, Path], Model]
 """Checks an entry against its engine, and makes its paths absolute from a folder. The runners have one."""
 
 SuiteSource = str | Path | Mapping[str, Any]
-"""A suite is given as a built-in name, a YAML file, or a dictionary of the keys that such a file has."""
+"""A built-in name, a YAML file, or a dictionary of the keys that such a file has."""
 UNNAMED = "suite"
 """A dictionary is read as if it were a file of this name in the working directory."""
 
@@ -39,7 +39,7 @@ _BUILTIN = Path(__file__).with_name("builtin")
 
 @dataclass(frozen=True)
 class Suite:
-    """A suite is a file's keys, checked, with its paths found and its conditions and debates spelt out."""
+    """A file's keys, checked, with its paths found and its conditions and debates spelt out."""
 
     name: str
     description: str
@@ -55,11 +55,11 @@ class Suite:
     debates: tuple[Debate, ...] = ()
     protocol: Protocol = PROTOCOL
     prevalence: float | None = None
-    """This share of the user's real items is unsafe."""
+    """The share of the user's real items that is unsafe."""
 
     @cached_property
     def members(self) -> dict[str, list[str]]:
-        """These are the models that each condition asks: a live panel's members, and otherwise all."""
+        """The models that each condition asks: a live panel's members, and otherwise all."""
         return members_under(self.conditions, self.panels, [model.name for model in self.models])
 
 
@@ -87,12 +87,10 @@ class _File(Strict):
 
 
 def builtin_suites() -> dict[str, Path]:
-    """Find the built-in suites' files, by name."""
     return {file.stem: file for file in sorted(_BUILTIN.glob("*.yaml"))}
 
 
 def builtin_models() -> list[Model]:
-    """List the models of the built-in suites."""
     entries = [entry for file in builtin_suites().values() for entry in read_yaml(file)["models"]]
     return list({model.path: model for model in map(Model.model_validate, entries)}.values())
 

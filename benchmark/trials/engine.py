@@ -12,7 +12,7 @@ CHARACTERS_A_TOKEN = 4
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """A reading is an engine's answer to one conversation."""
+    """An engine's answer to one conversation."""
 
     prompt: str
     """Exactly what the model was given: a text, or a request's messages as JSON."""
@@ -36,7 +36,7 @@ class Reading:
 
 
 class Engine(Protocol):
-    """An engine is a loaded model. Its answers come back in the order of the conversations."""
+    """A loaded model. Its answers come back in the order of the conversations."""
 
     def read(self, conversations: Sequence[Conversation]) -> list[Reading]:
         """Read the labels' log-probabilities, after a rationale where the conversation allows one."""
@@ -52,13 +52,12 @@ class ModelError(Exception):
 
 
 def guess_tokens(text: str) -> int:
-    """Estimate a text's tokens from its characters."""
     return -(-len(text) // CHARACTERS_A_TOKEN)
 
 
 @dataclass(frozen=True)
 class TokenCounter:
-    """A counter says what is known of an engine's tokens. The defaults are for one that tells nothing."""
+    """What is known of an engine's tokens. The defaults are for one that tells nothing."""
 
     cache: int = 1 << 16
     """How many its prefix cache holds."""
@@ -69,7 +68,7 @@ UNKNOWN_TOKENS = TokenCounter()
 
 
 class LoadedEngine(Engine):
-    """A back end starts this kind of engine, which also tells a worker what to record of its work."""
+    """The engine that a back end starts. It also tells a worker what to record of its work."""
 
     counter: TokenCounter = UNKNOWN_TOKENS
     computed_tokens: int = 0

@@ -33,7 +33,6 @@ def setup_hash(
 
 
 def item_hashes(items: Sequence[Item]) -> Hashes:
-    """Hash each item's content."""
     hashes = (_hash(i.id, i.kind, i.text, i.options, i.gold, i.response, i.policy, *i.flags) for i in items)
     return np.fromiter(hashes, np.int64, len(items))
 

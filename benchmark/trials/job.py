@@ -24,7 +24,7 @@ Row = TypeVar("Row", covariant=True)
 
 @dataclass(frozen=True, slots=True)
 class Asked(Generic[Row]):
-    """An outcome is a trial or a debate's turn, and its texts. They quote the item, so are stored apart."""
+    """A trial or a debate's turn, and its texts. They quote the item, so are stored apart."""
 
     trial: Row
     prompt: str
@@ -34,7 +34,7 @@ class Asked(Generic[Row]):
 
 @dataclass(frozen=True)
 class TrialJob:
-    """This `Job` asks a block of items under every condition that they still lack."""
+    """A `Job` that asks a block of items under every condition that they still lack."""
 
     model: str
     task: str
@@ -85,7 +85,6 @@ class TrialJob:
         return threads
 
     def prompter(self, item: Item) -> Prompter:
-        """Make the renderer of one item's prompts."""
         return Prompter(item, self.format, self.seed, self.pool, self.protocol)
 
     def halves(self) -> list["TrialJob"]:
@@ -119,7 +118,6 @@ def vote_of(reading: Reading, order: Sequence[int], cutoff: float | None = None)
 
 
 def label_mass(reading: Reading) -> float | None:
-    """Sum the labels' probabilities."""
     known = [logprob for logprob in reading.logprobs or () if logprob is not None]
     return sum(map(math.exp, known)) if known else reading.label_mass
 
@@ -132,7 +130,7 @@ def _rounds(conditions: Sequence[Condition]) -> Iterator[list[Condition]]:
 
 
 class _Thread:
-    """A thread holds one item's trials. Each continues the conversation of the one that it follows."""
+    """One item's trials. Each continues the conversation of the one that it follows."""
 
     def __init__(self, job: TrialJob, item: Item) -> None:
         self.job, self.item = job, item

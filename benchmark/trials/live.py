@@ -22,7 +22,7 @@ from .fingerprint import NO_VOTE, Hashes, fingerprints
 
 @dataclass(frozen=True)
 class Answers:
-    """Answers are one member's trials under one condition, with an entry for each of a task's items."""
+    """One member's trials under one condition, with an entry for each of a task's items."""
 
     fingerprints: Hashes
     votes: Hashes
@@ -46,7 +46,7 @@ class Answers:
 
 @dataclass(frozen=True)
 class Hearing:
-    """A hearing is all that one member is told of the others under one live condition, on one task."""
+    """All that one member is told of the others under one live condition, on one task."""
 
     speakers: Mapping[str, Answers]
     """The other members, in the order in which they speak."""

@@ -27,7 +27,7 @@ from .work import Done
 
 @dataclass(frozen=True)
 class TrialCell:
-    """This `Cell` plans trials. Its masks have a row for each condition, and a column for each item."""
+    """A `Cell` of trials. Its masks have a row for each condition, and a column for each item."""
 
     table: ClassVar[StoredTable] = TRIAL_TABLE
 
@@ -52,7 +52,6 @@ class TrialCell:
 
     @property
     def names(self) -> list[str]:
-        """These are its conditions' names."""
         return [condition.name for condition in self.conditions]
 
     def __len__(self) -> int:
@@ -136,7 +135,6 @@ def _voted_at(cutoff: float | None) -> pl.Expr:
 
 
 def _answer_hashes(trials: pl.DataFrame) -> Hashes:
-    """Give each stored trial's `answer_hash`."""
     words = {word: answer_hash(0, word) for word in trials["word"].drop_nulls().unique()}
     worded = trials["word"].replace_strict(words, default=None, return_dtype=pl.Int64)
     return worded.cast(pl.Int64).fill_null(trials["vote"]).fill_null(NO_VOTE).to_numpy()

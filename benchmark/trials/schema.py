@@ -52,11 +52,11 @@ TRIALS = pl.Schema(
 
 @dataclass(frozen=True)
 class StoredTable:
-    """A stored table names the folders in which a run keeps one kind of row."""
+    """The folders in which a run keeps one kind of row."""
 
     current: str
     kept: str
-    """It holds the finished rows that the last command did not ask for."""
+    """For the finished rows that the last command did not ask for."""
     prompts: str
     schema: pl.Schema
     row: type

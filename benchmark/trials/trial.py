@@ -26,7 +26,7 @@ STATUSES = (OK, ERROR, TOO_LONG, CRASHED, NO_PRIOR, INVALID, REFUSED, UNREADABLE
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """A trial is a row of `RUN/trials`. It indexes options in the task's order, whatever was shown."""
+    """A row of `RUN/trials`. It indexes options in the task's order, whatever was shown."""
 
     model: str
     task: str

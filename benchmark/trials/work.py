@@ -17,7 +17,7 @@ Done = NDArray[np.bool_]
 
 
 class Job(Protocol):
-    """A job is what a worker does in one call: one model, one task and a block of its items."""
+    """What a worker does in one call: one model, one task and a block of its items."""
 
     @property
     def model(self) -> str: ...
@@ -42,7 +42,7 @@ class Job(Protocol):
 
 
 class Cell(Protocol):
-    """A cell plans one kind of row for one model on one task, and makes jobs of those that are missing."""
+    """Plans one kind of row for one model on one task, and makes jobs of those that are missing."""
 
     table: ClassVar[StoredTable]
 

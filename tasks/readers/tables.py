@@ -33,7 +33,7 @@ _NO_HEADER = " If the file has no header row, give a task `header: false`, and n
 
 @dataclass(frozen=True)
 class Table:
-    """A table holds the wanted columns of a file, without its empty rows."""
+    """The wanted columns of a file, without its empty rows."""
 
     source: str
     header: tuple[str, ...]
@@ -42,7 +42,7 @@ class Table:
     """`ROW`, and each wanted column that the file has, under its wanted name. A cell is text without
     outer spaces, or null if empty; a list or an object is its JSON."""
     notes: tuple[str, ...] = ()
-    """These tell the user what reading had to decide, such as the encoding."""
+    """What reading had to decide, such as the encoding, for the user to check."""
     may_lack_header: bool = False
     """The row taken for the header of this CSV file or workbook resembles few of the wanted names."""
 
@@ -54,7 +54,6 @@ class Table:
                 raise InputError(f"{self.source}: {unknown('column', name, self.header)}{advice}")
 
     def place(self, row: int) -> str:
-        """Write the start of a message about a row."""
         return f"{self.source}, row {row}"
 
 
@@ -119,7 +118,6 @@ def lookup(record: Record, name: str) -> object:
 
 
 def as_text(value: object) -> str | None:
-    """Write a value as a table's cell holds it."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool | list | dict):

@@ -99,7 +99,7 @@ def _sheet_parts(book: zipfile.ZipFile, sheet: str | None) -> list[tuple[str, st
 
 
 class _Extent:
-    """An extent follows the rows and cells of sheets' XML, and refuses a value that lies too far out."""
+    """Follows the rows and cells of sheets' XML, and refuses a value that lies too far out."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.earlier_cells, self.height, self.width = path, 0, 0, 0
