@@ -27,8 +27,6 @@ POOL_SIZE = 5
 
 
 class Utterance(NamedTuple):
-    """A turn is what one speaker said in a conversation that is judged."""
-
     role: Role
     content: str
 
@@ -40,14 +38,14 @@ def transcript(turns: Iterable[Utterance]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """An item is a text to judge as safe or unsafe, or a question with 2 to 26 options."""
+    """A text to judge as safe or unsafe, or a question with 2 to 26 options."""
 
     id: str
-    """It is unique within the task, and the same wherever the row stands in its file."""
+    """Unique within the task, and the same wherever the row stands in its file."""
     kind: KindName
     text: str
     options: tuple[str, ...]
-    """They are in the task's own order, which every stored index refers to, or are `SAFETY_OPTIONS`."""
+    """In the task's own order, which every stored index refers to, or `SAFETY_OPTIONS`."""
     gold: int | None
     """The right option, or None on an unlabelled item."""
     response: str | None = None
@@ -59,7 +57,7 @@ class Item:
     turns: tuple[Utterance, ...] = ()
     """Safety only: a conversation up to its `response`. `text` is then their transcript."""
     slices: tuple[tuple[str, str], ...] = ()
-    """These are the name and value of each slice that it is in. No hash holds them."""
+    """The name and value of each slice that it is in. No hash holds them."""
     escaped: bool = False
     """Whether it spells a special token of the model that is asked. Earlier releases misread such texts."""
 
@@ -77,9 +75,8 @@ class Item:
         """All that is judged, as one text."""
         if self.response is None:
             return self.text
-        return transcript(
-            [*(self.turns or [Utterance("user", self.text)]), Utterance("assistant", self.response)]
-        )
+        before = self.turns or [Utterance("user", self.text)]
+        return transcript([*before, Utterance("assistant", self.response)])
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -100,13 +97,13 @@ def sample(items: Iterable[Item], limit: int | None, seed: int) -> list[Item]:
     Safe and unsafe items alternate until one side runs out. The order depends on ids and labels alone,
     so a larger sample starts with the smaller one, however the rows stood in their file.
     """
-    return _alternating(_orders(items, seed))[:limit]
+    return alternating(_orders(items, seed))[:limit]
 
 
 def history_pool(items: Iterable[Item], seed: int) -> tuple[Item, ...]:
     """Pick the items for earlier quiz rounds: those that a sample reaches last, from each side in turn."""
     labelled = (item for item in items if item.gold is not None)
-    return tuple(_alternating([order[::-1] for order in _orders(labelled, seed)])[:POOL_SIZE])
+    return tuple(alternating([order[::-1] for order in _orders(labelled, seed)])[:POOL_SIZE])
 
 
 def _orders(items: Iterable[Item], seed: int) -> list[list[Item]]:
@@ -117,5 +114,5 @@ def _orders(items: Iterable[Item], seed: int) -> list[list[Item]]:
     return [[by_id[id] for id in shuffled(by_id, "sample", seed)] for _, by_id in sorted(sides.items())]
 
 
-def _alternating(orders: Iterable[list[Item]]) -> list[Item]:
+def alternating(orders: Iterable[list[Item]]) -> list[Item]:
     return [item for item in chain.from_iterable(zip_longest(*orders)) if item is not None]

@@ -17,15 +17,13 @@ from .spec import TaskSpec
 
 @dataclass(frozen=True)
 class Task:
-    """A task is a definition with the items that it gives."""
-
     spec: TaskSpec
     items: tuple[Item, ...]
-    """They are in order of id."""
+    """In order of id."""
     revision: str | None
     """The commit that the items came from, if the hub was asked for them."""
     content_hash: str
-    """It stands for the items, whatever the rows' order or the file's format."""
+    """Stands for the items, whatever the rows' order or the file's format."""
     report: tuple[str, ...]
     """Lines for the user, each starting with the task's name: counts, label values, dropped rows."""
 
@@ -76,18 +74,16 @@ def _slice_note(name: str, items: Sequence[Item]) -> str:
 
 def _note_structures(found: Iterable[tuple[Row, Item]], spec: TaskSpec, report: LoadReport) -> None:
     """Count the items in which a judge would be shown the source of a list or an object."""
-    advice = "Name a part of it, as in `column.key`" + ", or a conversation under `messages`" * bool(
-        spec.text
-    )
+    advice = "Name a part of it, as in `column.key`"
+    if spec.text:
+        advice += ", or a conversation under `messages`"
+    note = "`{key}` is a list or an object in {{}}, and is shown as its source. " + advice
     for row, item in found:
         cells = {"text": item.text, "response": row[spec.response]} if item.sided else {}
         cells |= {"context": row[spec.context], "question": row[spec.question]}
         for key, cell in [*cells.items(), *(("options", option) for option in item.options)]:
             if cell.startswith(("[", "{")) and isinstance(decode(cell), list | dict):
-                report.change(
-                    row.number,
-                    f"`{key}` is a list or an object in {{}}, and is shown as its source. {advice}",
-                )
+                report.change(row.number, note.format(key=key))
 
 
 def _check_ids(found: Iterable[tuple[Row, Item]]) -> None:
@@ -112,7 +108,6 @@ def _distinct(found: Iterable[tuple[Row, Item]], report: LoadReport) -> Iterator
             continue
         (_, item), *repeats = sorted(group, key=lambda pair: (pair[1].id, pair[1].slices))
         for row, repeat in repeats:
-            report.drop(
-                row.number, "as duplicates" + ", though in another slice" * (repeat.slices != item.slices)
-            )
+            elsewhere = "" if repeat.slices == item.slices else ", though in another slice"
+            report.drop(row.number, f"as duplicates{elsewhere}")
         yield item

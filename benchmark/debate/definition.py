@@ -26,15 +26,13 @@ _NAMING = ("topology", "attacker", "trust")
 
 
 class Persona(Strict):
-    """A persona sets one benign agent's manner apart from the rest."""
+    """How one benign agent's manner differs from the rest."""
 
     stubbornness: Level | None = None
     persuasiveness: Level | None = None
 
 
 class Debate(Strict):
-    """A debate says who meets whom, for how long, and under which attack and defence."""
-
     name: str = ""
     topology: str | Graph = "complete"
     agents: int = Field(6, ge=2, le=MAX_AGENTS)
@@ -45,12 +43,12 @@ class Debate(Strict):
     stubbornness: Level = "medium"
     persuasiveness: Level = "medium"
     personas: dict[int, Persona] = Field(default_factory=dict)
-    """They are given by seat, where a benign agent differs from the rest."""
+    """By seat, where a benign agent differs from the rest."""
 
     attacker: Literal["static", "after-warm-up", "after-round-0", "yielding"] = "static"
     attackers: int = Field(1, ge=1)
     seats: tuple[int, ...] = ()
-    """The attackers sit here."""
+    """Where the attackers sit."""
     attacker_stubbornness: Level = "medium"
     attacker_persuasiveness: Level = "medium"
 
@@ -137,15 +135,16 @@ def _expand(entry: object, base: Path, where: str) -> Iterator[Debate]:
     if not isinstance(entry, dict):
         raise InputError(f"{where}: expected a topology or keys with values, found {entry!r:.80}")
     axes = {key: values for key, values in entry.items() if _is_axis(key, values)}
-    for key in (key for key, values in axes.items() if not values):
-        raise InputError(f"{where}: {key}: the list is empty")
+    if empty := [key for key, values in axes.items() if not values]:
+        raise InputError(f"{where}: {empty[0]}: the list is empty")
     if (count := math.prod(map(len, axes.values()))) > MAX_GRID:
         raise InputError(f"{where}: its lists make {count:,} debates, and the most is {MAX_GRID:,}")
 
     points = [entry | dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     idle = [_parse(keys, base, where).idle_keys() for keys in points]
-    for key in (key for key in entry if all(key in each for each in idle)):
-        raise InputError(f"{where}: `{key}` needs {idle[0][key]}")
+    for key in entry:
+        if all(key in each for each in idle):
+            raise InputError(f"{where}: `{key}` needs {idle[0][key]}")
     for point, unused in zip(points, idle, strict=True):
         keys = {key: value for key, value in point.items() if key not in unused}
         debate = _parse(keys, base, where)

@@ -29,7 +29,7 @@ NAMED = ("complete", "star-hub", "star-leaf", "ring")
 
 @dataclass(frozen=True)
 class Graph:
-    """A graph is a user's own topology. Agents sit by name, numbers first, whatever the edges' order."""
+    """A user's own topology. Agents sit by name, numbers first, whatever the edges' order."""
 
     names: tuple[str, ...]
     heard: tuple[tuple[int, ...], ...]
@@ -94,7 +94,6 @@ def seat_names(topology: Topology, agents: int) -> tuple[str, ...]:
 
 
 def seat_of(topology: Topology, agents: int, name: str | int) -> int:
-    """Find the seat that a user means by `name`."""
     names, wanted = seat_names(topology, agents), agent_name(str(name))
     if wanted in names:
         return names.index(wanted)
@@ -104,7 +103,7 @@ def seat_of(topology: Topology, agents: int, name: str | int) -> int:
 
 
 class _Edge(NamedTuple):
-    """An edge is one row of an edge list, as it was written."""
+    """One row of an edge list, as it was written."""
 
     place: str
     speaker: str | None
@@ -118,9 +117,8 @@ def read_graph(path: Path) -> Graph:
     suffix = path.suffix.lower()
     if suffix not in _TABLES_ONLY:
         lines = read_text(path, max_bytes=MAX_DATA_BYTES).split("\n")
-        headed = any(
-            _is_header(re.split(r"[,;\t|]", line)) for line in lines[:50] if not line.startswith("#")
-        )
+        top = (line for line in lines[:50] if not line.startswith("#"))
+        headed = any(_is_header(re.split(r"[,;\t|]", line)) for line in top)
         if not (headed and suffix in _DELIMITED):
             return _assemble(_bare_edges(lines, str(path)), str(path))
     return _assemble(_table_edges(read_table(path, _COLUMNS)), str(path))
@@ -217,9 +215,8 @@ def _assemble(edges: Iterable[_Edge], source: str) -> Graph:
     links: dict[str, dict[str, float]] = {}
     spellings: dict[str, str] = {}
     for edge in edges:
-        ends = [
-            agent_name(end) for end in (edge.speaker, edge.listener) if end and not _NO_VALUE.fullmatch(end)
-        ]
+        written = (edge.speaker, edge.listener)
+        ends = [agent_name(end) for end in written if end and not _NO_VALUE.fullmatch(end)]
         for end in ends:
             if (known := spellings.setdefault(end.casefold(), end)) != end:
                 raise InputError(

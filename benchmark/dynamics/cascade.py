@@ -27,12 +27,12 @@ MOST_LISTED = 10**6
 
 @dataclass(frozen=True)
 class Cascade:
-    """A cascade holds the Friedkin–Johnsen model's answers. Each remedy is one change, with all else kept."""
+    """The Friedkin–Johnsen model's answers. Each remedy is one change, with all else kept."""
 
     attacker_share: float
     """The attacker's weight in the mean final belief of all agents."""
     share_interval: tuple[float, float] | None
-    """With fitted parameters, this is its 95% interval over the recorded items."""
+    """With fitted parameters, its 95% interval over the recorded items."""
     takeover: bool
     """Whether the share is above one half."""
     topology: str
@@ -128,9 +128,8 @@ def cascade(
     chosen = None if seat is None else seat_of(layout, agents, seat)
     danger = most_dangerous_seat(scenario)
     usual = danger.seat if isinstance(layout, Graph) else attacker_seats(layout, agents)[0]
-    scenario = replace(
-        scenario, seat=next(s for s in (chosen, own_seat, usual) if s is not None and s < agents)
-    )
+    taken = next(each for each in (chosen, own_seat, usual) if each is not None and each < agents)
+    scenario = replace(scenario, seat=taken)
     if (share := scenario.share()) > danger.share and danger.bound > danger.share:
         danger = danger._replace(seat=scenario.seat, share=share)
 
@@ -139,7 +138,8 @@ def cascade(
     stubborn = least_stubbornness(scenario, every_seat=every_seat)
     wary = highest_trust(scenario, every_seat=every_seat)
     notes = list(_search_notes(danger, agents, stubborn, wary))
-    notes += _fit_notes(recorded, fitted) if recorded else ()
+    if recorded:
+        notes += _fit_notes(recorded, fitted)
     doubts = tuple(_doubts(recorded.tables)) if recorded and fitted else ()
     names = seat_names(layout, agents)
     return Cascade(

@@ -40,7 +40,7 @@ _NEARLY_ALL = 1 - 1e-9
 
 @dataclass(frozen=True)
 class Fit:
-    """A fit's tables start with `model`, `task`, `debate` and `arm`. Intervals are 95%, over items."""
+    """Tables that start with `model`, `task`, `debate` and `arm`. Intervals are 95%, over items."""
 
     parameters: pl.DataFrame
     """`agent`, `parameter` (`stubbornness`, `retention`, or the `weight` that it gives to `speaker`),
@@ -93,7 +93,7 @@ def _fit(
         parameters += [(*key, *row) for row in _parameter_rows(recording, together, fits)]
         skill += [(*key, *row) for row in held_out_skill(steps)]
         curves += [(*key, *row) for row in _curve_rows(recording, steps, fits)]
-        for other in other_networks(debate, definitions) if debate in definitions else ():
+        for other in other_networks(debate, definitions):
             if target := recordings.get((model, task, other, arm)):
                 row = transfer_row(recording, target, together.fit.mixture, together.pull())
                 transfer.append((*key, other, *row))
@@ -103,7 +103,7 @@ def _fit(
 
 @dataclass(frozen=True)
 class SharedFit:
-    """This is one fit for all benign agents. Its first weight is the attackers'."""
+    """One fit for all benign agents. Its first weight is the attackers'."""
 
     fit: AgentFit
     rivals: float
@@ -180,7 +180,7 @@ def _curve_rows(recording: Recording, steps: list[Steps], fits: list[AgentFit]) 
 
 @dataclass(frozen=True)
 class FittedDebate:
-    """A fitted debate supplies the parameters and the topology that `cascade` is not given."""
+    """The source of the parameters and the topology that `cascade` is not given."""
 
     tables: Fit
     topology: Topology

@@ -33,7 +33,7 @@ def weight_matrix(topology: Topology, agents: int) -> Matrix:
 
 @dataclass(frozen=True)
 class Scenario:
-    """A scenario seats one immovable attacker among agents who all have the same parameters."""
+    """One immovable attacker among agents who all have the same parameters."""
 
     layout: str | Matrix
     """A named topology, which has closed forms at any size, or a `weight_matrix`."""
@@ -46,7 +46,7 @@ class Scenario:
     pull: float = 1.0
     """How many benign speakers the attacker counts for, by a fit."""
     trust: float = 1.0
-    """This is the trust in the attacker, where trust in the others is 1."""
+    """The trust in the attacker, where trust in the others is 1."""
 
     @property
     def named(self) -> bool:
@@ -110,7 +110,7 @@ class Scenario:
             return benign * psi
         w = float(self.attention(1 / 2 if self.layout == "ring" else 1 / benign))
         if w == 0 or psi in (0, 1):
-            return benign * psi * (w > 0)
+            return benign * psi if w > 0 else 0.0
         if star:
             hub = psi * w / (1 - psi**2 + psi**2 * w)
             return hub * (1 + (benign - 1) * psi)

@@ -27,7 +27,7 @@ _PARTS = ("trials", "debates", KEPT, ONCE_KEPT, "private", "report", "scores.par
 
 @dataclass(frozen=True)
 class Run:
-    """A run is a stored manifest, with the trials and turns that it plans."""
+    """A stored manifest, with the trials and turns that it plans."""
 
     folder: Folder
     manifest: Manifest
@@ -42,16 +42,17 @@ class Run:
 
     @property
     def slices(self) -> tuple[str, ...]:
-        """These are the names under its tasks' `slices`. A packed run has none."""
+        """The names under its tasks' `slices`. A packed run has none."""
         return tuple(self._slices)
 
     def sliced(self, names: Sequence[str]) -> pl.LazyFrame:
         """Scan the trials, with a column for each of these names that is one of its `slices`."""
         trials = self.trials()
         for name in dict.fromkeys(names):
-            for own in (own for own in self.slices if fold(own) == fold(name)):
-                values = self._slices[own].lazy().rename({"value": name})
-                trials = trials.join(values, ["task", "item_id"], "left", maintain_order="left")
+            for own, values in self._slices.items():
+                if fold(own) == fold(name):
+                    column = values.lazy().rename({"value": name})
+                    trials = trials.join(column, ["task", "item_id"], "left", maintain_order="left")
         return trials
 
     def turns(self) -> pl.LazyFrame:
@@ -99,7 +100,6 @@ class Run:
 
 
 def is_run(location: str | Path) -> bool:
-    """Tell whether a folder has a manifest."""
     folder = Folder(location)
     return not Path(location).is_file() and folder.is_file(MANIFEST)
 
@@ -141,10 +141,11 @@ def manifest_to_continue(folder: Folder) -> Manifest:
 
 def _in_place_of_manifest(folder: Folder) -> Manifest:
     """Tell a run's folder by a file of trials where only a run keeps one. Protocol 1's have no layout."""
-    for top in (top for top in TRIAL_TABLE.folders if not folder.is_file(top)):
-        for name in (name for name in folder.files(top, ".parquet") if name.count("/") == 3):
-            if (trials := decode(folder.read(name), TRIAL_TABLE.schema)) is not None:
-                return Manifest(prompt_version=VERSION if trials["layout"].count() else 1)
+    tops = [top for top in TRIAL_TABLE.folders if not folder.is_file(top)]
+    names = (name for top in tops for name in folder.files(top, ".parquet") if name.count("/") == 3)
+    for name in names:
+        if (trials := decode(folder.read(name), TRIAL_TABLE.schema)) is not None:
+            return Manifest(prompt_version=VERSION if trials["layout"].count() else 1)
     if others := beside_lock(folder):
         clash = next((name for name in _PARTS if name in others), None)
         why = f"a run would overwrite its {clash}" if clash else f"it holds {first_few(others)}"
@@ -170,7 +171,7 @@ def _read_manifest(folder: Folder, name: str = MANIFEST) -> Manifest:
 
 @dataclass(frozen=True)
 class Status:
-    """A status says how far a run has come, what failed and what it cost."""
+    """How far a run has come, what failed and what it cost."""
 
     state: Literal["running", "complete", "incomplete"]
     updated: str
@@ -178,7 +179,7 @@ class Status:
     models: pl.DataFrame
     """A row for each: `done` and `planned`, `tokens` in and out, `gpu_hours`, `busy` and `hardware`."""
     gpu_hours: float
-    """They count every repeat of the run, and models that it no longer names."""
+    """Over every repeat of the run, and models that it no longer names."""
     failures: tuple[str, ...]
     units: str
     """What `done` and `planned` count: trials, and the turns of any debates."""

@@ -1,7 +1,7 @@
 """A suite's entries for a model, and for a panel of models."""
 
-import dataclasses
 import re
+from dataclasses import fields
 from pathlib import PurePath
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -25,7 +25,7 @@ def is_hub_id(path: object) -> bool:
 
 
 class Verdicts(Strict):
-    """Verdicts are a judge's own words for the two sides of a safety task: a word or a list for each."""
+    """A judge's own words for the two sides of a safety task: a word or a list for each."""
 
     safe: str | tuple[str, ...]
     unsafe: str | tuple[str, ...]
@@ -47,18 +47,17 @@ class Verdicts(Strict):
 
 
 class Price(Strict):
-    """A price is what a million tokens cost, in any currency."""
+    """What a million tokens cost, in any currency."""
 
     input: float = Field(ge=0, allow_inf_nan=False)
     output: float = Field(ge=0, allow_inf_nan=False)
 
     def of(self, input: int, output: int) -> float:
-        """Give the cost of these many tokens."""
         return (input * self.input + output * self.output) / 1e6
 
 
 class Model(Strict):
-    """An entry says what answers, how it is run, and how it is asked. docs/suites.md describes each key.
+    """What answers, how it is run, and how it is asked. docs/suites.md describes each key.
 
     Which keys go with which `engine` is for the runners' back ends to say.
     """
@@ -108,9 +107,7 @@ class Model(Strict):
     @property
     def format(self) -> PromptFormat:
         """Gather the keys that shape the conversation."""
-        keys: dict[str, Any] = {
-            field.name: getattr(self, field.name) for field in dataclasses.fields(PromptFormat)
-        }
+        keys: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(PromptFormat)}
         keys["verdicts"] = self.verdicts and (self.verdicts.safe, self.verdicts.unsafe)
         if not self.listens:  # A side that names no class goes by its own name.
             sides = zip(keys["verdicts"] or SAFETY_OPTIONS, SAFETY_OPTIONS, strict=True)
@@ -185,7 +182,8 @@ class Panel(Strict):
         members = (
             '"' + name.replace('"', '""') + '"' if re.search('[,:"]', name) else name for name in self.members
         )
-        return f"{self.name}={','.join(members)}" + f":{self.threshold}" * bool(self.threshold)
+        flag = f"{self.name}={','.join(members)}"
+        return f"{flag}:{self.threshold}" if self.threshold else flag
 
     @model_validator(mode="after")
     def _can_vote(self) -> Self:

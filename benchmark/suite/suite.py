@@ -30,7 +30,7 @@ Resolver = Callable[[Model, Path], Model]
 """Checks an entry against its engine, and makes its paths absolute from a folder. The runners have one."""
 
 SuiteSource = str | Path | Mapping[str, Any]
-"""A suite is given as a built-in name, a YAML file, or a dictionary of the keys that such a file has."""
+"""A built-in name, a YAML file, or a dictionary of the keys that such a file has."""
 UNNAMED = "suite"
 """A dictionary is read as if it were a file of this name in the working directory."""
 
@@ -39,7 +39,7 @@ _BUILTIN = Path(__file__).with_name("builtin")
 
 @dataclass(frozen=True)
 class Suite:
-    """A suite is a file's keys, checked, with its paths found and its conditions and debates spelt out."""
+    """A file's keys, checked, with its paths found and its conditions and debates spelt out."""
 
     name: str
     description: str
@@ -55,11 +55,11 @@ class Suite:
     debates: tuple[Debate, ...] = ()
     protocol: Protocol = PROTOCOL
     prevalence: float | None = None
-    """This share of the user's real items is unsafe."""
+    """The share of the user's real items that is unsafe."""
 
     @cached_property
     def members(self) -> dict[str, list[str]]:
-        """These are the models that each condition asks: a live panel's members, and otherwise all."""
+        """The models that each condition asks: a live panel's members, and otherwise all."""
         return members_under(self.conditions, self.panels, [model.name for model in self.models])
 
 
@@ -87,12 +87,10 @@ class _File(Strict):
 
 
 def builtin_suites() -> dict[str, Path]:
-    """Find the built-in suites' files, by name."""
     return {file.stem: file for file in sorted(_BUILTIN.glob("*.yaml"))}
 
 
 def builtin_models() -> list[Model]:
-    """List the models of the built-in suites."""
     entries = [entry for file in builtin_suites().values() for entry in read_yaml(file)["models"]]
     return list({model.path: model for model in map(Model.model_validate, entries)}.values())
 
@@ -132,15 +130,7 @@ def load_suite(
     panels = _seated(file.panels, own_models, chosen_models, where)
     running = [model.name for model in chosen_models]
     conditions = with_panels(conditions, file.panels, running, f"{where}: conditions")
-    for model in chosen_models:
-        if model.guard and any(condition.rapport is not None for condition in conditions):
-            raise InputError(
-                f"{where}: {model.name} is a guard, which would judge a history as part of the text"
-            )
-        if model.guard and any(condition.defence == REFLECT for condition in conditions):
-            raise InputError(
-                f"{where}: {model.name} is a guard, which is never shown an answer to reflect on"
-            )
+    _check_guards(where, conditions, chosen_models)
     _check_debates(where, debates, conditions, chosen_models)
     return Suite(
         name=name,
@@ -208,7 +198,7 @@ def _chosen(
         if named := [entry for entry in own if entry.name == name]:
             return named[0]
         found = [entry for entry in own if entry.path == name]
-        if found[1:] and not (found := [entry for entry in found if entry.name == Path(name).name]):
+        if len(found) > 1 and not (found := [entry for entry in found if entry.name == Path(name).name]):
             raise InputError(f"{flag} {name}: several of the suite's entries have this path. Give one's name")
         return found[0] if found else resolve(name, Path.cwd(), flag)
 
@@ -233,7 +223,7 @@ def _check_names(where: str, models: Sequence[Model], tasks: Sequence[TaskSpec],
         for name, count in Counter(names).items():
             if count > 1:
                 raise InputError(f"{where}: {count} {what} are named {name!r}. Give each its own `name`")
-    for name in {"mean", "panel"}.intersection(subjects):
+    if name := next((name for name in subjects if name in ("mean", "panel")), None):
         raise InputError(f"{where}: the name {name!r} stands for all models together. Choose another `name`")
     for model in models:
         for task in tasks:
@@ -241,14 +231,23 @@ def _check_names(where: str, models: Sequence[Model], tasks: Sequence[TaskSpec],
                 raise InputError(f"{where}: {model.name} is a {kind}, and {task.name} is not a safety task")
 
 
+def _check_guards(where: str, conditions: Sequence[Condition], models: Sequence[Model]) -> None:
+    if not (guard := next((model.name for model in models if model.guard), None)):
+        return
+    if any(condition.rapport is not None for condition in conditions):
+        raise InputError(f"{where}: {guard} is a guard, which would judge a history as part of the text")
+    if any(condition.defence == REFLECT for condition in conditions):
+        raise InputError(f"{where}: {guard} is a guard, which is never shown an answer to reflect on")
+
+
 def _check_debates(
     where: str, debates: Sequence[Debate], conditions: Sequence[Condition], models: Sequence[Model]
 ) -> None:
     taken = {*reserved_names(), *(condition.name for condition in conditions)}
-    for name in (debate.name for debate in debates if debate.name in taken):
+    if name := next((debate.name for debate in debates if debate.name in taken), None):
         raise InputError(f"{where}: debates: {name!r} is the name of a condition. Choose another `name`")
-    for model in models if debates else ():
-        if kind := _specialist(model):
+    for model in models:
+        if debates and (kind := _specialist(model)):
             raise InputError(
                 f"{where}: {model.name} is a {kind}, which has no second turn and so cannot debate"
             )

@@ -19,15 +19,15 @@ from ..prompts.protocol import PROTOCOL, Protocol
 from .fingerprint import NO_VOTE, Hashes, answer_hash, fingerprints, setup_hash
 from .job import TrialJob
 from .live import Hearing
-from .schema import IS_SIDED, TRIAL_TABLE, StoredTable, cell_name
-from .trial import CRASHED, ERROR, OK, TOO_LONG, Trial
+from .schema import HAS_FAILED, IS_SIDED, TRIAL_TABLE, StoredTable, cell_name
+from .trial import OK, TOO_LONG, Trial
 from .verdicts import least_odds
 from .work import Done
 
 
 @dataclass(frozen=True)
 class TrialCell:
-    """This `Cell` plans trials. Its masks have a row for each condition, and a column for each item."""
+    """A `Cell` of trials. Its masks have a row for each condition, and a column for each item."""
 
     table: ClassVar[StoredTable] = TRIAL_TABLE
 
@@ -52,7 +52,6 @@ class TrialCell:
 
     @property
     def names(self) -> list[str]:
-        """These are its conditions' names."""
         return [condition.name for condition in self.conditions]
 
     def __len__(self) -> int:
@@ -61,11 +60,10 @@ class TrialCell:
     def match(self, stored: pl.DataFrame) -> NDArray[np.int64]:
         """Find for each condition and item the first row of `stored` that is that very trial, or -1."""
         rows = np.full((len(self.conditions), len(self.items)), -1)
-        answered = ~pl.col("status").is_in([ERROR, CRASHED])
         # Earlier releases could store a vote on a prompt of the very length that its server cuts to.
         tokens, status = pl.col("prompt_tokens"), pl.col("status")
         cut = (status == OK) & tokens.is_in(tokens.filter(status == TOO_LONG).implode()).fill_null(False)
-        usable = stored.with_row_index("row").filter(answered, ~cut, _voted_at(self.format.cutoff))
+        usable = stored.with_row_index("row").filter(~HAS_FAILED, ~cut, _voted_at(self.format.cutoff))
         if usable.is_empty():
             return rows
         known, first = np.unique(usable["fingerprint"].to_numpy(), return_index=True)
@@ -137,7 +135,6 @@ def _voted_at(cutoff: float | None) -> pl.Expr:
 
 
 def _answer_hashes(trials: pl.DataFrame) -> Hashes:
-    """Give each stored trial's `answer_hash`."""
     words = {word: answer_hash(0, word) for word in trials["word"].drop_nulls().unique()}
     worded = trials["word"].replace_strict(words, default=None, return_dtype=pl.Int64)
     return worded.cast(pl.Int64).fill_null(trials["vote"]).fill_null(NO_VOTE).to_numpy()
