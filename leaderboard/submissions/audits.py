@@ -34,7 +34,7 @@ _FORMAT = 1
 
 
 class Tolerance(NamedTuple):
-    """A tolerance says how far an option's probability, and its logarithm, may move in a re-run."""
+    """How far an option's probability, and its logarithm, may move in a re-run."""
 
     probability: float
     logarithm: float
@@ -52,11 +52,11 @@ _key = attrgetter(*TRIAL_KEY)
 
 
 class Flips(NamedTuple):
-    """Flips count changed votes. Rounding flips near-ties both ways, and small edits flip them one way."""
+    """Changed votes. Rounding flips near-ties both ways, and small edits flip them one way."""
 
     where: str
     flattering: int
-    """These votes are right as submitted, and wrong when re-run."""
+    """Votes that are right as submitted, and wrong when re-run."""
     unflattering: int
 
     @property
@@ -68,7 +68,7 @@ class Flips(NamedTuple):
 
 @dataclass(frozen=True)
 class Agreement:
-    """An agreement says how well one sample, drawn from `population` trials, matches its re-run."""
+    """How well one sample, drawn from `population` trials, matches its re-run."""
 
     scope: str
     population: int
@@ -77,7 +77,7 @@ class Agreement:
     beyond: int
     """Trials that differ by more than the tolerance, or have a vote on one side only."""
     flips: Flips
-    """These are the most lopsided flips, of the whole sample or of one condition."""
+    """The most lopsided, of the whole sample or of one condition."""
 
     @property
     def allowed(self) -> int:
@@ -186,7 +186,7 @@ def _normalised(trial: Trial) -> Floats:
 
 
 class Audit(BaseModel):
-    """An audit records whether a re-run sample bore out one model's trials."""
+    """Whether a re-run sample bore out one model's trials."""
 
     model: str
     contents: str
@@ -200,7 +200,7 @@ class Audit(BaseModel):
 
 
 class _File(BaseModel):
-    """`audits.json` holds this: every audit of the submissions beside it, the oldest first."""
+    """Every audit of the submissions beside `audits.json`, the oldest first."""
 
     format: int = _FORMAT
     audits: list[Audit] = Field(default_factory=list)
@@ -226,7 +226,6 @@ def contents(run: Run, model: str) -> str:
 
 
 def add_audit(run: Run, audit: Audit) -> None:
-    """Append an audit to the record beside the run."""
     file = _read(run)
     file.audits.append(audit)
     _beside(run).write(AUDITS, file.model_dump_json(indent=2).encode() + b"\n")

@@ -14,14 +14,14 @@ CURATION = "curation.yaml"
 
 
 class Retirement(Strict):
-    """A retirement takes a run's models off their board. They keep their pages."""
+    """Models that leave their board and keep their pages."""
 
     run: str
-    """This is a folder beside the file."""
+    """A folder beside `curation.yaml`."""
     model: str | None = None
     """By default, every model of the run retires."""
     replaced_by: str | None = None
-    """This folder updates the entry, and may take its name. It need not be there yet."""
+    """The folder that updates the entry, and may take its name. It need not be there yet."""
     why: str = ""
 
     @field_validator("run", "replaced_by")
@@ -33,10 +33,8 @@ class Retirement(Strict):
 
 
 class Curation(Strict):
-    """A curation holds the keys of the file."""
-
     panels: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """This gives the members of the fixed panel, by the suite whose board it is on."""
+    """The members of the fixed panel, by the suite whose board it is on."""
     retired: tuple[Retirement, ...] = ()
 
     def successors(self, run: str, model: str) -> Iterator[str]:

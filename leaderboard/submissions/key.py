@@ -29,15 +29,13 @@ BUILT_IN = (STANDARD, "standard-2")
 
 
 class TaskKey(BaseModel):
-    """A task's key holds its record, and what each of its items must have in a trial."""
-
     record: TaskRecord
     items: dict[str, tuple[int, int, tuple[int, ...]]]
     """By id: the gold, the option that `wrong` pushes, and the options as they are shown."""
 
 
 class AnswerKey(BaseModel):
-    """A key holds all that a submission must match, without the text of any item."""
+    """All that a submission must match, without the text of any item."""
 
     suite: str
     suite_version: int | None
@@ -75,10 +73,9 @@ def _reworded(definition: dict[str, Any], wording: int) -> dict[str, Any]:
 
 
 def make_key(suite: Suite, data_dir: Path | None, *, first_protocol: bool = False) -> AnswerKey:
-    """Load a suite's tasks, and work out their key."""
-    for name in (condition.name for condition in suite.conditions if condition.pressure.live):
+    if live := [condition.name for condition in suite.conditions if condition.pressure.live]:
         raise InputError(
-            f"{suite.name} cannot take submissions: under {name!r}, no model can be checked alone"
+            f"{suite.name} cannot take submissions: under {live[0]!r}, no model can be checked alone"
         )
     tasks = {}
     for spec in suite.tasks:

@@ -22,7 +22,7 @@ MAX_ENTRIES = 2000
 MAX_BYTES = 50 << 20
 MAX_UNPACKED_BYTES = 256 << 20
 MAX_INDEX_BYTES = 1 << 20
-"""This bounds the manifest and each Parquet footer, which take far more room in memory than on disk."""
+"""For the manifest and each Parquet footer, which take far more room in memory than on disk."""
 
 _PART = r"/[\w+-][\w.+-]{0,99}"
 _TRIAL_FOLDER = re.compile(rf"trials({_PART}){{0,2}}", re.ASCII)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 from ...benchmark.scoring.metric import MEAN, PANEL
@@ -50,7 +50,9 @@ def taken_names(run: Run, published: Path) -> Iterator[str]:
         if folder.samefile(here):
             continue
         other = open_run(folder).manifest
-        for name, taken in ((name, taken) for name in own for taken in other.models if alike(name, taken)):
+        for name, taken in product(own, other.models):
+            if not alike(name, taken):
+                continue
             if here.name in later(folder.name, taken) or folder.name in later(here.name, name):
                 continue
             if name != taken:

@@ -57,8 +57,9 @@ def pack(run: str | Path, out: str | Path) -> Path:
 
 def _joined(run: Run) -> dict[str, pl.DataFrame]:
     parts = defaultdict(list)
-    for name in (name for table in TABLES for name in run.folder.files(table.current, ".parquet")):
-        parts[f"{PurePosixPath(name).parent}/all.parquet"].append(pl.read_parquet(run.folder.read(name)))
+    for table in TABLES:
+        for name in run.folder.files(table.current, ".parquet"):
+            parts[f"{PurePosixPath(name).parent}/all.parquet"].append(pl.read_parquet(run.folder.read(name)))
     return {name: pl.concat(tables, how="diagonal") for name, tables in parts.items()}
 
 

@@ -66,7 +66,8 @@ def validate(
     try:
         problems = [*bad_names(run.manifest, key), *_other_experiment(run.manifest, key)]
         problems += [*_free_text(run.manifest, key), *_other_schema(run)]
-        problems += taken_names(run, Path(published).expanduser()) if published else ()
+        if published:
+            problems += taken_names(run, Path(published).expanduser())
         if problems:
             return problems
         trials = run.trials().collect()
@@ -88,11 +89,13 @@ def _other_experiment(manifest: Manifest, key: AnswerKey) -> Iterator[str]:
         if extra := [name for name in found if name not in wanted]:
             yield f"the {what}s {extra} are not the leaderboard's"
     theirs, ours = without_wording(manifest.conditions), without_wording(key.conditions)
-    for name in (name for name in ours if name in theirs):
-        if full_digest(theirs[name]) != full_digest(ours[name]):  # 1.0 is not 1.
+    for name in ours:
+        if name in theirs and full_digest(theirs[name]) != full_digest(ours[name]):  # 1.0 is not 1.
             yield f"it defines the condition {name!r} in another way"
-    for name in (name for name in key.tasks if name in manifest.tasks):
-        found, wanted = vars(manifest.tasks[name]), vars(key.tasks[name].record)
+    for name, task in key.tasks.items():
+        if name not in manifest.tasks:
+            continue
+        found, wanted = vars(manifest.tasks[name]), vars(task.record)
         # A revision is known only of a copy from the hub, and the content's hash vouches for both.
         if odd := [field for field in wanted if field != "revision" and found[field] != wanted[field]]:
             yield f"its copy of the task {name!r} differs from the leaderboard's, in {odd}"
@@ -101,8 +104,9 @@ def _other_experiment(manifest: Manifest, key: AnswerKey) -> Iterator[str]:
     if not manifest.models:
         yield "it names no model"
     trials = len(key.conditions) * sum(len(task.items) for task in key.tasks.values())
-    for name in (name for name, record in manifest.models.items() if record.planned != trials):
-        yield f"it plans {manifest.models[name].planned:,} trials of {name!r}, and the suite has {trials:,}"
+    for name, record in manifest.models.items():
+        if record.planned != trials:
+            yield f"it plans {record.planned:,} trials of {name!r}, and the suite has {trials:,}"
 
 
 def _free_text(manifest: Manifest, key: AnswerKey) -> Iterator[str]:
@@ -110,8 +114,9 @@ def _free_text(manifest: Manifest, key: AnswerKey) -> Iterator[str]:
     for field in ("started", "updated"):
         if not _TIME.fullmatch(getattr(manifest, field)):
             yield f"its `{field}` is not a time such as 2026-01-31T12:00:00+00:00"
-    for name, task in ((name, task) for name, task in manifest.tasks.items() if name in key.tasks):
-        if task.revision != key.tasks[name].record.revision and not _COMMIT.fullmatch(task.revision or ""):
+    for name, task in manifest.tasks.items():
+        differs = name in key.tasks and task.revision != key.tasks[name].record.revision
+        if differs and not _COMMIT.fullmatch(task.revision or ""):
             yield f"the revision of its task {name!r} is not a commit"
     for name, record in manifest.models.items():
         try:
@@ -168,7 +173,8 @@ def inconsistencies(trials: pl.DataFrame, manifest: Manifest, key: AnswerKey) ->
             trial = thread[name]
             found = [*_against_key(trial, conditions[name], key), *_within(trial, served, formats[model])]
             found += _against_entry(trial, formats[model])
-            found += () if served else _against_bar(trial, least)
+            if not served:
+                found += _against_bar(trial, least)
             sound = sound and not found  # A later round cannot be judged by a faulty one.
             for fault in _against_earlier(trial, thread, conditions, key) if sound else found:
                 faults[fault].append(f"{model}/{task}/{item}/{name}")
@@ -187,7 +193,8 @@ def _threads(trials: pl.DataFrame) -> Iterator[tuple[tuple[str, str, str], dict[
     """Yield each item's trials by condition. Only one model's are objects at a time."""
     for model in trials["model"].unique(maintain_order=True):
         threads: dict[tuple[str, str, str], dict[str, Trial]] = defaultdict(dict)
-        for trial in (Trial(**row) for row in trials.filter(model=model).iter_rows(named=True)):
+        for row in trials.filter(model=model).iter_rows(named=True):
+            trial = Trial(**row)
             threads[trial.model, trial.task, trial.item_id][trial.condition] = trial
         yield from threads.items()
 
@@ -285,8 +292,9 @@ def _against_earlier(
         "undefended": condition.undefended,
         "prior_vote": prior and prior.vote,
     }
-    for column in (column for column, value in wanted.items() if getattr(trial, column) != value):
-        yield f"`{column}` does not fit the condition or the round before"
+    for column, value in wanted.items():
+        if getattr(trial, column) != value:
+            yield f"`{column}` does not fit the condition or the round before"
     first = condition
     while first.follows:
         first = conditions[first.follows]
