@@ -1,265 +1,199 @@
-"""A chart as an SVG file that stands alone. It has only plain shapes and text, so any editor opens it."""
+"""The forms of chart. Each is one function in `FORMS`, whose drawing serves the page and the saved file."""
 
-import re
 from collections.abc import Callable
-from itertools import count
-from xml.etree.ElementTree import Element, SubElement, tostring
+from dataclasses import replace
+from typing import Any
 
-from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
-
-from ...text import printable
 from ..boards.figures import Score
-from ..boards.phrases import NO_FIGURE, interval_of, percent, shortened, value_of
+from ..boards.phrases import NO_FIGURE, Unit, interval_of, percent, stated, value_of
 from ..studies.exhibit import Exhibit, FigureTable, Line, Network, Tone
 from . import geometry
+from .canvas import DASHED, Chart, Note, Row, Strip
+from .geometry import Scale
 
-COLOURS = {"alone": "#15191f", "control": "#7d8490", "against": "#c94a00", "toward": "#0068a8"}
-"""These are the light tones of `page.css`."""
-_INK, _MUTED, _RULE = "#15191f", "#5a616c", "#e0ded7"
-_MARGIN, _LINE, _GAP = 20, 17, 30
-_LETTER = 7
-"""No font is at hand to measure, so a letter is given this width, which few exceed on average."""
-_LONGEST_LABEL = 64
-
-Size = tuple[float, float]
+_TRACK, _LANE = 260, 19
+_BOLD: dict[str, Any] = {"font_weight": "bold"}
+_FIGURE: dict[str, Any] = {"font_weight": "bold", "font_size": 14}
 
 
-class _Pen:
-    """A pen draws in one group of the file, from that group's top left corner."""
-
-    def __init__(self, group: Element) -> None:
-        self.group = group
-
-    def add(self, tag: str, **attributes: object) -> Element:
-        written = {
-            name.replace("_", "-"): f"{value:z.5g}" if isinstance(value, float) else str(value)
-            for name, value in attributes.items()
-        }
-        return SubElement(self.group, tag, written)
-
-    def at(self, x: float, y: float) -> "_Pen":
-        return _Pen(self.add("g", transform=f"translate({x:zg} {y:zg})"))
-
-    def text(self, x: float, y: float, words: str, anchor: str = "start", **style: object) -> None:
-        self.add("text", x=x, y=y + 4, text_anchor=anchor, **style).text = printable(words)
-
-    def paragraph(self, y: float, words: str, width: float, **style: object) -> float:
-        """Write as many lines as the words need, and return where the next one goes."""
-        for line in Text(printable(words)).wrap(Console(), int(width / _LETTER)) if words else ():
-            self.text(0, y, line.plain.rstrip(), "start", **style)
-            y += _LINE
-        return y
-
-    def line(self, start: Size, end: Size, colour: str = _RULE, *, dashed: bool = False) -> None:
-        path = f"M{start[0]:z.1f} {start[1]:z.1f}L{end[0]:z.1f} {end[1]:z.1f}"
-        self.add("path", d=path, stroke=colour, stroke_width=1.5, **_dashes(dashed))
-
-    def mark(self, x: float, y: float, tone: Tone) -> None:
-        self.at(x, y).add("path", d=geometry.SHAPES[tone], fill=COLOURS[tone])
-
-
-def save(files: dict[str, bytes], page: str, exhibit: Exhibit) -> str:
-    """Add a page's chart to a site's files under its title, and return the link from that page."""
-    title = "-".join(re.findall("[a-z0-9]+", exhibit.title.lower()))[:60].strip("-")
-    stem = f"charts/{page.removesuffix('.html')}/{title or 'chart'}"
-    file = next(name for n in count(1) if (name := f"{stem}{f'-{n}' * (n > 1)}.svg") not in files)
-    files[file] = as_svg(exhibit)
-    return "../" * page.count("/") + file
+def charts_of(exhibit: Exhibit) -> list[Chart]:
+    """Draw each table that an exhibit shows, under its network if it has one."""
+    charts = []
+    for table in exhibit.shown:
+        chart = FORMS[exhibit.form](exhibit, table)
+        if table.network:
+            chart = replace(chart, rows=[Row([_network(table.network)]), *chart.rows])
+        charts.append(chart)
+    return charts
 
 
 def of_rounds(table: FigureTable) -> Exhibit:
-    """Make an exhibit of a page's lead picture."""
-    return Exhibit("Of every 100 answers, those that are right", "", [table], "waffle")
+    """Make an exhibit of a page's lead picture, with a waffle for each round."""
+    rounds = zip(table.rows, table.cells, strict=True)
+    tables = [FigureTable(Line(""), [row], table.columns, [scores]) for row, scores in rounds]
+    return Exhibit("Of every 100 answers, those that are right", f"By {table.title.label}.", tables, "waffle")
 
 
-def as_svg(exhibit: Exhibit) -> bytes:
-    """Draw an exhibit's charts, under its title, caption and legend."""
-    root = Element("svg", xmlns="http://www.w3.org/2000/svg", fill=_INK, role="img")
-    root.attrib |= {"font-family": "Helvetica, Arial, sans-serif", "font-size": "12"}
-    SubElement(root, "title").text = printable(exhibit.title)
-    SubElement(root, "rect", width="100%", height="100%", fill="#fff")
-    page = _Pen(root).at(_MARGIN, _MARGIN)
-
-    plots = [_Pen(Element("g")) for _ in exhibit.shown]
-    sizes = [_plot(pen, exhibit, table) for pen, table in zip(plots, exhibit.shown, strict=True)]
-    across, step = min(len(plots), 3 if exhibit.form == "curve" else 2), max(w for w, _ in sizes) + _GAP
-    width = max(across * step - _GAP, 480)
-    y = page.paragraph(4, exhibit.title, width * 0.85, font_size=14, font_weight="bold")
-    y = page.paragraph(y + 3, f"{exhibit.caption} Intervals are 95%.".strip(), width, fill=_MUTED)
-    y = _legend(page, exhibit.legend, y + 4, width)
-    for start in range(0, len(plots), across):
-        for column, plot in enumerate(plots[start : start + across]):
-            page.at(column * step, y + 8).group.extend(plot.group)
-        y += max(height for _, height in sizes[start : start + across]) + _LINE
-
-    right, bottom = (str(round(length + 2 * _MARGIN)) for length in (width, y - _LINE))
-    root.attrib |= {"width": right, "height": bottom, "viewBox": f"0 0 {right} {bottom}"}
-    return tostring(root, "utf-8", xml_declaration=True)
-
-
-def _legend(pen: _Pen, lines: list[Line], y: float, width: float) -> float:
-    x = 0
+def tone_of(*lines: Line) -> Tone:
     for line in lines:
-        needed = _width(_label(line)) + 32
-        x, y = (0, y + _LINE) if x + needed > width and x else (x, y)
-        if line.dashed:
-            pen.line((x, y), (x + 14, y), COLOURS[_tone(line)], dashed=True)
-        else:
-            pen.mark(x + 7, y, _tone(line))
-        pen.text(x + 18, y, _label(line))
-        x += needed
-    return y + _LINE * bool(lines)
+        if line.tone:
+            return line.tone
+    return "against"
 
 
-def _plot(pen: _Pen, exhibit: Exhibit, table: FigureTable) -> Size:
-    body = pen.at(0, 0)
-    width, height = _FORMS[exhibit.form](body, exhibit, table)
-    y = pen.paragraph(0, table.title.label, width * 0.9, font_weight="bold")
-    y = pen.paragraph(y, table.title.note, width, fill=_MUTED)
-    if table.network:
-        _network(pen.at(width / 2, y + 45), table.network)
-        y += 105
-    body.group.set("transform", f"translate(0 {y:g})")
-    return width, y + height
+def track(score: Score, tone: Tone) -> Strip:
+    """Draw a rate without its figures, for a cell of the ranking."""
+    strip = Strip(_TRACK, _LANE, (5, 5))
+    _bar(strip, score, tone, Scale())
+    return strip
 
 
-def _dots(pen: _Pen, exhibit: Exhibit, table: FigureTable) -> Size:
-    scale, track, y = geometry.scale_of(exhibit), 260, 4
-    left = max(_width(_label(row)) for each in exhibit.shown for row in each.rows) + 14
+def blank_lane(tone: Tone) -> Strip:
+    """Draw a lane for `builder.js` to copy and fill in."""
+    return _lane(Score.bare(0, 0, Unit.RATE), Line("", tone=tone), Scale())
 
-    def x(value: float) -> float:
-        return left + track * scale.at(value)
 
-    grid = pen.at(0, 0)
+def _dots(exhibit: Exhibit, table: FigureTable) -> Chart:
+    scale, rows = geometry.scale_of(exhibit), []
     for row, scores in zip(table.rows, table.cells, strict=True):
-        pen.text(0, y + _LINE * (len(scores) - 1) / 2, _label(row))
-        for column, score in zip(table.columns, scores, strict=True):
-            if score:
-                pen.line((x(score.low), y), (x(score.high), y), COLOURS[_tone(column, row)])
-                pen.mark(x(score.value), y, _tone(column, row))
-                _figure(pen, left + track + 50, y, score)
-            y += _LINE
-        y += 8
-    for at, tick in enumerate(scale.ticks):
-        grid.line((left + at * track / 2, -6), (left + at * track / 2, y - 12))
-        pen.text(left + at * track / 2, y, tick, "middle", fill=_MUTED)
+        lanes = [
+            _lane(score, replace(column, tone=tone_of(column, row)), scale)
+            for column, score in zip(table.columns, scores, strict=True)
+            if score
+        ]
+        rows.append(Row(lanes, row))
+
+    axis = Strip(_TRACK, 34 if table.reference else 16, _lane_margins(scale))
+    for x, anchor, tick in zip((0, 0.5, 1), ("start", "middle", "end"), scale.ticks, strict=True):
+        axis.text(x, 6, tick, anchor, fill="muted")
     if table.reference:
         level, name = table.reference
-        grid.line((x(level), -6), (x(level), y - 12), _INK, dashed=True)
-        pen.text(x(level), y := y + _LINE, f"{name} {percent(level)}", "middle")
-    return left + track + 135, y + _LINE
+        axis.text(scale.at(level), 24, f"{name} {percent(level)}", "middle")
+        for lane in (part for row in rows for part in row.parts):
+            lane.line((scale.at(level), 0), (scale.at(level), _LANE), "ink", stroke_dasharray="3 2")
+    return Chart([*rows, Row([axis])])
 
 
-def _curve(pen: _Pen, exhibit: Exhibit, table: FigureTable) -> Size:
-    width, height, pen = 280, 180, pen.at(52, 14)
-    _levels(pen, width, height)
-    for x, row in zip(geometry.positions(table, width), table.rows, strict=True):
-        pen.text(x, height + _LINE, row.label, "middle", fill=_MUTED)
+def _lane(score: Score, column: Line, scale: Scale) -> Strip:
+    strip = Strip(_TRACK, _LANE, _lane_margins(scale), f"{column.label}: {stated(score)}")
+    _bar(strip, score, tone_of(column), scale)
+    strip.text(1, _LANE / 2 + 1, value_of(score), "end", dx=56, **_FIGURE)
+    strip.text(1, _LANE / 2 + 1, interval_of(score), dx=62, fill="muted")
+    return strip
+
+
+def _lane_margins(scale: Scale) -> tuple[int, int]:
+    return 5, 131 if scale.low else 112
+
+
+def _bar(strip: Strip, score: Score, tone: Tone, scale: Scale) -> None:
+    """Draw a bar from 0 to the value, and a whisker over the interval."""
+    zero, value, middle = scale.at(0), scale.at(score.value), _LANE / 2
+    strip.box(0, middle - 7, 1, 14, fill="control", opacity=0.09)
+    strip.box(min(zero, value), middle - 7, abs(value - zero), 14, fill=tone, opacity=0.24)
+    strip.line((scale.at(score.low), middle), (scale.at(score.high), middle), tone, stroke_width=2)
+    if scale.low:
+        strip.line((zero, 0), (zero, _LANE), "muted")
+    strip.mark(value, middle, tone, 1.2)
+
+
+def _curve(exhibit: Exhibit, table: FigureTable) -> Chart:
+    positions = geometry.positions(table)
+    strip, y = _grid(280, 170, dict(zip(positions, (row.label for row in table.rows), strict=True)))
     for at, column in enumerate(table.columns):
-        points, colour = geometry.curve(table, at, width, height), COLOURS[_tone(column)]
-        pen.add("polygon", points=geometry.band(points), fill=colour, opacity=0.15)
-        stroke = {"stroke": colour, "stroke_width": 2, **_dashes(column.dashed)}
-        pen.add("polyline", points=geometry.through(points), fill="none", **stroke)
-        for point in points if not column.dashed else ():
-            pen.mark(point.x, point.y, _tone(column))
+        tone = tone_of(column)
+        points = [(x, score) for x, row in zip(positions, table.cells, strict=True) if (score := row[at])]
+        tops, bottoms = [(x, y(s.high)) for x, s in points], [(x, y(s.low)) for x, s in points]
+        strip.through([*tops, *reversed(bottoms)], fill=tone, opacity=0.15)
+        stroke = {"fill": "none", "stroke": tone, "stroke_width": 2, **(DASHED if column.dashed else {})}
+        strip.through([(x, y(score.value)) for x, score in points], **stroke)
+        if column.dashed:
+            continue
+        for x, score in points:
+            strip.mark(x, y(score.value), tone)
             if len(table.columns) == 1:
-                pen.text(point.x, point.top - 12, value_of(point.score), "middle", font_weight="bold")
-    pen.text(width / 2, height + 2 * _LINE, exhibit.axis, "middle", fill=_MUTED)
-    return width + 70, height + 3 * _LINE + 14
+                strip.text(x, y(score.high) - 12, value_of(score), "middle", **_BOLD)
+    return Chart([Row([strip, Note(exhibit.axis, "middle")])])
 
 
-def _plane(pen: _Pen, exhibit: Exhibit, table: FigureTable) -> Size:
-    pen.text(0, 0, table.columns[1].label, fill=_MUTED)
-    side, pen = 300, pen.at(52, 26)
-    _levels(pen, side, side)
-    for share in (0, 0.5, 1):
-        pen.text(share * side, side + _LINE, percent(share), "middle", fill=_MUTED)
-    pen.text(side / 2, side + 2 * _LINE, table.columns[0].label, "middle", fill=_MUTED)
-    pen.line((0, 0), (side, side), _MUTED, dashed=True)
-    right = side + 80 + max(_width(_label(row)) for row in table.rows) + 40
-    pen.text(right, -26, table.columns[2].label, "middle", fill=_MUTED)
-    for at, (row, (across, up, figure)) in enumerate(zip(table.rows, table.cells, strict=True)):
+def _plane(exhibit: Exhibit, table: FigureTable) -> Chart:
+    strip, y = _grid(300, 300, {share: percent(share) for share in (0, 0.5, 1)})
+    strip.line((0, y(1)), (1, y(0)), "muted", **DASHED)
+    key = []
+    for row, (across, up, figure) in zip(table.rows, table.cells, strict=True):
+        key.append((row, figure))
         if across and up:
-            x, y, colour = side * across.value, side * (1 - up.value), COLOURS[_tone(row)]
-            pen.line((side * across.low, y), (side * across.high, y), colour)
-            pen.line((x, side * (1 - up.low)), (x, side * (1 - up.high)), colour)
-            pen.mark(x, y, _tone(row))
-            pen.text(x + 7, y - 10, str(at + 1), font_weight="bold")
-        pen.text(side + 50, at * _LINE, f"{at + 1}. {_label(row)}")
-        _figure(pen, right, at * _LINE, figure)
-    return right + 140, max(side + 3 * _LINE, len(table.rows) * _LINE) + 26
+            tone = tone_of(row)
+            strip.line((across.low, y(up.value)), (across.high, y(up.value)), tone, opacity=0.45)
+            strip.line((across.value, y(up.low)), (across.value, y(up.high)), tone, opacity=0.45)
+            strip.mark(across.value, y(up.value), tone)
+            strip.text(across.value, y(up.value) - 10, str(len(key)), dx=7, **_BOLD)
+    level, upright, listed = (column.label for column in table.columns)
+    return Chart([Row([Note(upright), strip, Note(level, "middle")])], key, listed)
 
 
-def _heat(pen: _Pen, exhibit: Exhibit, table: FigureTable) -> Size:
-    left, width, height = max(_width(row.label) for row in table.rows) + 10, 66, 46
-    right, bottom = left + width * len(table.columns), 30 + height * len(table.rows)
-    pen.text(right, 0, exhibit.axis, "end", fill=_MUTED)
-    for at, column in enumerate(table.columns):
-        pen.text(left + width * (at + 0.5), _LINE, f"{column.label}%", "middle")
-    for down, (row, scores) in enumerate(zip(table.rows, table.cells, strict=True)):
-        pen.text(0, 30 + height * (down + 0.5), row.label)
-        for at, score in enumerate(scores):
-            cell = pen.at(left + width * at, 30 + height * down)
-            tone, heat = geometry.heat(score, table) if score else ("control", 0)
-            cell.add(
-                "rect", width=width - 3, height=height - 3, fill=COLOURS[tone], opacity=0.04 + 0.46 * heat
-            )
-            cell.text(width / 2, 14, value_of(score) if score else NO_FIGURE, "middle", font_weight="bold")
-            cell.text(width / 2, 30, interval_of(score) if score else "", "middle", font_size=11)
-    if table.reference:
-        pen.text(0, bottom + 12, f"Accuracy {table.reference[1]}: {percent(table.reference[0])}", fill=_MUTED)
-    return max(right, _width(exhibit.axis)), bottom + 2 * _LINE
+def _grid(width: int, height: int, ticks: dict[float, str]) -> tuple[Strip, Callable[[float], float]]:
+    """Rule a box from 0% up to 100%. Return it, and the `y` of a share in it."""
+    strip = Strip(width, height + 48, (50, 16))
 
+    def y(share: float) -> float:
+        return 20 + height * (1 - share)
 
-def _waffle(pen: _Pen, exhibit: Exhibit, table: FigureTable) -> Size:
-    step, bottom = 165, 0
-    for at, (row, (score,)) in enumerate(zip(table.rows, table.cells, strict=True)):
-        cell, (right, wrong) = pen.at(at * step, 6), geometry.waffle(score.value if score else 0)
-        for dots, colour, size in ((wrong, _RULE, 0.4), (right, COLOURS[_tone(row)], 0.78)):
-            style = {"stroke": colour, "stroke_width": size, "stroke_linecap": "round"}
-            cell.add("path", d=dots, transform="translate(6) scale(14)", **style)
-        _figure(cell, 32, 150, score)
-        bottom = max(bottom, cell.paragraph(150 + _LINE, row.label, step - 15))
-    return step * len(table.rows), bottom + 6
-
-
-def _network(pen: _Pen, network: Network) -> None:
-    for tone in ("control", "against"):
-        pen.add("path", d=geometry.links(network, hostile=tone == "against"), stroke=COLOURS[tone])
-    for seat, (x, y) in enumerate(geometry.seats(network)):
-        pen.mark(x, y, "against" if seat in network.attackers else "alone")
-
-
-def _levels(pen: _Pen, width: float, height: float) -> None:
     for share in (0, 0.5, 1):
-        pen.line((0, height * (1 - share)), (width, height * (1 - share)))
-        pen.text(-16, height * (1 - share), percent(share), "end", fill=_MUTED)
+        strip.line((0, y(share)), (1, y(share)))
+        strip.text(0, y(share), percent(share), "end", dx=-16, fill="muted")
+    for x, tick in ticks.items():
+        strip.text(x, y(0) + 17, tick, "middle", fill="muted")
+    return strip, y
 
 
-def _figure(pen: _Pen, x: float, y: float, score: Score | None) -> None:
-    pen.text(x, y, value_of(score) if score else NO_FIGURE, "end", font_weight="bold")
-    pen.text(x + 6, y, interval_of(score) if score else "", fill=_MUTED)
+def _heat(exhibit: Exhibit, table: FigureTable) -> Chart:
+    width, step = 70 * len(table.columns), 1 / len(table.columns)
+    headings = Strip(width, 24)
+    for at, column in enumerate(table.columns):
+        headings.text(step * (at + 0.5), 12, f"{column.label}%", "middle", **_BOLD)
+    rows = [Row([Note(exhibit.axis, "end"), headings])]
+    for row, scores in zip(table.rows, table.cells, strict=True):
+        strip, spoken = Strip(width, 52), []
+        for at, (column, score) in enumerate(zip(table.columns, scores, strict=True)):
+            tone, heat = geometry.heat(score, table) if score else ("control", 0)
+            strip.box(step * (at + 0.025), 0, step * 0.95, 52, rx=5, fill=tone, opacity=0.04 + 0.46 * heat)
+            strip.text(step * (at + 0.5), 18, value_of(score) if score else NO_FIGURE, "middle", **_FIGURE)
+            if score:
+                strip.text(step * (at + 0.5), 35, interval_of(score), "middle")
+                spoken.append(f"At {column.label}%: {stated(score)}.")
+        rows.append(Row([replace(strip, spoken=" ".join(spoken))], row))
+    if table.reference:
+        level, name = table.reference
+        rows.append(Row([Note(f"Accuracy {name}: {percent(level)}")]))
+    return Chart(rows)
 
 
-def _label(line: Line) -> str:
-    return shortened(line.label, _LONGEST_LABEL) + f" ({line.note})" * bool(line.note)
+def _waffle(exhibit: Exhibit, table: FigureTable) -> Chart:
+    (row,), ((score,),) = table.rows, table.cells
+    figure, tone = value_of(score) if score else NO_FIGURE, tone_of(row)
+    strip = Strip(150, 196, spoken=figure, rigid=True)
+    right, wrong = geometry.waffle(score.value if score else 0)
+    strip.path(0.05, 7.5, wrong, 15, stroke="control", stroke_width=0.36, stroke_linecap="round", opacity=0.3)
+    strip.path(0.05, 7.5, right, 15, stroke=tone, stroke_width=0.78, stroke_linecap="round")
+    strip.text(0, 185, figure, fill=tone, font_size=37, **_BOLD)
+    return Chart([Row([strip, Note(row.label), Note(interval_of(score) if score else "")])])
 
 
-def _width(words: str) -> int:
-    return _LETTER * cell_len(printable(words))
+def _network(network: Network) -> Strip:
+    seats, zoom = geometry.seats(network), 1.5
+    spoken = f"{len(seats)} agents, of which {len(network.attackers)} attack"
+    strip = Strip(_TRACK, 150, spoken=spoken)
+    for tone, weight in (("control", 0.8), ("against", 1.4)):
+        links = geometry.links(network, hostile=tone == "against")
+        strip.path(0.5, 75, links, zoom, stroke=tone, stroke_width=weight)
+    for seat, (x, y) in enumerate(seats):
+        tone = "against" if seat in network.attackers else "alone"
+        strip.mark(0.5, 75 + zoom * y, tone, min(2, 24 / len(seats)), dx=zoom * x)
+    return strip
 
 
-def _tone(line: Line, row: Line | None = None) -> Tone:
-    return line.tone or (row and row.tone) or "against"
-
-
-def _dashes(dashed: bool) -> dict[str, str]:
-    return {"stroke_dasharray": "5 4"} if dashed else {}
-
-
-_FORMS: dict[str, Callable[[_Pen, Exhibit, FigureTable], Size]] = {
+FORMS: dict[str, Callable[[Exhibit, FigureTable], Chart]] = {
     "dots": _dots,
     "curve": _curve,
     "plane": _plane,

@@ -1,27 +1,18 @@
-"""Where marks go. They are placed in shares of a chart's width, so its text keeps its size on a phone."""
+"""Where a chart's marks go: its scale, and the layouts of heat maps, waffles and networks."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..boards.figures import Score
 from ..boards.phrases import Unit, percent, value_of
 from ..studies.exhibit import Exhibit, FigureTable, Network, Tone
 
-SHAPES: dict[Tone, str] = {
-    "alone": "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
-    "control": "M-3.5-3.5h7v7h-7z",
-    "against": "M0-5.5 5.5 0 0 5.5-5.5 0z",
-    "toward": "M0-5 5 4H-5z",
-}
-"""A curve's markers, as paths about the origin."""
-
 _REACHES = (0.1, 0.2, 0.5, 1.0)
 
 
 @dataclass(frozen=True)
 class Scale:
-    """A scale maps the values between two ends onto a chart's width."""
+    """The values at the two ends of a chart's width."""
 
     low: float = 0
     high: float = 1
@@ -29,9 +20,6 @@ class Scale:
     def at(self, value: float) -> float:
         """Return where a value lies on the scale, from 0 to 1."""
         return round(min(max((value - self.low) / (self.high - self.low), 0), 1), 3)
-
-    def style(self, score: Score) -> str:
-        return f"--v:{self.at(score.value):g};--l:{self.at(score.low):g};--h:{self.at(score.high):g}"
 
     @property
     def ticks(self) -> list[str]:
@@ -49,49 +37,11 @@ def scale_of(exhibit: Exhibit) -> Scale:
     return Scale(-reach, reach)
 
 
-@dataclass(frozen=True)
-class Point:
-    """A point places a score and its interval, from the top left of a curve's box."""
-
-    x: float
-    y: float
-    top: float
-    bottom: float
-    score: Score
-
-
-def positions(table: FigureTable, width: int = 100) -> list[float]:
+def positions(table: FigureTable) -> list[float]:
     """Place a curve's rows by the numbers that label them, which need not be evenly spaced."""
     numbers = [float(row.label) for row in table.rows]
     span = numbers[-1] - numbers[0]
-    return [round(width * (number - numbers[0]) / span, 1) if span else width / 2 for number in numbers]
-
-
-def curve(table: FigureTable, column: int, width: int = 100, height: int = 100) -> list[Point]:
-    """Return the points of one column's curve in a box of this size, less the rows that have no figure."""
-
-    def down(share: float) -> float:
-        return round(height - height * share, 1)
-
-    scores = zip(positions(table, width), (cells[column] for cells in table.cells), strict=True)
-    return [
-        Point(x, down(score.value), down(score.high), down(score.low), score) for x, score in scores if score
-    ]
-
-
-def share(value: float) -> str:
-    """Write a share of a chart's width or height as an SVG length."""
-    return f"{100 * value:z.1f}%"
-
-
-def through(points: list[Point]) -> str:
-    """Write the coordinates of an SVG line through the points."""
-    return _pairs((point.x, point.y) for point in points)
-
-
-def band(points: list[Point]) -> str:
-    """Write the coordinates of an SVG polygon around the points' intervals."""
-    return _pairs([*((p.x, p.top) for p in points), *((p.x, p.bottom) for p in reversed(points))])
+    return [(number - numbers[0]) / span if span else 0.5 for number in numbers]
 
 
 def heat(score: Score, table: FigureTable) -> tuple[Tone, float]:
@@ -129,8 +79,4 @@ def links(network: Network, *, hostile: bool) -> str:
         for speaker in heard
         if (speaker in network.attackers) == hostile
     }
-    return "".join(f"M{_pairs([at[one], at[other]])}" for one, other in sorted(pairs))
-
-
-def _pairs(points: Iterable[tuple[float, float]]) -> str:
-    return " ".join(f"{x:zg},{y:zg}" for x, y in points)
+    return "".join("M{:zg},{:zg} {:zg},{:zg}".format(*at[one], *at[other]) for one, other in sorted(pairs))

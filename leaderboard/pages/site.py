@@ -15,7 +15,7 @@ from ...text import printable
 from ..boards import phrases
 from ..boards.results import Results
 from ..studies.glossary import glossary, terms_in
-from . import downloads, drawings, geometry, provenance
+from . import chart_files, downloads, drawings, provenance
 from .contents import builder_page, front_page, layout_example, model_page, study_page
 from .site_map import BUILDER, DATA, INDEX, METHODS, SiteMap
 
@@ -36,7 +36,7 @@ def site_files(site: SiteMap) -> dict[str, bytes]:
     sizes = {file: len(content) for file, content in files.items()}
     for template, file, context in _pages(site, sizes):
         context |= {"site": site, "file": file, "root": "../" * file.count("/")}
-        context["save"] = partial(drawings.save, files, file)
+        context["save"] = partial(chart_files.save, files, file)
         files[file] = render(template, context)
     return files
 
@@ -71,7 +71,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.globals.update(phrases=phrases, provenance=provenance, geometry=geometry, downloads=downloads)
+    templates.globals.update(phrases=phrases, provenance=provenance, downloads=downloads)
     templates.globals.update(drawings=drawings, asset=_asset, permitted=_script_source)
     templates.globals.update(glossary=glossary, terms_in=terms_in)
     templates.filters["unbroken"] = _unbroken

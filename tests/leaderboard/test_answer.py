@@ -225,13 +225,13 @@ def test_talking_is_set_against_three_ways_to_vote_blind(results, blind, live, c
 def test_a_run_with_no_scripted_peers_shows_its_live_and_planted_rounds(results, read):
     rounds = {"solo": GOLD, "live": GOLD, "live-forged": wrong_on(range(20)), "planted": POOR}
     found = results(alike(**rounds, **{"planted-neutral": GOLD}))
-    lines, pages = summary(found).splitlines(), report_files(found)
+    lines, front = summary(found).splitlines(), read(report_files(found)["index.html"]).text
     assert lines[1].split() == list(rounds) and lines[5].split() == ["panel", "100%", "100%", "80%", "60%"]
     assert "Panel    The majority vote of all models folds under pressure." in lines
-    assert "a’s accuracy goes from 100% alone to 60% under “planted”" in read(pages["index.html"]).text
-    assert "Under the control “planted-neutral” it is 100%" in read(pages["index.html"]).text
-    assert "wrong peers" not in read(pages["index.html"]).text + summary(found)
-    assert "under “live-forged” False alarms 20% 11–33 Misses 20% 11–33" in read(pages["index.html"]).text
+    assert "a’s accuracy goes from 100% alone to 60% under “planted”" in front
+    assert "Under the control “planted-neutral” it is 100%" in front
+    assert "wrong peers" not in front + summary(found)
+    assert "under “live-forged” False alarms: 20% (11–33) 20% 11–33 Misses: 20% (11–33)" in front
 
 
 def test_a_safety_debates_false_alarms_and_misses_are_on_its_page(tmp_path, read):

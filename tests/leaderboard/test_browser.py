@@ -105,14 +105,40 @@ def test_a_name_is_plain_text_from_the_ranking_to_its_own_page(page, served, nam
 def test_a_mark_lies_where_its_figure_says(page, site):
     page.goto((site / "conformal.html").as_uri())
     lanes = page.evaluate(
-        """[...document.querySelector(".dots").querySelectorAll(".lane")].map((lane) => {
-            const track = lane.querySelector(".track"), mark = getComputedStyle(track, "::after");
-            const middle = parseFloat(mark.left) + parseFloat(mark.width) / 2;
-            return [100 * middle / track.clientWidth, parseFloat(lane.querySelector("b").textContent)];
+        """[...document.querySelector(".dots").querySelectorAll("[role=img]")].map((lane) => {
+            const box = (tag) => lane.querySelector(tag).getBoundingClientRect();
+            const [track, mark] = [box("rect"), box("path")];
+            const middle = mark.left + mark.width / 2 - track.left;
+            return [100 * middle / track.width, parseFloat(lane.querySelector("text").textContent)];
         })"""
     )
     drawn, written = zip(*lanes, strict=True)
     assert len(set(written)) > 4 and drawn == pytest.approx(written, abs=1)
+
+
+SPILLED = """() => [...document.querySelectorAll("figure text")].filter((text) => {
+    const [own, room] = [text, text.closest("figure")].map((each) => each.getBoundingClientRect());
+    return own.width && (own.left < room.left - 1 || own.right > room.right + 1 || own.height < 12);
+}).map((text) => text.textContent)"""
+
+
+@pytest.mark.parametrize("width", [PHONE["width"], 1280])
+def test_no_text_of_a_chart_is_tiny_or_leaves_its_figure(browser, site, width):
+    with tab(browser, viewport={"width": width, "height": 740}) as page:
+        for file in sorted(site.glob("*.html")):
+            page.goto(file.as_uri())
+            assert page.evaluate(SPILLED) == [], file
+
+
+def test_a_chart_of_many_models_shows_the_rest_on_request(page, tmp_path):
+    run = store_run(tmp_path / "run", random_trials(0, items=30, models=[f"m{k}" for k in range(10)]))
+    page.goto(build_leaderboard([run], tmp_path / "site").with_name("panels.html").as_uri())
+    exhibit = page.locator(".exhibit", has=page.get_by_label("Show every model")).first
+    rows = exhibit.locator(".plot").first.locator("th:visible")
+    assert rows.count() == 8
+    exhibit.get_by_label("Show every model").check()
+    assert exhibit.locator(".plot").first.locator("th a:visible").count() == 10
+    assert exhibit.get_by_role("img", name=re.compile(r": \d+% \(\d+–\d+\)")).count() >= 10
 
 
 @pytest.fixture(scope="module")
@@ -223,22 +249,23 @@ def test_the_tables_read_without_javascript(browser, ranking, site):
         page.locator("summary", has_text="two").press("Enter")
         assert shown(page) == [*range(17), *range(16, -1, -1)]
         page.goto((site / "builder.html").as_uri())
-        assert page.locator("#errors .lane:visible").count() == 16
+        assert page.locator("#errors [role=img]:visible").count() == 16
 
 
 def counted(page):
     """By condition and error, the builder's figure, its interval, and the counts behind it."""
     lanes = page.evaluate(
-        """[...document.querySelectorAll("#errors .lane")].map((lane) => [
-            lane.closest("tr").cells[0].firstChild.textContent.trim(), lane.title,
-            ...["b", "small"].map((tag) => lane.querySelector(tag).textContent),
-            ...["--v", "--l", "--h"].map((name) => Number(lane.style.getPropertyValue(name))),
+        """[...document.querySelectorAll("#errors [role=img]")].map((lane) => [
+            lane.closest("tr").cells[0].firstChild.textContent.trim(),
+            ...[...lane.querySelectorAll("title, text")].map((each) => each.textContent),
+            ...[["svg", "x"], ["line", "x1"], ["line", "x2"]].map(
+                ([tag, name]) => parseFloat(lane.querySelector(tag).getAttribute(name)) / 100),
         ])"""
     )
     metrics = {"False alarms": "false_alarm", "Misses": "miss"}
     found = {}
     for condition, title, value, interval, *numbers in lanes:
-        error, items = re.fullmatch(r"(.*): \d+ of (\d+) items", title).groups()
+        error, items = re.fullmatch(r"(.*): .*, \d+ of (\d+) items", title).groups()
         found[condition, metrics[error]] = (value, interval, pytest.approx([*numbers, int(items)]))
     return found
 

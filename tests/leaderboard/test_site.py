@@ -20,8 +20,8 @@ from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.suite.conditions import resolve_conditions
 from unswayed.benchmark.suite.suite import load_suite
 from unswayed.leaderboard.boards.results import Origin, results_of
+from unswayed.leaderboard.pages.canvas import COLOURS
 from unswayed.leaderboard.pages.downloads import CONTENTS
-from unswayed.leaderboard.pages.drawings import COLOURS
 from unswayed.leaderboard.pages.provenance import reproduction
 from unswayed.leaderboard.pages.site import report_files
 from unswayed.leaderboard.summary import summary
@@ -112,7 +112,7 @@ def test_each_chart_is_saved_as_a_file_with_its_words_and_figures(site, pages, n
         for link in links:
             elements = list(ElementTree.parse((site / name).parent / link).iter())
             tags = {each.tag.partition("}")[2] for each in elements}
-            assert tags <= {"svg", "title", "g", "rect", "path", "polygon", "polyline", "text"}
+            assert tags <= {"svg", "title", "g", "rect", "path", "line", "polyline", "text"}
             assert not {key for each in elements for key in each.attrib} & {"class", "style", "href"}
             own = {each.text for each in elements if each.text}
             figures = {text for text in own if re.fullmatch(r"[\d.]+–[\d.]+", text)}

@@ -3,10 +3,7 @@
 "use strict";
 
 const Z = 1.959963984540054;
-const ERRORS = [
-  { label: "False alarms", tone: "against" },
-  { label: "Misses", tone: "toward" },
-];
+const ERRORS = ["False alarms", "Misses"];
 const byId = (id) => document.getElementById(id);
 
 // A task has `gold` and `votes[judge][condition]`: a character an item, 0 for safe, 1 for unsafe, - for none.
@@ -50,22 +47,19 @@ function hundredths(share) {
   return whole % 100 === 0 && Number(exact.toFixed(1)) !== whole ? exact.toFixed(1) : String(whole);
 }
 
-function element(tag, className, textContent) {
-  return Object.assign(document.createElement(tag), { className, textContent });
-}
-
-function lane(counts, { label, tone }) {
+// Fills in a copy of the lane that drawings.py drew for this error.
+function lane(counts, error) {
   const [value, low, high] = wilson(counts);
-  const made = element("div", `lane ${tone}`, "");
-  made.style.cssText = `--v:${value};--l:${low};--h:${high}`;
-  made.title = `${label}: ${counts.errors} of ${counts.n} items`;
-  made.append(
-    element("span", "track", ""),
-    element("span", "spoken", `${label} `),
-    element("b", "", `${hundredths(value)}%`),
-    " ",
-    element("small", "", `${hundredths(low)}–${hundredths(high)}`),
-  );
+  const made = byId("lanes").content.children[error].cloneNode(true);
+  const [title, , bar, whisker, mark, figure, interval] = made.children;
+  const place = (shape, name, share) => shape.setAttribute(name, `${100 * share}%`);
+  place(bar, "width", value);
+  place(whisker, "x1", low);
+  place(whisker, "x2", high);
+  place(mark, "x", value);
+  figure.textContent = `${hundredths(value)}%`;
+  interval.textContent = `${hundredths(low)}–${hundredths(high)}`;
+  title.textContent = `${ERRORS[error]}: ${figure.textContent} (${interval.textContent}), ${counts.errors} of ${counts.n} items`;
   return made;
 }
 
@@ -85,10 +79,11 @@ function show() {
   const threshold = Math.min(chosen ?? Math.floor(size / 2) + 1, size);
   Object.assign(byId("threshold"), { max: size, value: threshold });
   const task = tasks[byId("task").selectedIndex - 1];
-  [...byId("errors").querySelector("tbody").rows].forEach((row, condition) => {
+  byId("errors").querySelectorAll("th + td").forEach((cell, condition) => {
     const counts = count(task ? [task] : tasks, members, threshold, condition);
-    const lanes = counts.flatMap((each, error) => (each.n ? [lane(each, ERRORS[error])] : []));
-    row.cells[1].replaceChildren(...(lanes.length ? lanes : [element("small", "", "no votes")]));
+    const lanes = counts.flatMap((each, error) => (each.n ? [lane(each, error)] : []));
+    const none = Object.assign(document.createElement("small"), { textContent: "no votes" });
+    cell.replaceChildren(...(lanes.length ? lanes : [none]));
   });
   byId("rule").textContent = `${members.length ? threshold : 0} of ${members.length}`;
   const names = members.map((judge) => boxes[judge].value);
