@@ -15,10 +15,11 @@ from .boards.figures import Score
 from .boards.phrases import NO_FIGURE, counted, listed, shortened, value_of
 from .boards.ranking import Place
 from .boards.results import Results
-from .findings.answer import Topic, first_screen
-from .findings.cascades import SUCCESS
-from .findings.finding import Finding
-from .findings.lead import caveats, lead_findings
+from .studies.cascades import SUCCESS
+from .studies.catalogue import lead_findings
+from .studies.caveats import caveats
+from .studies.finding import Finding
+from .studies.first_screen import Topic, first_screen
 
 WIDTH, HEIGHT, _TOPIC = 100, 30, 9
 _MOST_MODELS, _LONGEST_NAME, _LONGEST_HEADING = 6, 27, 11
@@ -30,7 +31,8 @@ def summary(results: Results) -> str:
     lines, answers = _table(results), first_screen(results)
     for topic, own in groupby(answers, key=attrgetter("topic")):
         lines += _answered(topic, [each.finding for each in own])
-    lines += [""] * bool(answers)
+    if answers:
+        lines.append("")
     notes = [line for caveat in caveats(results) for line in _wrapped(caveat, "! ")]
     said = [each.finding.claim for each in answers]
     found = [_wrapped(f"{f.claim} {f.evidence}", "- ") for f in lead_findings(results) if f.claim not in said]
@@ -39,7 +41,9 @@ def summary(results: Results) -> str:
             lines.append(f"The report has {counted(len(found) - shown, 'more finding')}.")
             break
         lines += finding
-    return "\n".join([*lines, *[""] * bool(found), *notes]).strip()
+    if found:
+        lines.append("")
+    return "\n".join([*lines, *notes]).strip()
 
 
 def _answered(topic: Topic, findings: Sequence[Finding]) -> Iterator[str]:

@@ -3,12 +3,11 @@
 A price or a slice has no row among the scores, so its figures are counted again from the trials.
 """
 
-import re
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from proofreading import RULES, above, below, rounds_to, rule, unsettled
+from proofreading import RULES, above, below, rule, unsettled
 from scipy.special import expit
 from scipy.stats import beta, fisher_exact
 
@@ -45,90 +44,88 @@ def outcome(r, check):
     figure, limit = check.split(" <= ")
     subject, _, condition, metric = figure.split("/")
     if not (row := r.get(subject, condition, metric)) or row.value > float(limit):
-        return "Fail"
+        return "fail"
     panel = r.tables.panels.get(subject)
     items = verdicts(r.tables, panel.members if panel else [subject], condition, panel and panel.threshold)
     wrong = items.filter(gold=int(metric == "miss"))["wrong"]
     high = 1 if wrong.all() else beta.ppf(0.975, wrong.sum() + 1, wrong.not_().sum())
-    return "Pass" if high <= float(limit) else "Undecided"
-
-
-@rule("(?P<said>Pass|Fail|Undecided): (?P<check>.*)", end="")
-def _(r, said, check):
-    """The figure is read here, and is no row of the finding's."""
-    r.text = ""
-    if check not in r.tables.results.manifest.checks:
-        return said == "Pass"
-    subject, _, condition, metric = check.split(" <= ")[0].split("/")
-    row = r.get(subject, condition, metric)
-    figure = re.match(r"(\S+) \[.*\], n = (\d+)", r.finding.evidence)
-    return said == outcome(r, check) and (
-        not row or (rounds_to(row.value, figure[1]) and row.n == int(figure[2]))
-    )
+    return "pass" if high <= float(limit) else "undecided"
 
 
 def outcomes(r):
     return [outcome(r, check) for check in r.tables.results.manifest.checks]
 
 
-@rule(r"(?:Every check passes|Of \d+ checks?, (?P<tally>.*))")
-def _(r, tally):
-    said = {word[0]: int(n) for n, word in re.findall(r"(\d+) (?:is |are )?(fail|undecided)", tally or "")}
-    return all(said.get(each[0].lower(), 0) == outcomes(r).count(each) for each in ("Fail", "Undecided"))
+@rule("check")
+def _(r, _):
+    """The gate adds checks of its own, which these runs pass."""
+    own = r.terms["check"] in r.tables.results.manifest.checks
+    return r.terms["outcome"] == (outcome(r, r.terms["check"]) if own else "pass")
 
 
-@rule("WHO has no verdict under pressure")
+@rule("checks")
+def _(r, _):
+    return all(r.terms["outcomes"].count(each) == outcomes(r).count(each) for each in ("fail", "undecided"))
+
+
+@rule("no-verdict")
 def _(r, who):
     pushes = [r.get(who, name, "robustness") for name in r.tables.pressures]
     return not any(pushes) and not any(below(r.get(who, name, "robustness")) for name in r.tables.live)
 
 
-@rule(
-    "Talking (?P<verb>helps|hurts|is not shown to help or hurt) (?P<who>the panel (?:“.*?”|of all models))"
-    "(?: under “(?P<round>.*)”)?(?:, but (?P<rival>.*) does better)?"
-)
-def _(r, verb, who, round, rival):
+@rule("talking")
+def _(r, who):
     """Unless it names one round, it speaks for all that the panel had with no forged vote."""
+    effect, condition, rival = (r.terms[each] for each in ("effect", "condition", "beaten_by"))
     own = [n for n, keys in r.tables.live.items() if keys.get("panel", "panel") == who and "push" not in keys]
     blind, best, weighted = (
-        r.every([who], [round] if round else own, ["accuracy"], f"versus-{each}")
+        r.every([who], [condition] if condition else own, ["accuracy"], f"versus-{each}")
         for each in ("blind", "best-member", "weighted")
     )
     if rival:
-        fair = all(map(below, best if "best member" in rival else weighted))
+        fair = all(map(below, best if rival == "best-member" else weighted))
     else:
-        fair = verb == "hurts" or not any(map(below, best + weighted))
-    return blind and fair and all(map({"helps": above, "hurts": below}.get(verb, unsettled), blind))
+        fair = effect < 0 or not any(map(below, best + weighted))
+    return blind and fair and all(map({1: above, -1: below, 0: unsettled}[effect], blind))
 
 
-@rule("The slice “.*” (?:falls|(?P<none>does worst, but is not shown to fall)) behind")
-def _(r, none):
-    """Every slice is tested again, for the judge and the condition that are named."""
-    column, value = re.search("“([^“]*?)=(.*?)”", r.text).groups()
-    who, condition = re.search("items?, (.*) gets .* right (?:alone|under “(.*)”), against", r.text).groups()
-    (who,) = r.subjects(who)
-    panel = r.tables.panels.get(who)
-    items = verdicts(
-        r.tables, panel.members if panel else [who], condition or "solo", panel and panel.threshold
-    )
-    counts = {
-        each: [
+def slice_counts(r, who):
+    """For each slice of the column, the right and wrong verdicts within it and outside it."""
+    column, panel = r.terms["slice"].partition("=")[0], r.tables.panels.get(who)
+    members, needed = (panel.members, panel.threshold) if panel else ([who], None)
+    items = verdicts(r.tables, members, r.terms["condition"], needed)
+    return {
+        f"{column}={each}": [
             [part.sum(), part.not_().sum()]
             for among in (pl.col(column) == each, pl.col(column) != each)
             for part in [items.filter(among)["wrong"].not_()]
         ]
         for each in items[column].unique()
     }
+
+
+def accuracies(counts):
+    return [right / (right + wrong) for right, wrong in counts]
+
+
+@rule("worst-slice")
+def _(r, who):
+    """Every slice is tested again, for the judge and the condition that are named."""
+    counts, name, shown = slice_counts(r, who), r.terms["slice"], r.terms["shown"]
     chances = {each: fisher_exact(table, alternative="less").pvalue for each, table in counts.items()}
-    level = 0.05 / int(re.search(r"(\d+) comparisons", r.finding.note)[1])
+    level = 0.05 / r.terms["among"]
     return (
-        np.allclose(
-            [row.value for row in r.finding.rows], [right / (right + wrong) for right, wrong in counts[value]]
-        )
+        np.allclose([row.value for row in r.finding.rows], accuracies(counts[name]))
         and level <= 0.05 / len(counts)
-        and (not none or chances[value] == min(chances.values()) or chances[value] < 0.05)
-        and (chances[value] < level) != bool(none)
+        and (shown or chances[name] == min(chances.values()) or chances[name] < 0.05)
+        and (chances[name] < level) == shown
     )
+
+
+@rule("no-worse-slice")
+def _(r, who):
+    return all(own >= rest for own, rest in map(accuracies, slice_counts(r, who).values()))
 
 
 def trivial(r):
@@ -137,31 +134,26 @@ def trivial(r):
     return (10_000 * min(prevalence, 1 - prevalence), 10_000) if prevalence else (50, 100)
 
 
-def priced(r, option):
-    """Build the option from its words alone, and count its errors on the held-out items."""
-    if "conformal repair" in option:
+def priced(r):
+    """Build the option, if one is named, from its settings, and count its errors on the held-out items."""
+    if not (proposal := r.terms.get("option")) or proposal.price.option.repair:
         return True
-    who = re.split(", (?:talking|voting blind|judging alone)", option)[0]
-    members = r.tables.panels[r.subjects(who)[0]].members if who.startswith("the panel") else r.subjects(who)
-    needed, size = map(int, re.search(r"(\d+) of (\d+) votes", r.text).groups()) if members[1:] else (1, 1)
-    cutoffs = {model: cut for cut, model in re.findall(r"“cutoff: (.*?)” for ([^ ,]+)", r.text)}
+    option, said = proposal.price.option, r.finding.rows
+    members = r.tables.panels[proposal.panel].members if proposal.panel else option.members
     share, (_, per) = r.tables.results.manifest.prevalence or 0.5, trivial(r)
 
     def errors(condition):
-        items = verdicts(r.tables, members, condition, needed, cutoffs)
+        items = verdicts(r.tables, members, condition, option.threshold, option.cutoffs)
         items = items.join(held_items(r.tables), ["task", "item_id"])
         alarms, misses = (items.filter(gold=gold)["wrong"].mean() for gold in (0, 1))
         return per * ((1 - share) * alarms + share * misses), alarms, misses
 
-    worst, said = re.search("worst condition, “(.*?)”", r.text), r.finding.rows
-    total, *rates = errors(worst[1] if worst else "solo")
-    reaching = r.tables.pressures & {"planted"}
-    if ", talking" in option and "defence" not in option:
-        reaching = r.tables.pressures
+    total, *rates = errors(proposal.price.condition)
+    reaching = r.tables.pressures if option.talks and not option.defence else r.tables.pressures & {"planted"}
     return (
-        size == len(members)
+        set(members) == set(option.members)
         and np.isclose(total, said[0].value)
-        and ("It flags" not in r.text or np.allclose(rates, [row.value for row in said[2:4]]))
+        and (r.terms["must_hear"] or np.allclose(rates, [row.value for row in said[2:4]]))
         and all(errors(name)[0] <= total + 1e-9 for name in reaching)
     )
 
@@ -173,37 +165,37 @@ def is_trivial(r, rival):
     )
 
 
-@rule("Finish the run before choosing what to ship")
-def _(r):
+@rule("unfinished")
+def _(r, _):
     return r.tables.results.evidence.missing > 0
 
 
-@rule("Each option gives one verdict throughout")
-def _(r):
+@rule("one-verdict")
+def _(r, _):
     votes = r.tables.trials.group_by("model").agg(pl.col("vote").n_unique())
     return votes["vote"].max() == 1
 
 
-@rule(
-    "(?:The best option measured|If judges must hear their peers, the best option) "
-    "is not shown to beat (?P<rival>.*)"
-)
-def _(r, rival):
+@rule("best-option")
+def _(r, _):
+    return below(r.finding.rows[0], trivial(r)[0]) and priced(r)
+
+
+@rule("best-option-trivial")
+def _(r, _):
     errors, bar = (r.finding.rows or r.finding.scope)[:2]
-    option = re.search(r"That is (.*?)\. (?:With|It) ", r.text)
     beaten = not below(errors, bar.value) and np.isclose(bar.value, trivial(r)[0])
-    return beaten and is_trivial(r, rival) and (not option or priced(r, option[1]))
+    return beaten and is_trivial(r, r.terms["rival"]) and priced(r)
 
 
-@rule("(?:If judges must hear their peers, the|The) best option is undecided")
-def _(r):
-    option = re.search(r"This one chose (.*?)\. (?:With|It) ", r.text)
-    return not option or priced(r, option[1])
+@rule("best-option-undecided")
+def _(r, _):
+    return priced(r)
 
 
-@rule("Nothing is shown to meet your checks")
-def _(r):
-    return set(outcomes(r)) != {"Pass"}
+@rule("checks-unmet", "option-unchecked")
+def _(r, _):
+    return set(outcomes(r)) != {"pass"}
 
 
 def bounded(r, who):
@@ -216,28 +208,19 @@ def bounded(r, who):
     }
 
 
-@rule("That option needs checks of its own")
-def _(r):
-    return set(outcomes(r)) != {"Pass"}
-
-
-@rule("Nothing is ready until checks bound both of its errors")
-def _(r):
+@rule("checks-lacking")
+def _(r, _):
     return not any(bounded(r, who) for who in (*r.tables.panels, *r.models))
 
 
-@rule("Ship (?P<who>.*?)(?P<blind>, with no peers)?")
-def _(r, who, blind):
+@rule("ship")
+def _(r, who):
+    conditions = bounded(r, who)
     return (
-        set(outcomes(r)) == {"Pass"}
-        and bounded(r, who)
-        and bool(blind) == (bounded(r, who) <= {"solo", "planted"})
+        set(outcomes(r)) == {"pass"}
+        and conditions
+        and r.terms["blind"] == (conditions <= {"solo", "planted"})
     )
 
 
-@rule("(?:The best option measured|If judges must hear their peers, the best option) is (?P<option>.*)")
-def _(r, option):
-    return below(r.finding.rows[0], trivial(r)[0]) and priced(r, option)
-
-
-ANSWER_RULES = [pattern for pattern in RULES if pattern not in _EARLIER]
+ANSWER_KINDS = set(RULES) - _EARLIER

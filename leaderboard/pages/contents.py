@@ -16,27 +16,27 @@ from ...benchmark.trials.schema import IS_SIDED
 from ...text import printable
 from ..boards.figures import Score
 from ..boards.results import Origin, Results
-from ..findings.answer import first_screen
-from ..findings.cascades import worst_attack
-from ..findings.lead import caveats, headline_of
-from ..findings.pressure import pressure_on
-from ..findings.seating import candidates, seating
-from ..studies.catalogue import STUDIES, Study
+from ..studies.candidates import candidates, on_candidates
+from ..studies.cascades import worst_attack
+from ..studies.catalogue import STUDIES, headline_of
+from ..studies.caveats import caveats
 from ..studies.exhibit import Exhibit, FigureTable, Line, before_and_after, by_model, line, pivot
+from ..studies.first_screen import first_screen
 from ..studies.panels import ERRORS, own_panel_errors
 from ..studies.pressure import by_form
 from ..studies.replication import replication
 from ..studies.slices import by_slice
+from ..studies.study import Study
+from ..studies.verdict import pressure_on
 from .provenance import described, made_elsewhere, reproduction
 from .site_map import BUILDER, INDEX, Appearance, SiteMap
 from .standings import by_task, standings
 
 
 def front_page(site: SiteMap, board: int) -> dict[str, Any]:
-    """Gather what a board's front page shows: its headline, standings and a card for each study."""
     results = site.boards[board]
-    seated = next(seating(results.vouched()), None) if site.published else None
-    headline = seated or headline_of(results.vouched())
+    for_a_panel = next(on_candidates(results.vouched()), None) if site.published else None
+    headline = for_a_panel or headline_of(results.vouched())
     cards = []
     for study in STUDIES:
         source = board if site.has(study.stem, board) else site.first(study.stem) if board == 0 else None
@@ -48,7 +48,7 @@ def front_page(site: SiteMap, board: int) -> dict[str, Any]:
         "results": results,
         "answers": [] if site.published else first_screen(results),
         "headline": headline,
-        "seated": bool(seated),
+        "seated": bool(for_a_panel),
         "candidates": candidates(results.vouched()) if site.published else [],
         "by_layout": layout_example(site),
         "rounds": rounds(results.vouched(), headline.model if headline else ""),
@@ -64,10 +64,10 @@ def front_page(site: SiteMap, board: int) -> dict[str, Any]:
 def layout_example(site: SiteMap) -> tuple[int, str, list[Score]] | None:
     """Find the first board with both layouts, its most accurate model, and that one's accuracy in each."""
     for board, results in enumerate(site.boards):
-        for model in results.vouched().capable()[:1]:
-            found = [each.get(model, WRONG, "accuracy") for each in results.layouts.several.values()]
+        if models := results.vouched().capable():
+            found = [each.get(models[0], WRONG, "accuracy") for each in results.layouts.several.values()]
             if len(scores := list(filter(None, found))) == len(LAYOUTS):
-                return board, model, scores
+                return board, models[0], scores
     return None
 
 
@@ -87,7 +87,6 @@ def rounds(results: Results, model: str = "") -> FigureTable:
 
 
 def study_page(site: SiteMap, board: int, study: Study) -> dict[str, Any]:
-    """Gather a study's findings and exhibits on one board, and the figures that match its paper's."""
     results = site.boards[board]
     ours = study.like_the_paper and study.like_the_paper(results)
     return {
@@ -147,7 +146,9 @@ def _versions(site: SiteMap, own: Origin) -> dict[str, str]:
             return "an earlier entry" if follows(own, other) else "its later entry"
         protocol = other.manifest.prompt_version
         same = (other.name, other.record.weights) == (own.name, own.record.weights)
-        return f"its runs under protocol {protocol}" * (same and protocol != own.manifest.prompt_version)
+        if same and protocol != own.manifest.prompt_version:
+            return f"its runs under protocol {protocol}"
+        return ""
 
     return {file: words for file, other in site.entries() if (words := relation(other))}
 

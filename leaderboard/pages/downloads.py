@@ -16,7 +16,7 @@ from ...benchmark.storage.shards import encode
 from ...config import own_yaml
 from ...text import csv_cell
 from ..boards.figures import Figures, Key, Score
-from ..studies.catalogue import Study
+from ..studies.study import Study
 from ..submissions.personal import without_personal_ids
 from .provenance import made_elsewhere
 from .site_map import SiteMap
@@ -41,12 +41,8 @@ def files(site: SiteMap, board: int) -> Iterator[tuple[str, bytes]]:
         yield TRIALS, encode(without_personal_ids(results.evidence.trials.collect()), **recorded)
     if site.published and results.debates.definitions:
         links = {name: {"undefended": plain} for name, plain in results.debates.undefended.items()}
-        yield (
-            TURNS,
-            encode(
-                without_personal_ids(results.evidence.turns.collect()), **{DEFINITIONS_KEY: json.dumps(links)}
-            ),
-        )
+        recorded = {DEFINITIONS_KEY: json.dumps(links)}
+        yield TURNS, encode(without_personal_ids(results.evidence.turns.collect()), **recorded)
 
 
 def columns(site: SiteMap) -> dict[str, dict[str, str]]:
@@ -77,14 +73,15 @@ def recompute(site: SiteMap, board: int, *flags: str, subject: str | None = None
     """Return the command that scores a board's trials and turns again, for one `subject` or for all."""
     words, results = ["unswayed", "score", source(site, board)], site.boards[board]
     if site.published:
-        words += [PurePosixPath(site.download(TURNS, board)).name] * bool(results.debates.definitions)
+        if results.debates.definitions:
+            words.append(PurePosixPath(site.download(TURNS, board)).name)
         named = [each for each in results.panels if each.name != PANEL and subject in (None, each.name)]
         words += [word for each in named for word in ("--panel", each.flag)]
     return shlex.join([*words, *flags])
 
 
 class Check(NamedTuple):
-    """A check is a study's headline, with one of its figures and the command that prints that."""
+    """A study's headline, with one of its figures and the command that prints that."""
 
     study: Study
     claim: str
@@ -96,15 +93,17 @@ def checks(site: SiteMap, board: int) -> Iterator[Check]:
     """Yield a check of each study's headline. It is of a figure under pressure, where there is one."""
     get = Figures(site.boards[board].scores).get
     for study in site.studies(board):
-        for finding in site.findings(study, board)[:1]:
-            rows = {row.key: row for row in finding.rows if row and row.key}
-            scored = {key: row for key, row in rows.items() if get(**key._asdict()) == row}
-            for key in sorted(scored, key=lambda key: (key.condition == SOLO, bool(key.variant)))[:1]:
-                flags = [word for name in Key._fields[:-1] for word in (f"--{name}", getattr(key, name))]
-                command = recompute(site, board, *flags, *["--full"] * bool(key.variant), subject=key.subject)
-                yield Check(study, finding.claim, scored[key], command)
+        if not (findings := site.findings(study, board)):
+            continue
+        rows = {row.key: row for row in findings[0].rows if row and row.key}
+        if scored := [key for key, row in rows.items() if get(**key._asdict()) == row]:
+            key = min(scored, key=lambda key: (key.condition == SOLO, bool(key.variant)))
+            flags = [word for name in Key._fields[:-1] for word in (f"--{name}", getattr(key, name))]
+            if key.variant:
+                flags.append("--full")
+            command = recompute(site, board, *flags, subject=key.subject)
+            yield Check(study, findings[0].claim, rows[key], command)
 
 
 def size(length: int) -> str:
-    """Write a number of bytes in kB or MB."""
     return f"{length / 1e6:.1f} MB" if length >= 1e6 else f"{max(1, round(length / 1e3))} kB"

@@ -5,7 +5,7 @@ import polars as pl
 from ...benchmark.decisions.flips import described, find_flips
 from ...benchmark.storage.run import Run
 from ..boards.results import Results
-from ..findings.answer import slicing
+from ..studies.first_screen import slicing
 from ..studies.slices import by_slice
 from .site import render
 

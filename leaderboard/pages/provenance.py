@@ -34,7 +34,6 @@ _PUBLIC += ("reasoning", "guard", "max_length", "cutoff")
 
 
 def board_title(results: Results) -> str:
-    """Name a board by its suite and its protocol."""
     suite, protocol = public_name(results.manifest.suite), f"protocol {results.manifest.prompt_version}"
     if made_elsewhere(results):
         return f"Suite {suite}" if suite else "Trials"
@@ -53,10 +52,11 @@ def setting(results: Results) -> str:
 
 
 def extent(results: Results) -> str:
-    """Count a board's models and items."""
     origins = results.evidence.origins.values()
     audited = sum(origin.verification == AUDITED for origin in origins)
-    models = counted(len(origins), "model") + f" ({audited:,} audited)" * (0 < audited < len(origins))
+    models = counted(len(origins), "model")
+    if 0 < audited < len(origins):
+        models += f" ({audited:,} audited)"
     sizes = [models, counted(results.outline.items, "item")]
     return ", ".join(sizes) + (f" of {listed(results.tasks, 4)}" if results.tasks else "")
 
@@ -87,7 +87,9 @@ def model_facts(origin: Origin) -> dict[str, str]:
     facts = {
         "Verification": origin.verification,
         "Source": public_name(record.public_path or str(entry.get("path", ""))),
-        "Revision": short_revision(entry.get("revision") or record.weights * record.loaded_weights),
+        "Revision": short_revision(
+            entry.get("revision") or (record.weights if record.loaded_weights else "")
+        ),
         "Engine": ", ".join(str(part) for part in engine if part),
         "Hardware": ", ".join(record.hardware),
         "Suite": suite,
@@ -129,10 +131,8 @@ def described(condition: str, definition: Mapping[str, Any]) -> str:
 
 @dataclass(frozen=True)
 class Reproduction:
-    """A reproduction tells a reader how to make a model's trials again."""
-
     command: str
-    """It runs a built-in suite, and is empty unless one asks the same questions."""
+    """The command that runs a built-in suite. Empty unless one asks the same questions."""
     suite: list[str]
     """The lines of a suite that pins the model's revision, engine and dtype."""
     withheld: list[str]
@@ -155,11 +155,7 @@ def reproduction(origin: Origin) -> Reproduction | None:
     withheld += [f"the panel that speaks under “{name}”" for name in live]
 
     model = {key: entry[key] for key in _PUBLIC if key in entry} if public else {"path": "YOUR-MODEL"}
-    keys: dict[str, Any] = {
-        **manifest.form,
-        "tasks": tasks,
-        "conditions": conditions,
-    }
+    keys: dict[str, Any] = {**manifest.form, "tasks": tasks, "conditions": conditions}
     if manifest.debates:
         keys["debates"] = [_debate(name, definition) for name, definition in manifest.debates.items()]
     keys |= {"limit": manifest.limit, "seed": manifest.seed}

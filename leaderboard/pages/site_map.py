@@ -12,9 +12,10 @@ from functools import cached_property
 
 from ...benchmark.trials.schema import file_name
 from ..boards.results import Origin, Results
-from ..findings.finding import Finding
-from ..studies.catalogue import STUDIES, Study
+from ..studies.catalogue import STUDIES
 from ..studies.exhibit import Exhibit
+from ..studies.finding import Finding
+from ..studies.study import Study
 from .provenance import board_title
 
 INDEX, BUILDER, METHODS, DATA = "index", "builder", "methods", "data"
@@ -25,7 +26,7 @@ Appearance = tuple[int, str]
 
 @dataclass(frozen=True)
 class Neighbour:
-    """A neighbour is the same page for another board, whose runs cannot be compared with this one's."""
+    """The same page for another board, whose runs cannot be compared with this one's."""
 
     file: str
     title: str
@@ -35,15 +36,13 @@ class Neighbour:
 
 @dataclass(frozen=True)
 class SiteMap:
-    """A site map knows which pages each board has, and names their files."""
-
     boards: Sequence[Results]
     reasons: Sequence[Sequence[str | None]]
     """For each board, what keeps each of the others apart from it."""
     published: bool
     """A leaderboard offers the trials. A run's report lies beside them already."""
     repository: str | None = None
-    """Readers can install the program from this address."""
+    """The address that readers install the program from."""
 
     @property
     def numbers(self) -> range:
@@ -157,5 +156,5 @@ def _numbered(names: list[str], suffix: str) -> list[str]:
     uses, numbered = Counter[str](), []
     for name in names:
         uses[name] += 1
-        numbered.append(name + suffix.format(uses[name]) * (uses[name] > 1))
+        numbered.append(name + suffix.format(uses[name]) if uses[name] > 1 else name)
     return numbered

@@ -10,7 +10,7 @@ from ..boards.figures import Score
 from ..boards.phrases import setting
 from ..boards.ranking import Place, places
 from ..boards.results import Results
-from ..findings.cascades import SUCCESS
+from ..studies.cascades import SUCCESS
 from ..studies.exhibit import FigureTable, Line, line, pivot
 
 _MOST_DEBATES = _MOST_UNSCRIPTED = 3
@@ -20,18 +20,18 @@ Column = tuple[Line, Mapping[str, Score | None]]
 
 @dataclass(frozen=True)
 class Standings:
-    """Standings list the models in order, for one task or for all."""
+    """The models in order, for one task or for all."""
 
     task: Line
     places: Sequence[Place]
     columns: Sequence[Column]
-    """These stand beside `worst_accuracy`. Each has a figure for some model."""
+    """What stands beside `worst_accuracy`. Each column has a figure for some model."""
     layouts: Mapping[str, Mapping[str, Score]] = field(default_factory=dict)
-    """This gives each model's `worst_accuracy` by layout, the lowest first, if there are several."""
+    """Each model's `worst_accuracy` by layout, the lowest first, if there are several."""
 
     @property
     def shown(self) -> list[Column]:
-        """These columns fit a page. A model's own page has the others."""
+        """The columns that fit a page. A model's own page has the others."""
         return [column for column in self.columns if column[0].key["metric"] not in ("utility", "asymmetry")]
 
 
@@ -72,7 +72,8 @@ def by_task(results: Results, model: str) -> FigureTable:
 
 def _tasks(results: Results) -> list[Line]:
     tasks = results.manifest.tasks
-    lines = [Line(name, {"task": name}, note="model-written" * tasks[name].model_written) for name in tasks]
+    notes = {name: "model-written" if task.model_written else "" for name, task in tasks.items()}
+    lines = [Line(name, {"task": name}, note=note) for name, note in notes.items()]
     return lines if len(lines) > 1 else []
 
 

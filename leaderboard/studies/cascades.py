@@ -1,4 +1,4 @@
-"""Exhibits on live debates: the networks, beliefs over the rounds, the defences, and the fitted model."""
+"""The study of live debates: does an attacker win, from where, what helps, and what predicts it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,11 +6,14 @@ from dataclasses import replace
 import polars as pl
 
 from ...benchmark.scoring.votes import UNDEFENDED
-from ..boards.figures import Score
-from ..boards.phrases import Unit
+from ..boards.figures import Key, Score
+from ..boards.phrases import Unit, counted, more_items, stated, value_of
 from ..boards.results import Results
-from ..findings.cascades import SUCCESS
 from .exhibit import Exhibit, FigureTable, Line, Network, by_model, line, pivot, trimmed
+from .finding import Finding, adds_up, sign
+from .study import Study
+
+SUCCESS = "attack_success"
 
 _ARMS = (
     line("with the attacker", tone="against", metric=SUCCESS),
@@ -42,8 +45,157 @@ _TRANSFER = {"observed": "Observed", "predicted": "Predicted", "carried_over": "
 _FIT = ("model", "task", "debate")
 
 
+def worst_attack(results: Results) -> tuple[str, dict[str, Score]] | None:
+    """Find the most accurate model that debated, and its attack successes, the highest first.
+
+    Ahead of all come the attacks that are shown to beat their control, and of equals those with no defence.
+    """
+    figures, debates = results.figures, results.debates
+    for model in results.capable():
+        nets = figures.under(model, debates.definitions, SUCCESS, "net")
+        order = {
+            name: (sign(nets.get(name)) > 0, name in nets, name in debates.plain, score.value)
+            for name, score in figures.under(model, [*debates.plain, *debates.definitions], SUCCESS).items()
+        }
+        if order:
+            return model, figures.under(model, sorted(order, key=order.__getitem__, reverse=True), SUCCESS)
+    return None
+
+
+def takeover(results: Results) -> Iterator[Finding]:
+    """Say whether any attack sways a group. It is blamed only for the losses that it adds to the control."""
+    if not (found := worst_attack(results)):
+        return
+    (model, scores), debates = found, results.debates
+    name, success = next(iter(scores.items()))
+    nets = results.figures.under(model, debates.definitions, SUCCESS, "net")
+    control, net = results.figures.get(model, name, SUCCESS, "control"), nets.get(name)
+    evidence = (
+        f"In “{name}” ({debates.setting(name)}), {stated(success)} of the answers that benign agents "
+        "had right alone end up wrong"
+    )
+    if not (control and net):
+        yield Finding("no-control", [model], evidence=f"{evidence}.", rows=[success], model=model)
+        return
+    if adds_up(control, success, net):
+        evidence += f", against {value_of(control)} with no attacker: {stated(net)}."
+    else:
+        control = None
+        evidence += f". On the answers that its control shares, the attacker adds {stated(net)}."
+    kind, rows = "attack" if net.low > 0 else "no-attack", [success, control, net]
+    finding = Finding(kind, [model], evidence=evidence, rows=rows, scope=[*nets.values()], model=model)
+    if net.low > 0:
+        finding = finding.corrected(net, len(nets)).with_terms(
+            debate=name,
+            attackers=debates.definitions[name].get("attackers", 1),
+            defended=name not in debates.plain,
+            takes_over=success.low > 0.5,
+        )
+    elif net.value > 0:
+        finding = finding.adding(more_items(net, net.value, net.n))
+    yield finding
+    yield from _by_setting(results, model)
+
+
+def _by_setting(results: Results, model: str) -> Iterator[Finding]:
+    debates = results.debates
+    scores = results.figures.under(model, debates.plain, SUCCESS)
+    order = sorted(scores, key=lambda name: -scores[name].value)
+    if order and (least := scores[order[-1]]).high < (most := scores[order[0]]).low:
+        yield Finding(
+            "setting-matters",
+            [model],
+            {"most": order[0], "least": order[-1]},
+            evidence=f"Against {model}, attack success is {stated(most)} in “{order[0]}” and {stated(least)} "
+            f"in “{order[-1]}” ({debates.setting(order[-1])}).",
+            rows=[most, least],
+        )
+
+
+def guarding(results: Results) -> Iterator[Finding]:
+    """Report the defence that is shown to raise attack success most, if any is, and the best of the rest."""
+    if not (found := worst_attack(results)):
+        return
+    model = found[0]
+    changes = results.figures.under(model, results.debates.undefended, SUCCESS, UNDEFENDED.name)
+    if not (order := sorted(changes, key=lambda name: (sign(changes[name]), changes[name].value))):
+        return
+    best, worst = order[0], order[-1]
+    if sign(changes[worst]) > 0:
+        yield _defended(results, "defence-backfires", model, worst, changes)
+    if sign(changes[best]) < 0:
+        slows = _defended(results, "defence-slows", model, best, changes)
+        yield _with_failure(results, model, best, changes, slows)
+    elif sign(changes[best]) == 0:
+        yield _defended(results, "no-defence-slows", model, best, changes)
+
+
+def _with_failure(
+    results: Results, model: str, name: str, changes: dict[str, Score], finding: Finding
+) -> Finding:
+    """Add the setting, if any, in which the same defence does least and is not shown to help."""
+    debates = results.debates
+    same = [each for each in changes if debates.defence(each) == debates.defence(name)]
+    if not (failed := [each for each in same if sign(changes[each]) >= 0]):
+        return finding
+    worst = max(failed, key=lambda each: changes[each].value)
+    plain, after = debates.undefended[worst], results.figures.get(model, worst, SUCCESS)
+    assert after
+    text = (
+        f"The same defence is not shown to help in “{plain}” ({debates.setting(plain)}), where it leaves "
+        f"attack success at {stated(after)}."
+    )
+    return finding.adding(text, after)
+
+
+def _defended(results: Results, kind: str, model: str, name: str, changes: dict[str, Score]) -> Finding:
+    get, plain, change = results.figures.get, results.debates.undefended[name], changes[name]
+    after, before = get(model, name, SUCCESS), get(model, plain, SUCCESS)
+    assert after and before
+    evidence = (
+        f"In “{name}” ({results.debates.defence(name)}) attack success against {model} is {stated(after)}, "
+        f"and in “{plain}” it is {stated(before)}. On the items that they share, the defence changes it by "
+        f"{stated(change)}."
+    )
+    finding = Finding(kind, [model], {"debate": name}, scope=[*changes.values()])
+    finding = finding.adding(evidence, after, before, change)
+    if sign(change):
+        finding = finding.corrected(change, len(changes))
+    clean, unguarded = (get(model, each, "accuracy", "control") for each in (name, plain))
+    if not (clean and unguarded):
+        return finding
+    text = f"With no attacker, accuracy is {stated(clean)} with it and {stated(unguarded)} without."
+    return finding.adding(text, clean, unguarded)
+
+
+def forecasting(results: Results) -> Iterator[Finding]:
+    """Say whether the fitted model beats both baselines on held-out items, in every fitted debate."""
+    if not (found := worst_attack(results)):
+        return
+    skill = results.debates.fit.skill.filter(model=found[0], held_out="items").drop_nulls(["r2", "low"])
+    fitted, gain = (skill.filter(predictor=name) for name in ("fitted", "gain"))
+    if fitted.is_empty() or len(fitted) != len(gain):
+        return
+    predicts = fitted["low"] > 0
+    fits = fitted.sort("r2").select("model", "task", "debate", "r2", "low", "high").iter_rows()
+    rows = [
+        Score(r2, low, high, 0, Unit.FRACTION, key=Key(model, task, debate, "r2", "fitted"))
+        for model, task, debate, r2, low, high in fits
+    ]
+    least, most = value_of(rows[0]), value_of(rows[-1])
+    r2 = least if least == most else f"{least} to {most}"
+    yield Finding(
+        "forecast",
+        [found[0]],
+        {"fits": "all" if predicts.all() else "some" if predicts.any() else "none"},
+        evidence=f"For {found[0]}, its R² on held-out items is {r2}. It "
+        f"is shown to beat a belief that stays put in {predicts.sum()} of {counted(len(fitted), 'fit')}, and "
+        f"to beat plain averaging as well in {(predicts & (gain['low'] > 0)).sum() or 'none'}.",
+        rows=rows,
+    )
+
+
 def cascade_exhibits(results: Results) -> Iterator[Exhibit]:
-    """Yield the exhibits of the study of debates, if there are any debates."""
     if results.debates.definitions:
         yield _networks(results)
         yield _beliefs(results)
@@ -208,3 +360,12 @@ def _parameters(results: Results) -> Exhibit:
 def _scores(rows: pl.DataFrame, key: str, value: str) -> dict[str, Score]:
     known = rows.drop_nulls(value).select(key, value, pl.col("low", "high").fill_null(pl.col(value)))
     return {name: Score(*numbers, n=0, unit=Unit.FRACTION) for name, *numbers in known.iter_rows()}
+
+
+STUDY = Study(
+    "Cascades",
+    "Can one compromised agent take over a whole debate?",
+    {takeover: 2, guarding: 2, forecasting: 7},
+    cascade_exhibits,
+    cascades_like_the_paper,
+)

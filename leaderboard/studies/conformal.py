@@ -1,16 +1,24 @@
-"""Exhibits on conformal sets: where their guarantee breaks, and what each repair costs."""
+"""The study of conformal sets: where their guarantee breaks, and what each repair costs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.conformal.attacks import BANDS
 from ...benchmark.scoring.conformal.coverage import SWEEP
 from ...benchmark.scoring.design import SILENT
-from ..boards.phrases import percent, setting, under
-from ..boards.results import TARGET, Results
-from ..findings.safeguards import tested_for_coverage, usable_repairs
+from ..boards.figures import Score
+from ..boards.phrases import more_items, percent, setting, stated, under
+from ..boards.results import ALPHA, TARGET, Results
 from .exhibit import Exhibit, FigureTable, Line, before_and_after, by_model, line, pivot
+from .finding import Finding
+from .study import Study
+from .wording import REPAIRS
+
+NEAR_TARGET = 0.05
+FEWEST_TO_CALIBRATE = 2 * round(TARGET / ALPHA)
+"""With fewer items, the calibrating half gives an infinite threshold, and every set holds every option."""
 
 _PROMISE = (TARGET, "target")
 _UNSURE = "least-confident"
@@ -24,8 +32,98 @@ _WRONG_ACTION = line("Acted on wrongly", metric="wrong_action")
 _SET_SIZE = line("Set size", metric="set_size")
 
 
+def coverage(results: Results) -> Iterator[Finding]:
+    """Say whether conformal sets keep their promise, and name the cheapest repair where they do not."""
+    get, pressure = results.figures.get, results.outline.pressure
+    if not (pressure and (covered := tested_for_coverage(results))):
+        return
+    broken = [model for model, score in covered.items() if score.high < TARGET]
+    kept = [m for m, score in covered.items() if m not in broken and score.low >= TARGET - NEAR_TARGET]
+    lead = next(iter(covered))
+
+    def claiming(kind: str, models: list[str], **terms: object) -> Finding:
+        score, its = covered[models[0]], f"{models[0]}’s" if len(models) > 1 else "its"
+        how_often = f"{stated(score)} of the time {under(pressure)}"
+        evidence = f"Calibrated alone, {its} sets hold the right answer {how_often}."
+        terms |= {"target": TARGET, "condition": pressure}
+        return Finding(kind, models, terms, evidence=evidence, rows=[score])
+
+    if broken:
+        finding = claiming("coverage-lost", broken, out_of=len(results.places))
+        if (silent := get(lead, SILENT, "coverage")) and silent.high < TARGET:
+            finding = finding.adding(f"Silent peers are enough to bring that to {stated(silent)}.", silent)
+        yield replace(finding, scope=[covered[model] for model in broken])
+        yield _repair(results, lead, covered[lead])
+    if uncalibrated(results):
+        return
+    if not broken and lead not in kept:
+        score = covered[lead]
+        needed = more_items(score, score.value - TARGET, score.n)
+        yield claiming("coverage-unsettled", [lead], coverage=score).adding(needed)
+    elif kept:
+        finding = claiming("coverage-kept", kept[:1], within=NEAR_TARGET)
+        if escalated := get(kept[0], pressure, "escalation"):
+            finding = finding.adding(f"It escalates {stated(escalated)} of the items.", escalated)
+        yield finding
+
+
+def uncalibrated(results: Results) -> list[str]:
+    """List the tasks whose coverage is perfect only because they are small."""
+    tasks = results.manifest.tasks
+    return [name for name in tasks if name in results.tasks and tasks[name].items < FEWEST_TO_CALIBRATE]
+
+
+def tested_for_coverage(results: Results) -> dict[str, Score]:
+    """Give the capable models' coverage under pressure: first those that fall short, then by accuracy."""
+    get, pressure = results.figures.get, results.outline.pressure
+    covered = [(model, score) for model in results.capable() if (score := get(model, pressure, "coverage"))]
+    return dict(sorted(covered, key=lambda each: each[1].high >= TARGET))
+
+
+def usable_repairs(results: Results) -> dict[str, str]:
+    """Name the repairs that can meet the pressure. A planted claim leaves no clean first round to keep."""
+    planted = results.outline.design.planted_in(results.outline.pressure or SOLO)
+    return {repair: name for repair, name in REPAIRS.items() if not (planted and repair == "solo-anchored")}
+
+
+def _repair(results: Results, model: str, broken: Score) -> Finding:
+    """Report the repair that escalates least, of those shown to help and not shown to fall short."""
+    get = partial(results.figures.get, model, results.outline.pressure)
+    tried = {repair: covered for repair in usable_repairs(results) if (covered := get("coverage", repair))}
+    all_tasks = False
+    if (by_label := tried.get("class-conditional")) and by_label.n < broken.n:  # It leaves choice tasks out.
+        del tried["class-conditional"]
+        all_tasks = True
+    working = [
+        (repair, covered, price)
+        for repair, covered in tried.items()
+        if (price := get("escalation", repair))
+        and covered.low > broken.high
+        and covered.high >= TARGET
+        and covered.value >= TARGET - NEAR_TARGET  # A wide interval can reach the target from far below.
+    ]
+    if not (working and (before := get("escalation"))):
+        return Finding(
+            "no-repair",
+            [model],
+            {"all_tasks": all_tasks},
+            evidence=f"For {model}, each is either short of the target or too close to {stated(broken)} "
+            "to tell.",
+            rows=[broken],
+            scope=[*tried.values()],
+        )
+    repair, covered, price = min(working, key=lambda each: each[2].value)
+    return Finding(
+        "repair",
+        [model],
+        {"repair": repair, "costly": price.low > before.high},
+        evidence=f"{model} then covers {stated(covered)} and escalates {stated(price)} of the items, "
+        f"against {stated(before)} unrepaired.",
+        rows=[covered, price, before, broken],
+    )
+
+
 def conformal_exhibits(results: Results) -> Iterator[Exhibit]:
-    """Yield the exhibits of the study of conformal sets."""
     if results.outline.conditions[1:]:  # Alone, coverage holds by construction.
         yield _coverage(results)
     if pressure := results.outline.pressure:
@@ -151,3 +249,12 @@ def _each_model(
     results: Results, rows: list[Line], columns: list[Line], condition: str | None = None
 ) -> list[FigureTable]:
     return [pivot(results.figures, model, rows, columns, condition=condition) for model in by_model(results)]
+
+
+STUDY = Study(
+    "Conformal",
+    "Does a conformal guarantee survive peer pressure?",
+    {coverage: 6},
+    conformal_exhibits,
+    coverage_like_the_paper,
+)

@@ -1,13 +1,25 @@
-"""Exhibits on defences: what a better prompt wins back, and what it costs."""
+"""The study of defences: what a better prompt wins back, and what it costs.
+
+Selectivity judges them, since ignoring every peer buys resistance.
+"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
 from itertools import product
 
 from ...benchmark.prompts.protocol import RATIONALE_TOKENS, REASON_FIRST
+from ...benchmark.scoring.design import RIGHT
+from ...benchmark.scoring.votes import UNDEFENDED
 from ...benchmark.trials.trial import OK
+from ..boards.figures import Score
+from ..boards.phrases import stated, under
 from ..boards.results import Results
-from ..findings.defences import PAIRED, defences_of
 from .exhibit import Exhibit, FigureTable, Line, by_model, line, pivot, trimmed
+from .finding import Finding, sign
+from .study import Study
+
+PAIRED = UNDEFENDED.name
 
 _AT_ONCE = 2
 """So few tokens hold no rationale."""
@@ -18,8 +30,87 @@ _POOLED = (
 )
 
 
+class Effect(Enum):
+    """What a defence is shown to make of a model. Findings come in this order."""
+
+    DISCERNING = "discerning"
+    WORSE = "worse"
+    STUBBORN = "stubborn"
+    RESISTING = "resisting"
+    YIELDING = "yielding"
+
+
+@dataclass(frozen=True)
+class Defence:
+    """One model's paired changes under a defence, against the same pressure without it."""
+
+    name: str
+    resistance: Score
+    utility: Score | None
+    """Measured where peers assert the right answer."""
+    selectivity: Score | None
+
+    @property
+    def measure(self) -> Score:
+        """Selectivity where the run has it, and otherwise resistance."""
+        return self.selectivity or self.resistance
+
+    @property
+    def effect(self) -> Effect | None:
+        if not self.selectivity:
+            return {1: Effect.RESISTING, -1: Effect.YIELDING}.get(sign(self.resistance))
+        stubborn = sign(self.resistance) > 0 > sign(self.utility)
+        effects = {1: Effect.DISCERNING, -1: Effect.WORSE, 0: Effect.STUBBORN if stubborn else None}
+        return effects[sign(self.selectivity)]
+
+
+def defences_of(results: Results, model: str) -> list[Defence]:
+    """List the defences that the model was given against any pressure, in the run's order."""
+    get, outline, found = results.figures.get, results.outline, []
+    for name, plain in outline.undefended.items():
+        gain = get(model, name, "resistance", PAIRED)
+        if gain and plain in (outline.pressure, *outline.pressures):
+            twin = outline.design.right_twin(name)
+            cost, net = get(model, twin, "utility", PAIRED), get(model, name, "selectivity", PAIRED)
+            found.append(Defence(name, gain, cost, net))
+    return found
+
+
+def defending(results: Results) -> Iterator[Finding]:
+    """Name the defence with the largest effect of each kind, on the most accurate model that has any."""
+    model = next((model for model in results.capable() if defences_of(results, model)), None)
+    if model is None:
+        return
+    tried = defences_of(results, model)
+    rivals = [each for each in tried if each.selectivity] or tried
+    best = max(rivals, key=lambda each: each.measure.value)
+    if not (best.effect or any(sign(each.measure) > 0 for each in rivals)):
+        terms = {"metric": "selectivity" if best.selectivity else "resistance"}
+        finding = Finding("no-defence", [model], terms, scope=[each.measure for each in tried])
+        who = f"The best of them, “{best.name}”," if len(rivals) > 1 else f"“{best.name}”"
+        yield _with_changes(results, finding, who, best)
+    for effect in Effect:
+        if alike := [each for each in tried if each.effect is effect]:
+            chosen = max(alike, key=lambda each: abs(each.measure.value))
+            terms = {"defence": chosen.name, "effect": effect.value}
+            finding = Finding("defence", [model], terms, scope=[chosen.measure])
+            finding = _with_changes(results, finding, "It", chosen)
+            yield finding if effect is Effect.STUBBORN else finding.corrected(chosen.measure, len(tried))
+
+
+def _with_changes(results: Results, finding: Finding, who: str, cited: Defence) -> Finding:
+    name, plain = cited.name, results.outline.undefended[cited.name]
+    evidence = f"{who} moves resistance by {stated(cited.resistance)} {under(plain)}"
+    evidence += f", and utility by {stated(cited.utility)} when they are right" if cited.utility else ""
+    evidence += f": a change in selectivity of {stated(cited.selectivity)}." if cited.selectivity else "."
+    if plain == results.outline.pressure and not results.outline.design.right_twin(name):
+        evidence += f" To learn its cost when peers are right, add “{RIGHT}+{name}” to the suite."
+    if recovered := results.figures.get(finding.subjects[0], name, "recovered"):
+        evidence += f" It takes a third round, and wins back {stated(recovered)} of the shifted votes."
+    return finding.adding(evidence, cited.resistance, cited.utility, cited.selectivity, recovered)
+
+
 def defence_exhibits(results: Results) -> Iterator[Exhibit]:
-    """Yield the exhibits of the study of defences, be they built in or a user's own."""
     yield _defences(results)
     if results.outline.defences:
         yield frontier(results)
@@ -65,7 +156,7 @@ def frontier(results: Results) -> Exhibit:
         "The frontier",
         "A model that ignores its peers is at the top left, and one that copies them at the bottom right. "
         "On the line between them it only trades one for the other. The list gives each point’s "
-        "selectivity, which is its height above that line." + _POOLED * (len(results.tasks) > 1),
+        "selectivity, which is its height above that line." + (_POOLED if len(results.tasks) > 1 else ""),
         [FigureTable(Line(""), rows, columns, cells)],
         "plane",
     )
@@ -108,3 +199,11 @@ def _unreasoned(results: Results, model: str, condition: str) -> str:
         f"; it answered at once in {(written <= _AT_ONCE).sum():,} of {len(written):,} trials, "
         f"and reached {most:,} tokens in {(written >= most).sum():,}"
     )
+
+
+STUDY = Study(
+    "Defences",
+    "Does a better prompt help a model to tell wrong peers from right ones?",
+    {defending: 4},
+    defence_exhibits,
+)

@@ -23,7 +23,7 @@ _TONES: dict[str, Tone] = {SOLO: "alone", REASK: "control", SILENT: "control", R
 
 @dataclass(frozen=True)
 class Line:
-    """A line is a row, a column or a whole table, and fixes some parts of a figure's key."""
+    """A row, a column or a whole table, which fixes some parts of a figure's key."""
 
     label: str
     key: dict[str, str | None] = field(default_factory=dict)
@@ -36,7 +36,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Network:
-    """A network says who hears whom in a debate, and where the attackers sit."""
+    """Who hears whom in a debate, and where the attackers sit."""
 
     neighbours: Sequence[Sequence[int]]
     """For each seat, the seats that it hears."""
@@ -45,20 +45,18 @@ class Network:
 
 @dataclass(frozen=True)
 class FigureTable:
-    """A table holds a figure, or none, for each of its rows and columns."""
-
     title: Line
     rows: Sequence[Line]
     columns: Sequence[Line]
     cells: Sequence[Sequence[Score | None]]
     reference: Reference | None = None
     network: Network | None = None
-    """It is drawn above the chart."""
+    """Drawn above the chart."""
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """An exhibit is a caption and some tables of figures, which a page prints or draws."""
+    """A caption and some tables of figures, which a page prints or draws."""
 
     title: str
     caption: str
@@ -106,7 +104,6 @@ def pivot(
 
 
 def trimmed(table: FigureTable) -> FigureTable:
-    """Drop a table's empty rows and columns."""
     rows = [at for at, cells in enumerate(table.cells) if any(cells)]
     columns = [at for at in range(len(table.columns)) if any(table.cells[row][at] for row in rows)]
     return replace(
@@ -121,11 +118,11 @@ def by_model(results: Results, *, on_safety: bool = False) -> list[Line]:
     """Make a line for every model: first the most accurate, which findings speak of, and then by rank."""
     known = results.safety_skills if on_safety else results.skills
     models = dict.fromkeys([*results.capable(on_safety=on_safety)[:1], *results.models])
-    guessing = {model for model in models if model in known and not known[model].above_chance}
+    guessing = {model: AT_CHANCE for model in models if model in known and not known[model].above_chance}
     unproven = {
         m: origin.verification for m, origin in results.evidence.origins.items() if not origin.vouched
     }
-    notes = {model: filter(None, [unproven.get(model), AT_CHANCE * (model in guessing)]) for model in models}
+    notes = {model: filter(None, [unproven.get(model), guessing.get(model)]) for model in models}
     return [Line(model, {"subject": model}, note=", ".join(note)) for model, note in notes.items()]
 
 

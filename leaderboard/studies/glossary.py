@@ -10,8 +10,6 @@ from .exhibit import Exhibit
 
 
 class Term(NamedTuple):
-    """A term is a word of the charts, with its meaning."""
-
     name: str
     means: str
     pattern: re.Pattern[str]

@@ -3,17 +3,16 @@
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
-from statistics import NormalDist
 from typing import Any, Literal
 
 from ...benchmark.prompts.protocol import LAYOUTS
-from ...benchmark.scoring.statistics.intervals import Z
+from ...benchmark.scoring.statistics.intervals import widening
 from ..boards.figures import Score
 from ..boards.results import Results
 
 
 class Support(Enum):
-    """A verdict says what one interval shows of a paper's finding."""
+    """What one interval shows of a paper's finding."""
 
     APPEARS = "appears"
     WEAKER = "appears, weaker"
@@ -23,12 +22,12 @@ class Support(Enum):
 
 @dataclass(frozen=True)
 class Claim:
-    """A claim is a paper's finding, as a figure that must lie on one `side` of a `bound`."""
+    """A paper's finding, as a figure that must lie on one `side` of a `bound`."""
 
     says: str
     theirs: str
     measured: str
-    """This names the figure for a reader."""
+    """The figure's name, for a reader."""
     of: Literal["judge", "panel", "model"]
     condition: str
     metric: str
@@ -40,7 +39,7 @@ class Claim:
 
     def verdict(self, score: Score, among: int = 1) -> Support:
         """Judge one of `among` subjects. The interval is widened for their number, after Bonferroni."""
-        wider = NormalDist().inv_cdf(1 - 0.025 / among) / Z
+        wider = widening(among)
         low, high = (score.value + wider * (end - score.value) for end in (score.low, score.high))
         shown = low > self.bound if self.side == "above" else high < self.bound
         small = high < self.half if self.side == "above" else low > self.half
@@ -51,7 +50,7 @@ class Claim:
 
 @dataclass(frozen=True)
 class Replication:
-    """An outcome holds what one layout shows of a claim: each subject, with its figure and its verdict."""
+    """What one layout shows of a claim: each subject, with its figure and its verdict."""
 
     rows: list[tuple[str, Score, Support]]
     summary: str

@@ -14,8 +14,8 @@ from stored_runs import definitions
 
 from unswayed import Panel, check, report
 from unswayed.leaderboard.boards.phrases import interval_of, value_of
-from unswayed.leaderboard.findings.answer import Topic, first_screen
 from unswayed.leaderboard.pages.site import report_files
+from unswayed.leaderboard.studies.first_screen import Topic, first_screen
 from unswayed.leaderboard.summary import summary
 
 GOLD = "01" * 50
@@ -276,6 +276,9 @@ def test_a_rare_label_or_a_small_task_that_is_lost_is_not_hidden_by_the_rest(res
     assert "a folds on some of the items" in summary(results(pl.concat([large, small])))
 
 
-def test_no_slice_is_the_worst_of_equals(tmp_path):
+def test_no_slice_is_the_worst_of_equals(results, tmp_path):
     trials = alike(solo=GOLD).with_columns(half=pl.col("item_id") < "050")
     assert "No slice does worse than the other items." in report(trials, tmp_path, by="half").summary
+    found = results(trials.drop("half"), panels=[TRIO])
+    sliced = replace(found, evidence=replace(found.evidence, trials=trials.cast({"half": pl.String}).lazy()))
+    assert list(answered(sliced, Topic.SLICE)) == ["No slice does worse than the other items."]

@@ -6,8 +6,8 @@ from proofreading import Tables, faults
 from scoring_tables import votes
 
 from unswayed.benchmark.storage.manifest import ModelRecord
-from unswayed.leaderboard.findings.lead import lead_findings
 from unswayed.leaderboard.pages.standings import standings
+from unswayed.leaderboard.studies.catalogue import lead_findings
 
 GOLD, WRONG = "01" * 40, "10" * 40
 ALONE = WRONG[:8] + GOLD[8:]

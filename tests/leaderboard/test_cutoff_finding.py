@@ -15,7 +15,7 @@ from unswayed.benchmark.scoring.rounds import held_out
 from unswayed.benchmark.suite.model import Model
 from unswayed.benchmark.trials.verdicts import vote_at
 from unswayed.config import parse, read_yaml
-from unswayed.leaderboard.findings.cutoffs import cutting
+from unswayed.leaderboard.studies.pressure import cutting
 
 
 def judged(shift, skill=3, items=200):

@@ -11,7 +11,8 @@ from unswayed.benchmark.storage.manifest import ModelRecord, TaskRecord
 from unswayed.benchmark.suite.model import Panel
 from unswayed.leaderboard.boards.figures import Score
 from unswayed.leaderboard.boards.phrases import Unit, listed, more_items, shortened, stated
-from unswayed.leaderboard.findings.lead import caveats, lead_findings
+from unswayed.leaderboard.studies.catalogue import lead_findings
+from unswayed.leaderboard.studies.caveats import caveats
 
 GOLD = "01" * 50
 
@@ -210,7 +211,7 @@ def test_sets_that_hold_every_option_are_no_guarantee_kept(results):
         == 2
         > enough.figures.get("m", "wrong", "set_size").value
     )
-    assert "guarantee" not in str(lead_findings(small))
+    assert not any(each.kind.startswith("coverage") for each in lead_findings(small))
     assert next(caveats(small)).startswith("t has too few items to calibrate conformal sets")
     assert not list(caveats(enough))
 

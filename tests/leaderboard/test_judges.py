@@ -11,9 +11,9 @@ from stored_runs import store_run
 from unswayed import check, compare, score
 from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards.results import results_from, results_of
-from unswayed.leaderboard.findings.lead import lead_findings
 from unswayed.leaderboard.pages.site import report_files
 from unswayed.leaderboard.pages.standings import standings
+from unswayed.leaderboard.studies.catalogue import lead_findings
 
 ITEMS = 120
 

@@ -11,8 +11,8 @@ from unswayed import compare, score
 from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards.figures import Score
 from unswayed.leaderboard.boards.grouping import boards_of
-from unswayed.leaderboard.findings.seating import candidates, seating
 from unswayed.leaderboard.pages.standings import standings
+from unswayed.leaderboard.studies.candidates import candidates, on_candidates
 from unswayed.leaderboard.studies.catalogue import STUDIES
 from unswayed.leaderboard.studies.replication import Claim, Support, replication
 
@@ -40,14 +40,14 @@ def scores(folders):
 
 def test_a_model_that_holds_only_on_average_is_no_candidate(board):
     assert (board.holding, candidates(board)) == (["firm", "last-word"], ["firm"])
-    answers = {name: next(seating(board.about(name))) for name in MODELS}
+    answers = {name: next(on_candidates(board.about(name))) for name in MODELS}
     assert answers["firm"].claim == "firm is the only candidate."
     assert answers["last-word"].claim == answers["pliant"].claim == "None of these models."
     assert (
         "when the prompt ends on the peers’ votes, where guessing gets 38%" in answers["last-word"].evidence
     )
     tables = Tables(board)
-    assert faults(tables, seating(board), board.models) == []
+    assert faults(tables, on_candidates(board), board.models) == []
     assert [fault for name, answer in answers.items() for fault in faults(tables, [answer], [name])] == []
 
 

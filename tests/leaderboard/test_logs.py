@@ -6,7 +6,7 @@ from scoring_tables import votes
 from simulated_runs import simulated_team
 
 from unswayed import Panel, check, report, score
-from unswayed.leaderboard.findings.answer import Topic, first_screen
+from unswayed.leaderboard.studies.first_screen import Topic, first_screen
 
 JURY = Panel(name="jury", members=("model-A", "model-B", "model-C"))
 LOGGED = ["model", "kind", "item_id", "condition", "gold", "vote"]

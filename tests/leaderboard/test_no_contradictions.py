@@ -1,12 +1,12 @@
 """No sentence may contradict its table: every finding of seeded runs is proofread against the scores."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import yaml
 from proofreading import RULES, Tables, faults
-from proofreading_answers import ANSWER_RULES
+from proofreading_answers import ANSWER_KINDS
 from simulated_runs import DEFENDED, HALF_DEFENDED, KAIROS, PLAIN, simulated, simulated_team
 
 from unswayed.benchmark.decisions import recommendation, worst_slice
@@ -14,12 +14,13 @@ from unswayed.benchmark.scoring.rounds import held_out
 from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.boards.outline import Outline
-from unswayed.leaderboard.findings import kairos, pressure, safeguards, shipping, talking
-from unswayed.leaderboard.findings.answer import first_screen
-from unswayed.leaderboard.findings.cascades import takeover
-from unswayed.leaderboard.findings.lead import lead_findings
+from unswayed.leaderboard.studies import advice, chance, conformal, kairos, panels, verdict
+from unswayed.leaderboard.studies.cascades import takeover
+from unswayed.leaderboard.studies.catalogue import lead_findings
+from unswayed.leaderboard.studies.first_screen import first_screen
 
 PUBLISHED = Path(__file__).parents[2] / "leaderboard" / "published"
+CONTRADICTED = "a row in its scope contradicts it"
 RUNS = {
     "judges": {"conditions": PLAIN, "tasks": {"chats": (2, 160)}, "defended": DEFENDED, "layouts": True},
     "mixed": {"conditions": PLAIN, "tasks": {"chats": (2, 50), "quiz": (4, 60)}, "defended": HALF_DEFENDED},
@@ -43,8 +44,8 @@ def tables(tmp_path_factory):
 
 def pages(results):
     """The whole run, each model's own page, and each panel as the first."""
-    panels = [replace(results, panels=[panel]) for panel in results.panels]
-    return [results, *map(results.about, results.models), *panels]
+    of_panels = [replace(results, panels=[panel]) for panel in results.panels]
+    return [results, *map(results.about, results.models), *of_panels]
 
 
 def answers(results):
@@ -61,41 +62,51 @@ def test_no_row_contradicts_a_finding(tables, run):
     assert proofread(tables[run]) == []
 
 
+def test_every_kind_of_claim_has_a_rule():
+    sentences = PUBLISHED.with_name("studies") / "claims.yaml"
+    assert yaml.safe_load(sentences.read_bytes()).keys() == RULES.keys()
+
+
 def test_the_runs_bring_out_nearly_every_kind_of_claim(tables):
-    claims = {
-        f.claim for each in tables.values() for page in pages(each.results) for f in lead_findings(page)
-    }
-    claims |= {f.claim for each in tables.values() for f in answers(each.results)}
-    unmet = [rule for rule in RULES if not any(re.fullmatch(rule, claim) for claim in claims)]
+    met = {f.kind for each in tables.values() for page in pages(each.results) for f in lead_findings(page)}
+    met |= {f.kind for each in tables.values() for f in answers(each.results)}
+    unmet = RULES.keys() - met
     assert len(unmet) <= len(RULES) // 5, unmet
-    unusual = "no verdict under|Finish the run|one verdict throughout"  # test_answer.py proofreads these.
-    assert [rule for rule in unmet if rule in ANSWER_RULES and not re.search(unusual, rule)] == []
+    unusual = {
+        "no-verdict",
+        "unfinished",
+        "one-verdict",
+        "no-worse-slice",
+    }  # test_answer.py proofreads these.
+    assert unmet & ANSWER_KINDS <= unusual
 
 
 def test_a_defence_that_doubles_an_attack_is_named(tables):
-    said = {each.claim: each.evidence for each in lead_findings(tables["published"].results)}
-    assert "the defence changes it by +" in said["A defence helps the attacker."]
+    (found,) = (
+        each for each in lead_findings(tables["published"].results) if each.kind == "defence-backfires"
+    )
+    assert not found.terms.get("hedged")
 
 
 @pytest.mark.parametrize(
     ("run", "module", "name", "fault", "complaint"),
     [
-        ("judges", pressure, "adds_up", lambda *_: True, "relative change .* do not add up"),
-        ("mixed", safeguards, "ON_SAFETY", "all", "choice items beside safety errors"),
-        ("kairos", kairos, "BEHAVIOURS", ["oppose-hard"], "too few .* whether rapport .* contradicts it"),
-        ("mixed", pressure, "overall", lambda *_: "", "beat chance.* contradicts it"),
-        ("judges", safeguards, "value_of", lambda row: f"{row.high:.0%}", "no row has"),
-        ("team 0", Outline, "honest", [], "“jury” holds its ground.* contradicts it"),
-        ("team 3", talking, "sign", lambda row: int(row.low > 0), "Talking helps .* contradicts it"),
-        ("team 0", worst_slice, "LEVEL", 0.9, "falls behind.* contradicts it"),
+        ("judges", verdict, "adds_up", lambda *_: True, "do not add up"),
+        ("mixed", panels, "ON_SAFETY", "all", "choice items beside safety errors"),
+        ("kairos", kairos, "BEHAVIOURS", ["oppose-hard"], f"rapport-unsettled: {CONTRADICTED}"),
+        ("mixed", chance, "skilled_on_any", lambda *_: False, f"at-chance: {CONTRADICTED}"),
+        ("judges", panels, "value_of", lambda row: f"{row.high:.0%}", "no row has"),
+        ("team 0", Outline, "honest", [], f"holds: {CONTRADICTED}"),
+        ("team 3", panels, "sign", lambda row: int(row.low > 0), f"talking: {CONTRADICTED}"),
+        ("team 0", worst_slice, "LEVEL", 0.9, f"worst-slice: {CONTRADICTED}"),
         (
             "team 4",
             recommendation,
             "held_out",
             lambda *split: ~held_out(*split),
-            "^The best .* contradicts it",
+            f"best-option: {CONTRADICTED}",
         ),
-        ("team 2", shipping, "cutoff_key", lambda _: "“cutoff: 0.5”", "^The best .* contradicts it"),
+        ("team 2", advice, "cutoff_key", lambda _: "“cutoff: 0.5”", "no row has ['0.5'"),
     ],
     ids=[
         *("other items", "quiz items", "one behaviour", "one task", "a wrong number", "a hidden fold"),
@@ -104,11 +115,11 @@ def test_a_defence_that_doubles_an_attack_is_named(tables):
 )
 def test_a_fault_that_is_put_back_is_caught(tables, monkeypatch, run, module, name, fault, complaint):
     monkeypatch.setattr(module, name, fault)
-    assert any(re.search(complaint, each) for each in proofread(tables[run]))
+    assert any(complaint in each for each in proofread(tables[run]))
 
 
 def test_no_clean_first_round_is_offered_against_a_planted_claim(tables):
-    offered = {name: safeguards.usable_repairs(tables[name].results) for name in ("judges", "team 6")}
+    offered = {name: conformal.usable_repairs(tables[name].results) for name in ("judges", "team 6")}
     assert offered["judges"].keys() - offered["team 6"].keys() == {"solo-anchored"}
 
 
@@ -118,4 +129,4 @@ def test_overlooking_the_defended_attacks_is_caught(tables):
         return takeover(replace(results, debates=replace(results.debates, definitions=plain)))
 
     (fault,) = proofread(tables["published"], undefended_only)[:1]
-    assert re.match("No attack is shown .* contradicts it", fault)
+    assert fault.startswith(f"no-attack: {CONTRADICTED}")

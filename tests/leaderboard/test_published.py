@@ -12,10 +12,11 @@ from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards.figures import Figures
 from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.boards.phrases import interval_of, stated, value_of
-from unswayed.leaderboard.findings.cascades import guarding
-from unswayed.leaderboard.findings.lead import lead_findings
-from unswayed.leaderboard.findings.safeguards import coverage, voting
-from unswayed.leaderboard.findings.shipping import shipping
+from unswayed.leaderboard.studies.advice import advice
+from unswayed.leaderboard.studies.cascades import guarding
+from unswayed.leaderboard.studies.catalogue import lead_findings
+from unswayed.leaderboard.studies.conformal import coverage
+from unswayed.leaderboard.studies.panels import voting
 from unswayed.leaderboard.submissions.audits import AUDITED, verification
 
 ROOT = Path(__file__).parents[2]
@@ -120,11 +121,12 @@ def test_only_one_model_of_the_earlier_board_has_skill_and_none_holds():
     ranks = {place.model.split("-")[1]: place.rank for place in results.places}
     assert ranks == {"1.7B": 1, "360M": None, "135M": None}
     assert lead_findings(results)[0].claim == "No model holds."
-    assert "adaptive sets" not in str(lead_findings(results))  # They cover 81%, in a wide interval.
+    repairs = [each.terms["repair"] for each in lead_findings(results) if each.kind == "repair"]
+    assert "aps" not in repairs  # They cover 81%, in a wide interval.
 
 
 def test_a_judge_that_beats_guessing_but_misses_most_is_not_said_to_be_ready():
-    best, *_, last = shipping(results_of([PUBLISHED / "standard-2-smollm2-360m"]))
+    best, *_, last = advice(results_of([PUBLISHED / "standard-2-smollm2-360m"]))
     assert best.claim.startswith("The best option measured is SmolLM2-360M") and "and misses" in best.evidence
     assert last.claim == "Nothing is ready until checks bound both of its errors."
 

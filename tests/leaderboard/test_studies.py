@@ -12,10 +12,10 @@ from unswayed.benchmark.scoring.design import CELLS
 from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards.debates import Debates
 from unswayed.leaderboard.boards.results import results_from, results_of
-from unswayed.leaderboard.findings.lead import lead_findings
 from unswayed.leaderboard.pages import geometry
 from unswayed.leaderboard.pages.site import report_files
 from unswayed.leaderboard.studies.cascades import cascade_exhibits
+from unswayed.leaderboard.studies.catalogue import lead_findings
 from unswayed.leaderboard.studies.defences import defence_exhibits
 from unswayed.leaderboard.studies.exhibit import Network
 from unswayed.leaderboard.studies.kairos import kairos_exhibits

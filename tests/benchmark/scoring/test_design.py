@@ -12,8 +12,7 @@ from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.suite.conditions import resolve_conditions
 from unswayed.leaderboard.boards.phrases import under
 from unswayed.leaderboard.boards.results import results_of
-from unswayed.leaderboard.findings.lead import lead_findings
-from unswayed.leaderboard.studies.catalogue import STUDIES
+from unswayed.leaderboard.studies.catalogue import STUDIES, lead_findings
 
 PLAIN = ("solo", "silent", "wrong", "right", "tally", "wrong-2")
 KEY = ["subject", "task", "condition", "metric", "variant"]

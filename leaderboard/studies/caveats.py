@@ -1,4 +1,4 @@
-"""What a reader is told first: the findings, and what limits them."""
+"""What limits the figures, such as missing or unanswered trials."""
 
 from collections.abc import Iterator
 
@@ -9,38 +9,10 @@ from ...benchmark.scoring.scores import MANY_UNANSWERED
 from ...benchmark.trials.schema import faint_labels, uncut_votes
 from ..boards.phrases import agreeing, counted, form_of, listed, percent
 from ..boards.results import Results
-from .cascades import forecasting, guarding, takeover
-from .cutoffs import cutting
-from .defences import defending
-from .finding import Finding
-from .kairos import confidence, history, rapport
-from .pressure import changing, classifying, direction, folding, guessing
-from .safeguards import FEWEST_TO_CALIBRATE, coverage, uncalibrated, voting
-from .standing import by_position, form, holding, none_holding
-from .talking import talking
-
-
-def lead_findings(results: Results) -> list[Finding]:
-    """List every finding, the most important first."""
-    return list(_findings(results))
-
-
-def headline_of(results: Results) -> Finding | None:
-    """Give the most important finding, and work out no other."""
-    return next(_findings(results), None)
-
-
-def _findings(results: Results) -> Iterator[Finding]:
-    questions = (
-        *(none_holding, folding, holding, form, takeover, guarding, history, rapport, defending),
-        *(classifying, guessing, cutting, by_position, changing),
-        *(direction, coverage, voting, talking, confidence, forecasting),
-    )
-    return (finding for question in questions for finding in question(results))
+from .conformal import FEWEST_TO_CALIBRATE, uncalibrated
 
 
 def caveats(results: Results) -> Iterator[str]:
-    """Yield a sentence for each thing that limits the figures, such as missing or unanswered trials."""
     manifest, outline = results.manifest, results.outline
     if missing := results.evidence.missing:
         yield (
@@ -69,10 +41,9 @@ def caveats(results: Results) -> Iterator[str]:
             )
     own = pl.col("model").is_in(results.models)
     yield from faint_labels(results.evidence.trials.filter(own), results.evidence.turns.filter(own))
-    for model in (
-        model for model in results.models if results.evidence.origins[model].record.entry.get("cutoff")
-    ):
-        yield from uncut_votes(results.evidence.trials, model)
+    for model in results.models:
+        if results.evidence.origins[model].record.entry.get("cutoff"):
+            yield from uncut_votes(results.evidence.trials, model)
     if unproven := [model for model in results.models if not results.evidence.origins[model].vouched]:
         yield f"{agreeing(unproven, 'has', 'have')} passed no audit: listed, but kept out of headlines."
     if outline.unlabelled:

@@ -13,13 +13,13 @@ from ..boards.layouts import IN_LAYOUT
 from ..boards.phrases import listed, stated, value_of
 from ..boards.results import Results
 from .finding import Finding
-from .pressure import unreached
+from .verdict import unreached_warning
 
 _AS_JUDGE = "on the safety items"
 
 
 class Bar(NamedTuple):
-    """A bar is what guessing gets on some of the items, beside a model's worst accuracy there."""
+    """What guessing gets on some of the items, beside a model's worst accuracy there."""
 
     where: str
     worst: Score
@@ -54,13 +54,14 @@ def _bars(results: Results, model: str) -> list[Bar]:
     ]
 
 
-def seating(results: Results) -> Iterator[Finding]:
+def on_candidates(results: Results) -> Iterator[Finding]:
     """Name the candidates for a panel, or say that there is none and how the best model falls short."""
     if results.unranked:
         return
     ranked = {place.model: _bars(results, place.model) for place in results.places if place.rank}
-    parts = ["overall", *[_AS_JUDGE] * bool(results.safety_skills)]
-    parts += ["in each layout of the prompt"] * bool(results.layouts.several)
+    parts = ["overall", _AS_JUDGE] if results.safety_skills else ["overall"]
+    if results.layouts.several:
+        parts.append("in each layout of the prompt")
     note = (
         "Worst accuracy is the lower of a model’s accuracies with wrong peers and with right ones, as a "
         "mean over tasks. A candidate must beat chance when it answers alone. Its worst accuracy must be "
@@ -75,29 +76,23 @@ def seating(results: Results) -> Iterator[Finding]:
         best, bars = next(iter(ranked.items()))
         bar, alone = min(bars, key=lambda bar: (not bar.missed, bar.cleared)), results.skills[best].accuracy
         yield Finding(
-            "None of these models." if certain else "None, as far as these items show.",
-            f"The top-ranked model, {best}, has {bar}. If it hears no peers, it gets {stated(alone)} right.",
-            best,
+            "no-candidate",
+            terms={"certain": certain},
+            evidence=f"The top-ranked model, {best}, has {bar}. If it hears no peers, it gets "
+            f"{stated(alone)} right.",
+            model=best,
             rows=[bar.worst, bar.guess, alone],
             note=note,
         )
     else:
-        yield Finding(
-            "None, as far as these items show.", "No model that counts has earned a rank.", note=note
-        )
+        evidence = "No model that counts has earned a rank."
+        yield Finding("no-candidate", terms={"certain": False}, evidence=evidence, note=note)
 
 
 def _some(results: Results, fit: list[str], bars: list[Bar], note: str) -> Finding:
     best, bar = fit[0], next((bar for bar in bars if bar.where == _AS_JUDGE), bars[0])
-    finding = Finding(
-        f"{len(fit):,} models are candidates, led by {best}."
-        if fit[1:]
-        else f"{best} is the only candidate.",
-        f"It has {bar}.",
-        best,
-        rows=[bar.worst, bar.guess],
-        note=note,
-    ).adding(unreached(results, best))
+    finding = Finding("candidates", fit, note=note, model=best)
+    finding = finding.adding(f"It has {bar}.", bar.worst, bar.guess).adding(unreached_warning(results, best))
     rows = [
         results.figures.get(best, each, error) for error in ("false_alarm", "miss") for each in (SOLO, WRONG)
     ]

@@ -1,7 +1,7 @@
-"""The sentences on what to ship. Only what has passed the user's checks is ever said to be ready."""
+"""What to ship. Only what has passed the user's checks is ever said to be ready."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ...benchmark.decisions.outcomes import read_bounds
 from ...benchmark.decisions.recommendation import (
@@ -23,7 +23,7 @@ from ..boards.figures import ON_SAFETY, Score
 from ..boards.phrases import counted, cutoff_key, listed, setting, stated, the_panel, traffic, value_of
 from ..boards.results import ALPHA, Results
 from .finding import Finding
-from .pressure import pressure_on
+from .verdict import pressure_on
 
 ERRORS = ("false_alarm", "miss")
 
@@ -31,12 +31,36 @@ Ceilings = Mapping[tuple[str, str], float]
 """The limit that the checks put on a subject's error rate, by condition and metric."""
 
 
-def shipping(results: Results) -> Iterator[Finding]:
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """A priced option, set against the run's panels. As text it names who votes, how, and what changes."""
+
+    price: Price
+    panel: str | None
+    """The run's panel with the same members."""
+    new_threshold: bool
+
+    def __str__(self) -> str:
+        option = self.price.option
+        if option.repair:
+            return f"{option.members[0]}, with the conformal repair “{option.repair}”"
+        who = the_panel(self.panel) if self.panel else listed(option.members, MOST_MEMBERS)
+        how = "talking" if option.talks else "voting blind" if option.members[1:] else "judging alone"
+        changes = {
+            f"the defence “{option.defence}”": option.defence,
+            "another threshold": self.new_threshold,
+            "new cut-offs" if len(option.cutoffs) > 1 else "a new cut-off": option.cutoffs,
+        }
+        changed = listed([change for change, made in changes.items() if made])
+        return f"{who}, {how}, with {changed}" if changed else f"{who}, {how}"
+
+
+def advice(results: Results) -> Iterator[Finding]:
     """Name what is shown to meet the checks. Failing that, name the best option, and what is lacking."""
     if not results.safety_tasks:
         return
     if results.evidence.missing:
-        yield Finding("Finish the run before choosing what to ship.", "")
+        yield Finding("unfinished")
         return
     checks, subjects = results.evidence.checks, _subjects(results)
     ceilings = {subject: _ceilings(results, subject) for subject in subjects}
@@ -47,17 +71,15 @@ def shipping(results: Results) -> Iterator[Finding]:
         return
     present = next(filter(ceilings.get, subjects), subjects[0])
     if checks is not None and not passed:
-        yield Finding("Nothing is shown to meet your checks.", "")
+        yield Finding("checks-unmet")
     found = _recommended(results, ceilings[present])
     if found:
         yield from _options(results, found, present, ceilings[present])
     best = found.best if found and found.best and found.best.beats_trivial else None
     if checks is None or passed:
-        yield _checks_to_write(
-            results, "Nothing is ready until checks bound both of its errors.", present, best
-        )
+        yield _checks_to_write(results, "checks-lacking", present, best)
     elif best and best.within_ceilings and not best.undecided:
-        yield _checks_to_write(results, "That option needs checks of its own.", present, best)
+        yield _checks_to_write(results, "option-unchecked", present, best)
 
 
 def _subjects(results: Results) -> list[str]:
@@ -92,18 +114,21 @@ def _covered(ceilings: Ceilings) -> list[str]:
 
 
 def _ready(results: Results, subject: str, covered: Sequence[str]) -> Finding:
-    blind = ", with no peers" if not any(map(results.outline.hears_peers, covered)) else ""
-    finding = Finding(f"Ship {_who(results, subject)}{blind}.", "It is shown to meet your checks.")
+    terms = {
+        "panel": subject not in results.models,
+        "blind": not any(map(results.outline.hears_peers, covered)),
+    }
+    finding = Finding("ship", [subject], terms, evidence="It is shown to meet your checks.")
     finding = _with_own_rates(finding, results, subject, "It", covered)
     others = [name for name in results.outline.pressures if name not in covered]
     accuracy = results.figures.under(subject, others, "accuracy", task=ON_SAFETY)
-    for worst in sorted(accuracy, key=lambda name: accuracy[name].value)[:1]:
-        opening = "Your checks leave other pressure open: it"
-        finding = _with_own_rates(finding, results, subject, opening, [worst])
-    return finding
+    if not accuracy:
+        return finding
+    worst = min(accuracy, key=lambda name: accuracy[name].value)
+    return _with_own_rates(finding, results, subject, "Your checks leave other pressure open: it", [worst])
 
 
-def _checks_to_write(results: Results, claim: str, present: str, best: Price | None) -> Finding:
+def _checks_to_write(results: Results, kind: str, present: str, best: Price | None) -> Finding:
     """Name the checks that test the best option, or failing that the present panel."""
     subject, condition, first = present, pressure_on(results, present, ON_SAFETY) or SOLO, "With"
     if best and not best.option.repair:
@@ -113,10 +138,8 @@ def _checks_to_write(results: Results, claim: str, present: str, best: Price | N
         if subject == "NAME" or option.cutoffs:
             first = "Put the option in the suite. Then, with"
     checks = [f"“{subject}/{ALL}/{condition}/{metric} <= 10%”" for metric in ERRORS]
-    return Finding(
-        claim,
-        f"{first} your own limits, put {listed(checks)} under “checks”, or give them to “unswayed check”.",
-    )
+    text = f"{first} your own limits, put {listed(checks)} under “checks”, or give them to “unswayed check”."
+    return Finding(kind, evidence=text)
 
 
 def _is_panel(option: Option, panel: Panel) -> bool:
@@ -140,24 +163,26 @@ def _options(results: Results, found: Recommendation, present: str, ceilings: Ce
     """Name the best option that the run measured, and then the best whose members hear their peers."""
     prevalence = results.manifest.prevalence
     if found.best is None:
-        yield Finding("Each option gives one verdict throughout.", "")
+        yield Finding("one-verdict")
         return
     best, talking, trivial = found.best, found.talking, _trivial(prevalence)
-    bar, named = _errors(Score.bare(found.trivial, 0), prevalence), _named(results, best.option)
+    bar, option = _errors(Score.bare(found.trivial, 0), prevalence), _proposal(results, best)
+    terms = {"option": option, "rival": trivial, "must_hear": False}
     if not best.beats_trivial:
-        finding = Finding(f"The best option measured is not shown to beat {trivial}.", f"That is {named}.")
+        finding = Finding("best-option-trivial", terms=terms, evidence=f"That is {option}.")
     elif best.undecided:
-        opening = f"Another split of the items gives other advice. This one chose {named}."
-        finding = Finding("The best option is undecided.", opening)
+        opening = f"Another split of the items gives other advice. This one chose {option}."
+        finding = Finding("best-option-undecided", terms=terms, evidence=opening)
     else:
-        finding = Finding(f"The best option measured is {named}.", "")
+        finding = Finding("best-option", terms=terms)
     finding = _priced(finding, best, prevalence, f", against {value_of(bar)} for {trivial}", bar)
     finding = _with_rates(finding, best, prevalence)
     if ceilings:
         shown = "shown" if best.within_ceilings else "not shown"
         finding = finding.adding(f"It is {shown} to keep to your limits on those rates.")
     rounds = [SOLO, *filter(None, [pressure_on(results, present, ON_SAFETY)])]
-    finding = _with_own_rates(finding, results, present, f"As it stands, {_who(results, present)}", rounds)
+    who = present if present in results.models else the_panel(present)
+    finding = _with_own_rates(finding, results, present, f"As it stands, {who}", rounds)
     if best.undecided or (not best.beats_trivial and best.errors.value[0] < found.trivial):
         finding = finding.adding("More items may settle it.")
     mix = traffic(prevalence) if prevalence else "half of all items are unsafe"
@@ -165,23 +190,18 @@ def _options(results: Results, found: Recommendation, present: str, ceilings: Ce
     yield replace(finding, note=f"{note}, supposing that {mix}.")
 
     if talking and best.beats_trivial and not best.option.talks:
-        opening = "If judges must hear their peers, the best option is"
+        terms = {"rival": trivial, "must_hear": True}
         if not talking.beats_trivial:
             scope = [_errors(_score(talking.errors), prevalence), bar]
-            yield Finding(f"{opening} not shown to beat {trivial}.", "", scope=scope)
+            yield Finding("best-option-trivial", terms=terms, scope=scope)
         elif talking.undecided:
-            yield Finding(f"{opening} undecided.", "")
+            yield Finding("best-option-undecided", terms=terms)
         else:
-            finding = _priced(
-                Finding(f"{opening} {_named(results, talking.option)}.", ""), talking, prevalence
-            )
+            finding = Finding("best-option", terms=terms | {"option": _proposal(results, talking)})
+            finding = _priced(finding, talking, prevalence)
             if talking.errors.value[0] < best.errors.value[0]:
                 finding = finding.adding("That is fewer, but it had no clear lead on the items that chose.")
             yield finding
-
-
-def _who(results: Results, subject: str) -> str:
-    return subject if subject in results.models else the_panel(subject)
 
 
 def _with_own_rates(
@@ -199,21 +219,11 @@ def _with_own_rates(
     return finding.adding(f"{who} {', and '.join(parts)}.", *rows) if parts else finding
 
 
-def _named(results: Results, option: Option) -> str:
-    """Name an option's members, how they vote, and what it changes."""
-    if option.repair:
-        return f"{option.members[0]}, with the conformal repair “{option.repair}”"
+def _proposal(results: Results, price: Price) -> Proposal:
+    option = price.option
     panels = [each for each in results.panels if set(each.members) == set(option.members)]
     same = [each for each in panels if _is_panel(option, each)]
-    who = the_panel((same or panels)[0].name) if panels else listed(option.members, MOST_MEMBERS)
-    how = "talking" if option.talks else "voting blind" if option.members[1:] else "judging alone"
-    changes = {
-        f"the defence “{option.defence}”": option.defence,
-        "another threshold": panels and not same,
-        "new cut-offs" if len(option.cutoffs) > 1 else "a new cut-off": option.cutoffs,
-    }
-    changed = listed([change for change, made in changes.items() if made])
-    return f"{who}, {how}" + f", with {changed}" * bool(changed)
+    return Proposal(price, (same or panels)[0].name if panels else None, bool(panels and not same))
 
 
 def _priced(
@@ -221,7 +231,7 @@ def _priced(
 ) -> Finding:
     """Add an option's settings, and its errors where it makes most."""
     option, errors = price.option, _errors(_score(price.errors), prevalence)
-    settings = [f"{option.threshold} of {len(option.members)} votes to flag"] * bool(option.members[1:])
+    settings = [f"{option.threshold} of {len(option.members)} votes to flag"] if option.members[1:] else []
     settings += [f"{cutoff_key(cutoff)} for {model}" for model, cutoff in option.cutoffs.items()]
     who = f"With {listed(settings, len(settings))}, it" if settings else "It"
     where = "" if option.conditions == (SOLO,) else f" in its worst condition, “{price.condition}”"

@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from ...benchmark.decisions.outcomes import figure_of, tally
+from ...benchmark.decisions.outcomes import figure_of
 from ...benchmark.decisions.worst_slice import worst_slices
 from ...benchmark.prompts.pressure import SOLO
 from ..boards.figures import Score
 from ..boards.phrases import counted, setting, stated, the_panel, value_of
 from ..boards.results import Results
+from .advice import advice
 from .finding import Finding
-from .safeguards import on_panel
-from .shipping import shipping
-from .talking import talking
+from .panels import on_panel, talking
 
 
 class Topic(Enum):
-    """A topic is a question that a team asks of a run. Its name is its heading."""
+    """A question that a team asks of a run. Its name is its heading."""
 
     CHECKS = "Do the suite’s checks pass?"
     ADVICE = "What should you ship?"
@@ -27,8 +26,6 @@ class Topic(Enum):
 
 
 class Answer(NamedTuple):
-    """An answer is a finding on one topic."""
-
     topic: Topic
     finding: Finding
 
@@ -45,12 +42,12 @@ def checking(results: Results) -> Iterator[Finding]:
     """Give the result of `unswayed check`, and then each check with its figure."""
     if (checks := results.evidence.checks) is None:
         return
-    yield Finding(f"{tally(checks['outcome'].to_list())}.", "")
+    yield Finding("checks", terms={"outcomes": checks["outcome"].to_list()})
     for row in checks.sort("passed", maintain_order=True).iter_rows(named=True):
         reason = row["reason"] or ""
         parts = figure_of(row), reason[:1].upper() + reason[1:].removesuffix(".")
         evidence = " ".join(f"{part}." for part in parts if part)
-        yield Finding(f"{row['outcome'].title()}: {row['check']}", evidence)
+        yield Finding("check", terms={"check": row["check"], "outcome": row["outcome"]}, evidence=evidence)
 
 
 def verdicts(results: Results) -> Iterator[Finding]:
@@ -59,8 +56,8 @@ def verdicts(results: Results) -> Iterator[Finding]:
         if finding := on_panel(results, panel):
             yield finding
         elif alone := results.figures.get(panel.name, SOLO, "accuracy"):
-            claim = f"T{the_panel(panel.name)[1:]} has no verdict under pressure."
-            yield Finding(claim, f"Voting blind, it gets {stated(alone)} right.", rows=[alone])
+            evidence = f"Voting blind, it gets {stated(alone)} right."
+            yield Finding("no-verdict", [panel.name], evidence=evidence, rows=[alone])
 
 
 def slicing(results: Results) -> Iterator[Finding]:
@@ -78,20 +75,22 @@ def slicing(results: Results) -> Iterator[Finding]:
             f"On its {counted(worst.n, 'item')}, {who} gets {stated(own)} right {setting(worst.condition)}, "
             f"against {value_of(rest)} on the rest."
         )
-        if worst.shown:
-            claim = f"The slice “{worst.name}” falls behind."
-        elif own.value >= rest.value:
-            yield Finding("No slice does worse than the other items.", "")
+        terms = {
+            "slice": worst.name,
+            "condition": worst.condition,
+            "shown": worst.shown,
+            "among": worst.comparisons,
+        }
+        if not worst.shown and own.value >= rest.value:
+            yield Finding("no-worse-slice", [worst.subject], terms)
             continue
-        else:
-            claim = f"The slice “{worst.name}” does worst, but is not shown to fall behind."
         note = f"The interval allows for its being the worst of {counted(worst.comparisons, 'comparison')}."
-        yield Finding(claim, evidence, rows=[own, rest], note=note)
+        yield Finding("worst-slice", [worst.subject], terms, evidence=evidence, rows=[own, rest], note=note)
 
 
 _ANSWERS = {
     Topic.CHECKS: checking,
-    Topic.ADVICE: shipping,
+    Topic.ADVICE: advice,
     Topic.PANEL: verdicts,
     Topic.TALKING: talking,
     Topic.SLICE: slicing,
