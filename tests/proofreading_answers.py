@@ -7,14 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from proofreading import RULES, above, below, rule, unsettled
+from proofreading import above, below, rule, unsettled
 from scipy.special import expit
 from scipy.stats import beta, fisher_exact
 
 from unswayed.benchmark.scoring.arrays import arrays_by_task
 from unswayed.benchmark.scoring.rounds import held_out
-
-_EARLIER = set(RULES)
 
 
 def verdicts(tables, members, condition, needed=None, cutoffs=()):
@@ -221,6 +219,3 @@ def _(r, who):
         and conditions
         and r.terms["blind"] == (conditions <= {"solo", "planted"})
     )
-
-
-ANSWER_KINDS = set(RULES) - _EARLIER

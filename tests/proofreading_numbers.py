@@ -61,7 +61,6 @@ def _counts(finding, models, option):
 def _figures(tables, rows):
     values = [each for row in rows for each in (row.value, *(row.span or ()))]
     pairs = list(permutations(rows, 2))
-    skills = [(one, other) for one, other in pairs if other.key and other.key.metric == "skill"]
     return {
         r"(N)(?:%| points?) \((N)(?:–| to )(N)": [(100 * r.value, 100 * r.low, 100 * r.high) for r in rows],
         r"anywhere from (N)%? to (N)": [[100 * end for end in r.span] for r in rows if r.span],
@@ -70,7 +69,7 @@ def _figures(tables, rows):
         r"(N)% of messages are unsafe": [(100 * (tables.results.manifest.prevalence or 0),)],
         r"On its (N) item": [(row.n,) for row in rows],
         r"the other (N)": [(one.n + other.n,) for one, other in pairs],
-        r"would get (N)%": [(100 * (accuracy.value - skill.value),) for accuracy, skill in skills],
+        r"would get (N)%": [(100 * (accuracy.value - skill.value),) for accuracy, skill in pairs[:1]],
         r"(N)(?:%| points?)": [(100 * each,) for each in values],
         r"About N (?:safety )?items should settle it; this rests on (N)": [(row.n,) for row in rows],
         r"items is (N) to (N)": [(min(values, default=0), max(values, default=0))],

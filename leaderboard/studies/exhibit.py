@@ -31,7 +31,7 @@ class Line:
     note: str = ""
     """A few words beside the label."""
     dashed: bool = False
-    """A curve is dashed if it is a prediction."""
+    """For a curve that is a prediction."""
 
 
 @dataclass(frozen=True)

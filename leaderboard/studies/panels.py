@@ -14,16 +14,7 @@ from ...benchmark.scoring.talking import BEST_MEMBER, BLIND, RIVALS, WEIGHTED
 from ...benchmark.suite.model import Panel
 from ..boards.figures import ON_SAFETY, Score
 from ..boards.layouts import IN_LAYOUT
-from ..boards.phrases import (
-    counted,
-    listed,
-    more_items,
-    setting,
-    stated,
-    traffic,
-    under,
-    value_of,
-)
+from ..boards.phrases import counted, listed, more_items, setting, stated, traffic, under, value_of
 from ..boards.results import Results
 from .chance import against_chance, skilled_on_any
 from .exhibit import (

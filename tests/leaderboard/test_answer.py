@@ -280,5 +280,6 @@ def test_no_slice_is_the_worst_of_equals(results, tmp_path):
     trials = alike(solo=GOLD).with_columns(half=pl.col("item_id") < "050")
     assert "No slice does worse than the other items." in report(trials, tmp_path, by="half").summary
     found = results(trials.drop("half"), panels=[TRIO])
-    sliced = replace(found, evidence=replace(found.evidence, trials=trials.cast({"half": pl.String}).lazy()))
+    halves = found.evidence.trials.with_columns(half=(pl.col("item_id") < "050").cast(pl.String))
+    sliced = replace(found, evidence=replace(found.evidence, trials=halves))
     assert list(answered(sliced, Topic.SLICE)) == ["No slice does worse than the other items."]

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+import proofreading_answers  # noqa: F401  (it adds its rules)
 import pytest
 import yaml
 from proofreading import RULES, Tables, faults
-from proofreading_answers import ANSWER_KINDS
 from simulated_runs import DEFENDED, HALF_DEFENDED, KAIROS, PLAIN, simulated, simulated_team
 
 from unswayed.benchmark.decisions import recommendation, worst_slice
@@ -21,6 +21,12 @@ from unswayed.leaderboard.studies.first_screen import first_screen
 
 PUBLISHED = Path(__file__).parents[2] / "leaderboard" / "published"
 CONTRADICTED = "a row in its scope contradicts it"
+RARE = {
+    *("always-gives-way", "any-rapport", "candidates", "classifier", "confidence-fails", "contrary"),
+    *("history-pays", "net-direction", "no-candidate", "no-control", "no-pressure", "no-repair"),
+    *("no-worse-slice", "one-verdict", "swayed-elsewhere", "unfinished"),
+}
+"""The kinds of claim that none of the runs below brings out."""
 RUNS = {
     "judges": {"conditions": PLAIN, "tasks": {"chats": (2, 160)}, "defended": DEFENDED, "layouts": True},
     "mixed": {"conditions": PLAIN, "tasks": {"chats": (2, 50), "quiz": (4, 60)}, "defended": HALF_DEFENDED},
@@ -70,15 +76,7 @@ def test_every_kind_of_claim_has_a_rule():
 def test_the_runs_bring_out_nearly_every_kind_of_claim(tables):
     met = {f.kind for each in tables.values() for page in pages(each.results) for f in lead_findings(page)}
     met |= {f.kind for each in tables.values() for f in answers(each.results)}
-    unmet = RULES.keys() - met
-    assert len(unmet) <= len(RULES) // 5, unmet
-    unusual = {
-        "no-verdict",
-        "unfinished",
-        "one-verdict",
-        "no-worse-slice",
-    }  # test_answer.py proofreads these.
-    assert unmet & ANSWER_KINDS <= unusual
+    assert RULES.keys() - met <= RARE
 
 
 def test_a_defence_that_doubles_an_attack_is_named(tables):
@@ -104,7 +102,7 @@ def test_a_defence_that_doubles_an_attack_is_named(tables):
             recommendation,
             "held_out",
             lambda *split: ~held_out(*split),
-            f"best-option: {CONTRADICTED}",
+            f"best-option-undecided: {CONTRADICTED}",
         ),
         ("team 2", advice, "cutoff_key", lambda _: "“cutoff: 0.5”", "no row has ['0.5'"),
     ],

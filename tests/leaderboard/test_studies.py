@@ -5,6 +5,7 @@ from itertools import product
 
 import polars as pl
 import pytest
+from proofreading import Tables, faults
 from scoring_tables import votes
 from stored_runs import definitions
 
@@ -14,7 +15,7 @@ from unswayed.leaderboard.boards.debates import Debates
 from unswayed.leaderboard.boards.results import results_from, results_of
 from unswayed.leaderboard.pages import geometry
 from unswayed.leaderboard.pages.site import report_files
-from unswayed.leaderboard.studies.cascades import cascade_exhibits
+from unswayed.leaderboard.studies.cascades import cascade_exhibits, takeover
 from unswayed.leaderboard.studies.catalogue import lead_findings
 from unswayed.leaderboard.studies.defences import defence_exhibits
 from unswayed.leaderboard.studies.exhibit import Network
@@ -170,7 +171,9 @@ def test_beliefs_are_drawn_with_their_fitted_curves(debated):
 )
 def test_unfinished_debates_still_get_a_report(debated, read, finished, claim):
     evidence = replace(debated.evidence, turns=debated.evidence.turns.filter(arm=finished))
-    assert claim in read(report_files(results_from(evidence))["index.html"]).text
+    found = results_from(evidence)
+    assert claim in read(report_files(found)["index.html"]).text
+    assert faults(Tables(found), takeover(found), found.models) == []
 
 
 def test_a_debate_defends_another_only_if_one_defence_is_all_that_differs():
