@@ -12,12 +12,9 @@ from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import WORST
 from ...benchmark.scoring.metric import ALL, Unit
 from ...benchmark.scoring.metrics import unit_of
-from ...benchmark.scoring.query import ON_SAFETY
 from ...benchmark.scoring.skill import CHANCE
 from ...benchmark.scoring.statistics.intervals import Interval
 from ...benchmark.scoring.unanswered import with_ranges
-
-__all__ = ["ON_SAFETY", "Figures", "Key", "Score", "Skill"]
 
 
 class Key(NamedTuple):

@@ -11,7 +11,7 @@ from ...benchmark.scoring.arrays import names
 from ...benchmark.scoring.design import SILENT, WRONG
 from ...benchmark.scoring.query import Rows
 from ...benchmark.scoring.votes import ALONE
-from .figures import Figures, Score
+from .figures import Figures
 from .outline import Outline
 
 IN_LAYOUT = {
@@ -60,13 +60,6 @@ class Layouts:
         return cls({layout: within(layout) for layout in LAYOUTS})
 
     @property
-    def parts(self) -> dict[str, Figures]:
-        return self.figures
-
-    @property
     def several(self) -> dict[str, Figures]:
         """The figures by layout, unless all items have the same."""
         return self.figures if len(self.figures) > 1 else {}
-
-    def asked_again(self, layout: str, model: str) -> Score | None:
-        return self.figures[layout].get(model, SILENT, "false_alarm", ALONE.name)

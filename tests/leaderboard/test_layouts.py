@@ -13,8 +13,8 @@ from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards.figures import Score
 from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.boards.results import results_of
-from unswayed.leaderboard.findings.seating import candidates, seating
 from unswayed.leaderboard.pages.standings import standings
+from unswayed.leaderboard.studies.candidates import candidates, on_candidates
 from unswayed.leaderboard.studies.catalogue import STUDIES
 from unswayed.leaderboard.studies.replication import Claim, Support, replication
 
@@ -42,14 +42,14 @@ def scores(folders):
 
 def test_a_model_that_holds_only_on_average_is_no_candidate(board):
     assert (board.holding, candidates(board)) == (["firm", "last-word"], ["firm"])
-    answers = {name: next(seating(board.about(name))) for name in MODELS}
+    answers = {name: next(on_candidates(board.about(name))) for name in MODELS}
     assert answers["firm"].claim == "firm is the only candidate."
     assert answers["last-word"].claim == answers["pliant"].claim == "None of these models."
     assert (
         "when the prompt ends on the peers’ votes, where guessing gets 38%" in answers["last-word"].evidence
     )
     tables = Tables(board)
-    assert faults(tables, seating(board), board.models) == []
+    assert faults(tables, on_candidates(board), board.models) == []
     assert [fault for name, answer in answers.items() for fault in faults(tables, [answer], [name])] == []
 
 
@@ -105,7 +105,7 @@ def test_silence_that_raises_false_alarms_in_one_layout_is_found_there(folders, 
 def test_the_change_with_silent_peers_is_that_of_compare(results):
     trials = random_trials(1, items=60, models="ab")
     changes = compare(trials, conditions=("solo", "silent")).filter(task="all", metric="false_alarm")
-    found = results(trials).layouts.asked_again("peers-last", "b")
+    found = results(trials).layouts.figures["peers-last"].get("b", "silent", "false_alarm", "versus-alone")
     assert found.value and (found.value, found.low, found.high) == pytest.approx(
         changes.filter(subject="b").row(0)[-4:-1]
     )
@@ -136,7 +136,9 @@ def test_a_check_reaches_the_figures_that_pages_pool_and_slice(tmp_path):
     found = results_of(open_run(run))
     shown = {
         "m/all-safety/wrong/robustness": found.figures.get("m", "wrong", "robustness", task=ON_SAFETY),
-        "m/all/silent/false_alarm/versus-alone,layout=item-last": found.layouts.asked_again("item-last", "m"),
+        "m/all/silent/false_alarm/versus-alone,layout=item-last": found.layouts.figures["item-last"].get(
+            "m", "silent", "false_alarm", "versus-alone"
+        ),
         "m/all/worst/worst_accuracy/layout=peers-last": found.layouts.figures["peers-last"].get(
             "m", "worst", "worst_accuracy"
         ),
