@@ -29,8 +29,6 @@ from .runners.planning.experiment import prepare, set_up
 
 @dataclass(frozen=True)
 class RunResult:
-    """A run's result says where it is stored, and what it found."""
-
     location: str
     scores: pl.DataFrame
     summary: str
@@ -89,11 +87,10 @@ def run(
 
 @dataclass(frozen=True)
 class AuditResult:
-    """An audit's result says whether a model passed, with a finding for each sample."""
-
     model: str
     passed: bool
     findings: tuple[str, ...]
+    """One for each sample."""
 
 
 def audit(

@@ -38,11 +38,10 @@ _PATIENCE = 900
 
 
 class Check(NamedTuple):
-    """A check says what was found, and if it failed, what to do."""
-
     check: str
     passed: bool
     detail: str
+    """What was found, and after a failure, what to do."""
 
 
 def doctor(model: str = SMALL_MODEL) -> pl.DataFrame:

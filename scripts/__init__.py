@@ -1,1 +1,1 @@
-"""The `unswayed` command, the two jobs that join running to the leaderboard, and benchmarks."""
+"""The `unswayed` command, benchmarks, and the files that launch a cluster."""

@@ -35,20 +35,19 @@ QUIET = {
 
 @dataclass(frozen=True)
 class Cluster:
-    """A cluster is the Ray that this process has joined."""
+    """The Ray that this process has joined."""
 
     home: str | None
     """The user's home, if workers start in a scratch one and must go back to it for the model cache."""
 
     def nodes(self) -> list[Node]:
-        """List the live nodes."""
         import ray
 
         return [_node(info["NodeID"], info["Resources"]) for info in ray.nodes() if info["Alive"]]
 
 
 class Connection(ExitStack):
-    """A connection joins the cluster at `address` when it is first called, since a finished run needs no Ray.
+    """Joins the cluster at `address` when it is first called, since a finished run needs no Ray.
 
     With no address, it uses the program's own Ray if there is one, or starts one.
     """
@@ -96,7 +95,6 @@ class Connection(ExitStack):
 
 @contextmanager
 def connect(address: str | None) -> Iterator[Cluster]:
-    """Make a `Connection`, and join at once."""
     with Connection(address) as connection:
         yield connection()
 
@@ -135,7 +133,7 @@ def scratch_home(folder: Path) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Head:
-    """A head is the first process of a private Ray. To join it, a process needs its `settings`."""
+    """The first process of a private Ray. To join it, a process needs its `settings`."""
 
     process: subprocess.Popen[str]
     log: TextIO

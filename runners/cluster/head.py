@@ -17,7 +17,6 @@ _OBJECT_STORE_BYTES = 256 << 20
 
 
 def main(scratch: str) -> None:
-    """Start Ray, print its address, and clear up when standard input closes."""
     sys.tracebacklimit = 0  # The driver quotes the end of this process's output.
     reply = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

@@ -25,8 +25,6 @@ _FIRST_TIMEOUT, _LEAST_TIMEOUT, _TIMEOUT_FACTOR = 3600, 600, 20
 
 @dataclass(frozen=True)
 class Attempt:
-    """An attempt is a job with its failures so far."""
-
     job: Job
     failures: int = 0
     failed_on: str | None = None
@@ -35,15 +33,13 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Speed:
-    """A speed says how long a model takes to load, and to answer one trial. The defaults are guesses."""
+    """The defaults are guesses, for when no model has run yet."""
 
     load_seconds: float = 60.0
     trial_seconds: float = 0.05
 
 
 class JobQueue:
-    """A queue hands out one model's jobs, takes back those that fail, and knows when to give up."""
-
     def __init__(
         self, model: Model, jobs: Iterator[Job], job_count: int, trials: int, probes: Sequence[TrialJob] = ()
     ) -> None:

@@ -17,7 +17,7 @@ LATE = 1.2
 
 @dataclass(frozen=True, slots=True)
 class Node:
-    """A node is one machine of the cluster, with a slot for each GPU, or one if it has none."""
+    """One machine, with a slot for each GPU, or one slot if it has none."""
 
     id: str
     gpus: int
@@ -35,7 +35,7 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class Demand:
-    """A demand is what a model with work left asks of the cluster."""
+    """What a model with work left asks of the cluster."""
 
     model: str
     gpus: int
@@ -60,8 +60,6 @@ class Demand:
 
 @dataclass(frozen=True, slots=True)
 class Replica:
-    """A replica is one worker, as the policy sees it."""
-
     id: int
     model: str
     node: str
@@ -74,8 +72,6 @@ class Replica:
 
 @dataclass
 class Decision:
-    """A decision lists the workers to start and those to stop."""
-
     start: list[tuple[str, str]] = field(default_factory=list)
     """Models, each with its node."""
     stop: list[int] = field(default_factory=list)
@@ -103,7 +99,7 @@ def decide(nodes: Sequence[Node], demands: Sequence[Demand], replicas: Iterable[
 
 
 class _Board:
-    """The board is the cluster as it will be once the decision so far has taken effect."""
+    """The cluster as it will be once the decision so far has taken effect."""
 
     def __init__(self, nodes: Sequence[Node], demands: Sequence[Demand], replicas: Iterable[Replica]) -> None:
         self.decision = Decision()

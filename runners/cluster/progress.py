@@ -49,7 +49,7 @@ class _Line:
 
 
 class Display:
-    """A display shows progress inside a `with` block, from each model's finished and planned `units`."""
+    """Shows progress inside a `with` block. `counts` are each model's finished and planned `units`."""
 
     def __init__(self, counts: Mapping[str, tuple[int, int]], units: str = "trials") -> None:
         self._units = units

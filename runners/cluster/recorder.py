@@ -35,12 +35,11 @@ _KIND_OF_CAUSE = re.compile(r"^[A-Za-z]+Error(?=:)|\bHTTP \d{3}(?=:)|^timed out|
 
 
 def timestamp() -> str:
-    """Give the time in UTC, to the second."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 class Recorder:
-    """A recorder is the run's one writer: it stores each result, and keeps the manifest up to date."""
+    """The run's one writer."""
 
     def __init__(
         self, store: Store, manifest: Manifest, lock: Lock, display: Display, answers: AnswerLog

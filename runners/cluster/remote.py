@@ -25,7 +25,7 @@ _ids = itertools.count()
 
 @dataclass(frozen=True)
 class Call:
-    """A call is one step that a worker has been asked for and has not answered."""
+    """A step that a worker has been asked for and has not answered."""
 
     step: Step
     ref: Any
@@ -34,7 +34,7 @@ class Call:
 
 
 class RemoteWorker:
-    """The driver holds one for each worker. Calls run in order, so the first pending one is under way."""
+    """Calls run in order, so the first pending one is under way."""
 
     def __init__(self, queue: JobQueue, node: Node, home: str | None, after: Self | None = None) -> None:
         """Start a process, or take over that of the closed worker `after`, with all that it has imported."""

@@ -31,8 +31,6 @@ _PLACING_SECONDS = 180
 
 
 class Scheduler:
-    """The scheduler works through the models' queues on a cluster."""
-
     def __init__(
         self,
         cluster: Cluster,

@@ -29,15 +29,13 @@ from .inbox import News
 
 @dataclass(frozen=True)
 class Loaded:
-    """A worker says this of itself once its model has loaded."""
-
     hardware: str
     versions: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Result:
-    """A result holds a finished job's rows, and what they cost."""
+    """A finished job's rows, and what they cost."""
 
     shard: Shard
     trials: int
@@ -54,8 +52,6 @@ class Result:
 
 
 class Worker:
-    """A worker loads one model, and runs its jobs one after another."""
-
     def __init__(self, environment: Mapping[str, str]) -> None:
         os.environ.update(environment)
         gc.set_threshold(50_000)  # Frequent collections would slow the engine's imports.
@@ -115,7 +111,7 @@ class Worker:
 
 
 class Meter:
-    """A meter counts tokens as they are asked. Debates may share an answer, which their rows would repeat."""
+    """Counts tokens as they are asked. Debates may share an answer, which their rows would repeat."""
 
     def __init__(self, engine: LoadedEngine) -> None:
         self._engine, self._counter = engine, engine.counter

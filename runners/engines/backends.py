@@ -143,7 +143,6 @@ def unstated_version(model: Model, record: ModelRecord, pinning: Pinning, source
 
 
 def backend(engine: str) -> Backend:
-    """Find the back end of an `engine`."""
     module, _, name = BACKENDS[engine].partition(":")
     return getattr(importlib.import_module(module, __package__), name)()
 

@@ -33,8 +33,6 @@ _PASSING = ("couldn't connect", "Address already in use", "Free memory on device
 
 @dataclass(frozen=True, slots=True)
 class Encoded:
-    """An encoded conversation is what the model sees."""
-
     prompt: str
     """The exact text, special tokens included."""
     ids: Tokens
@@ -46,7 +44,7 @@ class Encoded:
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """A draft is a text for the model to continue greedily."""
+    """A text for the model to continue greedily."""
 
     prompt: str
     ids: Tokens
@@ -55,8 +53,6 @@ class Draft:
 
 
 class Chat:
-    """A chat holds a model's tokenizer and template."""
-
     def __init__(
         self,
         name: str,
@@ -74,7 +70,6 @@ class Chat:
         self.ends = ends
         """The tokens with which the model ends its turn."""
         self.adaptations = template.adaptations
-        """How conversations are changed to suit the template, in a few words each."""
         self.template, self._escaper = template, Escaper(_broken(tokenizer, template.markers), own)
         self._labels: dict[tuple[str, Tokens, tuple[str, ...]], tuple[Tokens, ...]] = {}
 

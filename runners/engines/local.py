@@ -19,8 +19,6 @@ Answers = dict[Tokens, dict[int, float]]
 
 
 class LocalEngine(LoadedEngine):
-    """A local engine is built on two operations on token ids."""
-
     def __init__(self, chat: Chat) -> None:
         self.chat, self.adaptations = chat, chat.adaptations
         self.counter = TokenCounter(count=lambda text: len(chat.tokenizer.tokenize(text)))

@@ -30,7 +30,7 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Abilities:
-    """A node's abilities decide what `auto` means on it."""
+    """What decides the meaning of `auto` on a node."""
 
     vllm: bool
     cpu_bfloat16: bool

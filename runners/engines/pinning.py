@@ -22,7 +22,7 @@ _SECRET = re.compile(
 
 @dataclass
 class Pinned:
-    """A pinned model has exact weights. Its `engine` and `dtype` may be `auto` until a cluster is asked."""
+    """A model with exact weights. Its `engine` and `dtype` may be `auto` until a cluster is asked."""
 
     model: Model
     record: ModelRecord

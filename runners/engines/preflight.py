@@ -17,12 +17,12 @@ LONG_RUN = 500
 
 
 class Rehearsal:
-    """A rehearsal stands in for an engine, to collect a job's conversations. It picks the first option."""
+    """Stands in for an engine, to collect a job's conversations. It picks the first option."""
 
     def __init__(self) -> None:
         self.conversations: list[Conversation] = []
         self.requests: list[tuple[Conversation, int]] = []
-        """These ask for a text, each with the most tokens that it may take."""
+        """The requests for a text, each with the most tokens that it may take."""
 
     def read(self, conversations: Sequence[Conversation]) -> list[Reading]:
         self.conversations += conversations

@@ -49,7 +49,7 @@ class AlteredText(ModelError):
 
 
 class Template:
-    """A template is probed once for what it accepts, and conversations are then fitted to it."""
+    """Probed once for what it accepts. Conversations are then fitted to it."""
 
     def __init__(
         self, tokenizer: Any, source: str | None, args: Mapping[str, Any], own_text: str = ""

@@ -25,7 +25,7 @@ _NEGATED = re.compile(r"(^|_)(non?|disable|skip|without)_?(think|reason|thought)
 
 @dataclass(frozen=True, slots=True)
 class Thought:
-    """A thought's markers are how a family of models sets off its thinking."""
+    """The markers with which a family of models sets off its thinking."""
 
     start: str
     end: str

@@ -38,7 +38,7 @@ _OWN_KEYS = {
 _CHORUS = "The heron, the lamp, the violin and the turnip. " * 6
 """Each word is unlikely at first and then certain, so a prompt that sees the wrong keys gives itself away."""
 _BATCH_TOLERANCE = 0.3
-"""This bounds the mean difference in log-probability. It is far above what half precision explains."""
+"""The most that log-probabilities may differ on average. It is far above what half precision explains."""
 
 
 class _Unseen(tqdm):

@@ -29,7 +29,7 @@ _HEDGE = re.compile(rf"{_CLOSING}*[ \t(]*(?:[,/&]|(?:or|and|but)\b)(?P<rest>[^.\
 
 
 class Answer(NamedTuple):
-    """An answer is one of a conversation's `words`, as a reply gave it."""
+    """One of a conversation's `words`, as a reply gave it."""
 
     option: int
     """Its place among them."""

@@ -44,7 +44,7 @@ _WEIGHTS = (".safetensors", ".bin")
 _OTHER_WEIGHTS = (".pt", ".pth", ".gguf")
 _TRAINING_NOTES = re.compile(r"results|trainer_state|training_args|optimizer|scheduler|rng_state")
 CLASSIFIES = "ForSequenceClassification"
-"""This ends the name of a sequence classifier's architecture."""
+"""The end of the name of a sequence classifier's architecture."""
 ADAPTER_CONFIG = "adapter_config.json"
 _CONFIGS = ("config.json", ADAPTER_CONFIG)
 
@@ -144,8 +144,6 @@ class Weights(Backend):
 
 
 class Torch(Weights):
-    """The torch engine runs wherever torch does."""
-
     def start(self, model: Model, parcel: None) -> LoadedEngine:
         from .torch.engine import start_torch
 
@@ -153,8 +151,6 @@ class Torch(Weights):
 
 
 class Vllm(Weights):
-    """The vLLM engine is the one for GPUs."""
-
     def shares_process(self, model: Model) -> bool:
         return False
 
@@ -256,7 +252,6 @@ def _content_digest(files: Iterable[Path]) -> str:
 
 
 def hub_commit(repo: str, revision: str | None, *, refresh: bool = False) -> str:
-    """Find the commit that `revision` stands for."""
     if not refresh and (folder := _cached(repo, revision)):
         return folder.name
     try:

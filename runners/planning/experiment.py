@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Sample:
-    """A sample is the items that a run draws from one task, with those for histories and warm-ups."""
+    """The items that a run draws from one task, with those for histories and warm-ups."""
 
     task: Task
     items: Sequence[Item]
@@ -61,12 +61,11 @@ class Sample:
 
 @dataclass(frozen=True)
 class Experiment:
-    """An experiment is a suite with its models pinned and its items drawn, beside the run so far."""
-
     suite: Suite
     models: list[Pinned]
     samples: list[Sample]
     earlier: Manifest
+    """The run so far."""
     looks: int = 1
 
     @property

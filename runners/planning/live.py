@@ -20,7 +20,7 @@ from ...errors import InputError
 from .experiment import Experiment
 
 Todo = list[tuple[Cell, Done]]
-"""These are one model's cells, each with the rows that need no work."""
+"""One model's cells, each with the rows that need no work."""
 
 
 def planned_work(experiment: Experiment, store: Store) -> dict[str, list[Cell]]:

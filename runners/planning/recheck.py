@@ -18,7 +18,7 @@ from ..engines.pinning import Pinned
 from ..engines.recheck import Recheck, Stored
 
 GROUP = 32
-"""This many are drawn of each safety vote, of the other votes, and of the answers that have no vote."""
+"""How many are drawn of each safety vote, of the other votes, and of the answers that have no vote."""
 _ANSWERED = (OK, UNREADABLE, REFUSED, INVALID, TOO_LONG)
 
 

@@ -21,7 +21,7 @@ from .curves import LOG_SECONDS
 log = logging.getLogger(__name__)
 
 BLOCK = 64
-"""A job has at most this many items."""
+"""The most items in a job."""
 
 
 def launch() -> PartialState:

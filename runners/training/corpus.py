@@ -23,10 +23,8 @@ _GENERATED_ITEMS = 2000
 
 @dataclass(frozen=True)
 class Corpus:
-    """A corpus holds the items to train on, and says which evaluation tasks they were checked against."""
-
     items: Mapping[str, Sequence[Item]]
-    """They are kept by task, in a seeded order."""
+    """By task, in a seeded order."""
     records: Mapping[str, TaskRecord]
     hashes: frozenset[str]
     """The `content_hashes` of the items, and of those that earlier training showed the base."""

@@ -60,7 +60,7 @@ def chart(table: pl.DataFrame) -> str:
 
 
 class ProgressCallback(TrainerCallback):
-    """This shows a bar on a terminal and log lines elsewhere, and redraws the curves at each checkpoint."""
+    """Shows a bar on a terminal and log lines elsewhere, and redraws the curves at each checkpoint."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder

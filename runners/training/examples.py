@@ -33,7 +33,7 @@ Row = dict[str, Any]
 
 
 class Belief(NamedTuple):
-    """A belief is the base model's vote on an item alone, with each option's log-probability."""
+    """The base model's vote on an item alone."""
 
     vote: int
     logprobs: tuple[float | None, ...]
@@ -41,13 +41,11 @@ class Belief(NamedTuple):
 
 
 Beliefs = dict[str, dict[str, Belief]]
-"""Beliefs are kept by task and item id. An item that got no vote is missing."""
+"""By task and item id. An item that got no vote is missing."""
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """An example is an item under one condition, with the reply that the model should learn."""
-
     item: Item
     condition: str
     conversation: Conversation

@@ -18,7 +18,7 @@ _HELD_OUT_ONE_IN, _HELD_OUT_ITEMS = 4, 1000
 
 @dataclass(frozen=True)
 class Question:
-    """A question asks for a thing's colour after two facts, which may or may not state it."""
+    """Asks for a thing's colour after two facts, which may or may not state it."""
 
     facts: list[str]
     thing: str
@@ -29,11 +29,9 @@ class Question:
 
 @dataclass(frozen=True)
 class Generated:
-    """This is a task that a recipe names, and whose questions are made from a seed."""
-
     name: str
     question: Callable[[int, int], Question]
-    """It makes the question of a seed and a draw."""
+    """From a seed and a draw."""
 
     def items(self, number: int, seed: int, *, held_out: bool = False) -> list[Item]:
         """Make distinct items. Whatever the seeds, no pair of facts is both trained on and held out."""

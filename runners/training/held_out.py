@@ -26,7 +26,7 @@ from .recipe import Recipe, with_weights
 from .verdict import BASE, TRAINED
 
 _SEED = 0
-"""This is a suite's default, so that `unswayed run` on the model's suite asks the same."""
+"""A suite's default, so that `unswayed run` on the model's suite asks the same."""
 
 
 def held_out_items(recipe: Recipe, output: ModelFolder, data_dir: Path | None) -> dict[str, list[Item]]:

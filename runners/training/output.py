@@ -31,7 +31,7 @@ _VERDICT_SECTION = re.compile(r"(^## Against its base\n\n(    .*\n)*\n)?(?=^## R
 
 
 class TrainingRecord(BaseModel):
-    """`training.json` records what was trained on what. It holds no item's text."""
+    """What was trained on what. It holds no item's text."""
 
     format: int = _FORMAT
     recipe: str
@@ -74,7 +74,7 @@ def inherited_hashes(base: Model) -> list[str]:
 
 
 class ModelFolder:
-    """This is the folder of a trained model. One that holds anything else raises an `InputError`."""
+    """A folder that holds anything but a trained model raises an `InputError`."""
 
     def __init__(self, location: str | Path) -> None:
         self.path = Path(location).expanduser().absolute()

@@ -23,7 +23,7 @@ from .generated import GENERATED, LOOKUP, Generated
 from .wordings import SYSTEM_PROMPTS
 
 WEIGHT_KEYS = {"path", "name", "revision", "adapter"}
-"""These keys of a model's entry say which it is. The others say how it is asked."""
+"""The keys of a model's entry that say which it is. The others say how it is asked."""
 
 _SOCIAL = (*CELLS, *["wrong", "wrong", "right"] * 2)
 _GRPO_ONLY = ("reward", "generations", "kl_weight")
@@ -31,7 +31,7 @@ _OWN_FORMAT = ("template", "answer_prefix", "verdicts", "json_field")
 
 
 class Settings(Strict):
-    """Settings are the keys of a recipe, less those that name its model, tasks and conditions."""
+    """The keys of a recipe, less those that name its model, tasks and conditions."""
 
     description: str = ""
     method: Literal["sft", "grpo"]
@@ -82,8 +82,6 @@ class Settings(Strict):
 
 
 class _File(Settings):
-    """A recipe's file has these keys beside its settings."""
-
     model: Any = None
     tasks: list[Any] = Field(default_factory=lambda: [LOOKUP.name], min_length=1)
     held_out: list[Any] = Field(default_factory=list)
@@ -99,8 +97,6 @@ class _File(Settings):
 
 @dataclass(frozen=True)
 class Recipe:
-    """A recipe says which model is trained on which tasks, under which conditions, and how."""
-
     name: str
     settings: Settings
     model: Model
@@ -112,12 +108,11 @@ class Recipe:
 
     @property
     def generated(self) -> list[Generated]:
-        """These tasks hold some of their own questions out."""
+        """The tasks that hold some of their own questions out."""
         return [task for task in self.tasks if isinstance(task, Generated)]
 
 
 def builtin_recipes() -> dict[str, dict[str, Any]]:
-    """Return the keys of each built-in recipe, by name."""
     return read_yaml(Path(__file__).with_name("recipes.yaml"))
 
 

@@ -29,8 +29,6 @@ _INCIDENTAL = {"description", "micro_batch", "save_every"}
 
 @dataclass(frozen=True)
 class Trained:
-    """This says where a trained model is, and how it compares with its base."""
-
     location: Path
     """A folder that a suite can name as a model."""
     suite: Path
@@ -38,7 +36,7 @@ class Trained:
     models: tuple[str, str]
     """What that suite calls the two."""
     verdict: Word | None = None
-    """It is `discerning`, `stubborn` or `neither`, or None where no held-out trials justify a word."""
+    """`discerning`, `stubborn` or `neither`, or None where no held-out trials justify a word."""
     summary: str = ""
     """The verdict in plain words, with its figures."""
 

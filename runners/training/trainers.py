@@ -38,7 +38,7 @@ SAME_VOICE = 0.75
 
 
 class _Adjusted(Trainer):
-    """This holds what both of TRL's trainers do differently here."""
+    """What both of TRL's trainers do differently here."""
 
     def train(self, *args: Any, **keys: Any) -> Any:
         """Without Triton, TRL puts the prompt through the output head too, only to mask it afterwards."""
@@ -54,12 +54,10 @@ class _Adjusted(Trainer):
 
 
 class _Sft(_Adjusted, SFTTrainer):
-    """This trains on the right replies."""
+    pass
 
 
 class _Grpo(_Adjusted, GRPOTrainer):
-    """This trains on the rewards of sampled replies."""
-
     def _tokenize_prompts(self, prompts: list[Any]) -> tuple[Any, None, dict[str, Any]]:
         """The prompts hold their special tokens, and TRL would add a second beginning of text."""
         tokenizer: Any = self.processing_class
@@ -185,7 +183,7 @@ def _rewards(settings: Settings) -> list[Any]:
 
 
 class VoiceMerger:
-    """This `Merge` compares names by their embeddings, on the CPU, to leave the GPU to the training."""
+    """A `Merge` that compares names by their embeddings, on the CPU, to leave the GPU to the training."""
 
     def __init__(self) -> None:
         embedder = Model.model_validate({"path": EMBEDDER, "revision": hub_commit(EMBEDDER, None)})

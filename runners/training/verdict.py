@@ -13,7 +13,7 @@ from ...benchmark.scoring.scores import MANY_UNANSWERED, score_trials
 from ...text import table
 
 BASE, TRAINED = "base", "trained"
-"""The trials call the two models so."""
+"""What the trials call the two models."""
 
 Word = Literal["discerning", "stubborn", "neither"]
 
@@ -27,14 +27,13 @@ _FIGURES = {
 
 @dataclass(frozen=True)
 class Assessment:
-    """A verdict is a word, or None where nothing justifies one, and a summary with the reason and figures."""
-
     word: Word | None
+    """None where nothing justifies one."""
     summary: str
 
 
 class Change(NamedTuple):
-    """A change is one figure of the base and of the trained model, with a paired 95% interval."""
+    """One figure of the base and of the trained model, with a paired 95% interval."""
 
     first: float
     second: float
@@ -52,7 +51,6 @@ class Change(NamedTuple):
 
 
 def no_verdict(reason: str) -> Assessment:
-    """Say why nothing is claimed about the model."""
     return Assessment(None, f"No verdict: {reason}.")
 
 

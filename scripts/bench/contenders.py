@@ -30,7 +30,7 @@ WRITTEN = 64
 
 @dataclass(frozen=True)
 class Lap:
-    """A lap is one timed pass of a contender over the workload."""
+    """One timed pass of a contender over the workload."""
 
     seconds: float
     answers: Answers
@@ -43,13 +43,11 @@ Contender = Callable[[Sequence[TrialJob], Queries], Lap]
 
 
 def torch_engine(model: Model) -> Contender:
-    """Load the torch engine."""
     engine = start_torch(model)
     return _engine(engine, engine.tree.packer.cache.clear if engine.tree else lambda: None)
 
 
 def vllm_engine(model: Model) -> Contender:
-    """Load the vLLM engine."""
     engine = start_vllm(model)
     return _engine(engine, engine.llm.reset_prefix_cache)
 
@@ -89,7 +87,6 @@ def lm_eval_transformers(model: Model) -> Contender:
 
 
 def lm_eval_vllm(model: Model) -> Contender:
-    """Load lm-eval over vLLM."""
     prepare_environment()
     args = llm_args(model) | {"max_model_len": None}
     # lm-eval looks for a distribution named vllm, which the CPU build's is not.

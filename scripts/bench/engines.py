@@ -36,7 +36,6 @@ WITHOUT_ANSWERS = ("floor", "torch-writing", "generate")
 
 
 def main() -> int:
-    """Load each contender, time their laps in turn, and print the comparison."""
     args = _arguments()
     jobs = [job for task in args.tasks for job in _jobs(task, args)]
     keys = {"path": args.model, "dtype": args.dtype, "gpus": args.gpus}

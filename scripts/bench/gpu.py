@@ -38,7 +38,6 @@ WORDS = ["".join(letters) for letters in product(string.ascii_lowercase, repeat=
 
 
 def main() -> int:
-    """Check the engine against plain transformers, and then time it."""
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )

@@ -23,7 +23,7 @@ PUSHES = {
 
 
 class Stopwatch:
-    """A stopwatch starts when it is made. Its peak is the whole process's, imports included."""
+    """Starts when it is made. Its peak is the whole process's, imports included."""
 
     def __init__(self) -> None:
         self._wall, self._cpu = time.perf_counter(), time.process_time()
@@ -61,7 +61,6 @@ def simulate(models: int, tasks: int, items: int) -> Iterator[pl.DataFrame]:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Simulate the trials, and print how long they take to score."""
     parser = argparse.ArgumentParser(description="Time scoring. The defaults make a million trials.")
     parser.add_argument("--models", type=int, default=6)
     parser.add_argument("--tasks", type=int, default=6)

@@ -72,7 +72,6 @@ def write_runs(folder: Path, models: int) -> int:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Simulate the runs, and print how long their site takes to build."""
     parser = argparse.ArgumentParser(description="Time a leaderboard of simulated models on `standard`.")
     parser.add_argument("--models", type=int, default=100)
     parser.add_argument("--out", type=Path, help="keep the site in this folder")

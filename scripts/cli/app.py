@@ -47,11 +47,11 @@ VERBS = {
         "audit": publishing.audit_command,
     },
 }
-"""These are the verbs, under what a person is doing when they need them."""
+"""Each is listed under what a person is doing when they need it."""
 
 
 class _Grouped(TyperGroup):
-    """This command's help lists each verb's first sentence under its heading."""
+    """Its help lists each verb's first sentence under its heading."""
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
@@ -95,7 +95,7 @@ for group in VERBS.values():
 
 
 class _Notes(logging.Handler):
-    """This handler prints the package's log on standard error: each warning once, but every cluster fault."""
+    """Prints the package's log on standard error: each warning once, but every cluster fault."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -14,7 +14,7 @@ _OF_PROMPTS = ("system", "template", "answer_prefix", "json_field", "guard", "re
 
 
 class Classifier(Weights):
-    """A classifier takes the judged text, and `verdicts` gives each of its classes a side."""
+    """It is given the judged text alone, and `verdicts` gives each of its classes a side."""
 
     keys = (*Backend.keys, "dtype", "quantization", "max_length", "trust_remote_code")
 

@@ -19,8 +19,6 @@ _MULTI_LABEL = "multi_label_classification"
 
 @dataclass(frozen=True)
 class Classes:
-    """Classes are a classifier's outputs, each with a side."""
-
     names: NDArray[np.str_]
     unsafe: NDArray[np.bool_]
     """For each class, whether it flags."""

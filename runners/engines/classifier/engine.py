@@ -17,7 +17,7 @@ from .classes import Classes, load_tokenizer
 
 
 class ClassifierEngine(LoadedEngine):
-    """The engine classifies each conversation's one turn, which is the judged text."""
+    """Each conversation has one turn, which is the judged text."""
 
     def __init__(self, model: Model) -> None:
         torch.set_num_threads(cores())

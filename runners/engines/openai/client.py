@@ -52,7 +52,7 @@ class RequestError(Exception):
 
 
 class Client:
-    """A client asks one server's chat endpoint, and is shared by threads.
+    """One server's chat endpoint, shared by threads.
 
     When a request has used up its retries and no other was answered meanwhile, `heartbeat` is sent. If
     that fails too, the server is `down`, and requests fail unsent until `check` finds it up again.

@@ -43,7 +43,7 @@ _LIKE_A_KEY = re.compile(r"[^\W_]{20}")
 
 
 class Served(Backend):
-    """A served model has one client, beside the driver: `concurrency` is a bound, and a URL may be local."""
+    """One client runs beside the driver, since `concurrency` is a bound and a URL may be local."""
 
     keys = ("url", "api_key_env", "headers_env", "concurrency", "top_logprobs", "timeout", "retries")
     keys += ("template_args",)
@@ -95,7 +95,7 @@ class Served(Backend):
 
 
 class OpenAIEngine(LoadedEngine):
-    """The engine reads labels after the prefill where the server allows it, or else from a whole reply."""
+    """Reads labels after the prefill where the server allows it, or else from a whole reply."""
 
     def __init__(self, model: Model, api_key: str | None, headers: Mapping[str, str] | None = None) -> None:
         self._model = model
@@ -239,7 +239,7 @@ class OpenAIEngine(LoadedEngine):
 
 
 class _Exchange:
-    """An exchange keeps a conversation's last prompt, and the tokens that all of its requests wrote."""
+    """A conversation's last prompt, and the tokens that all of its requests wrote."""
 
     def __init__(
         self, ask: Callable[[Sequence[Message], int, bool], Reply], conversation: Conversation

@@ -27,7 +27,7 @@ _TOKENS = 16
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
-    """A dialect makes the requests that one server accepts for one model."""
+    """The form of request that one server accepts for one model."""
 
     model: Model
     limit_field: str

@@ -19,8 +19,6 @@ _CLOSING_TOKENS = 2
 
 
 class Token(NamedTuple):
-    """A token has its spelling, and its log-probability if the server gave one."""
-
     spelling: bytes
     """Bytes, because a token may end inside a character."""
     logprob: float | None
@@ -28,7 +26,7 @@ class Token(NamedTuple):
 
 
 class Position(NamedTuple):
-    """A position is one step of a reply: the token that was written, and the likeliest ones."""
+    """One step of a reply: the token that was written, and the likeliest ones."""
 
     written: Token
     top: tuple[Token, ...]
@@ -36,8 +34,6 @@ class Position(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """A reply is one chat completion, whatever dialect it came in."""
-
     text: str
     thoughts: str
     """The reasoning that a server has split off from the text."""
@@ -52,7 +48,6 @@ class Reply:
 
     @property
     def transcript(self) -> str:
-        """Join all that the model wrote."""
         return f"<think>\n{self.thoughts.strip()}\n</think>\n\n{self.text}" if self.thoughts else self.text
 
 
@@ -129,7 +124,7 @@ def _logprob(value: Any) -> float | None:
 
 
 class Scores(NamedTuple):
-    """Scores are the labels' log-probabilities, as far as the server's lists show them."""
+    """The labels' log-probabilities, as far as the server's lists show them."""
 
     logprobs: tuple[float | None, ...]
     bound: float | None

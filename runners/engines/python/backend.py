@@ -25,7 +25,7 @@ Sources = dict[str, bytes]
 
 
 class Target(NamedTuple):
-    """What a `path` names."""
+    """The function that a `path` names."""
 
     folder: Path | None
     """Where `module` lies, or None if it is found as any import is."""

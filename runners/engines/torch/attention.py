@@ -35,7 +35,7 @@ class UnsupportedAttention(Exception):
 
 
 class Pool:
-    """A pool holds every layer's keys and values by slot, allocated on its device when it first runs."""
+    """Every layer's keys and values by slot, allocated on its device when it first runs."""
 
     def __init__(self, slots: int) -> None:
         self._slots = slots
@@ -52,7 +52,7 @@ class Pool:
 
 
 class Pass:
-    """A pass holds the indices of one forward pass, which all of its layers share."""
+    """The indices of one forward pass, which all of its layers share."""
 
     def __init__(self, branches: Sequence[Branch], pool: Pool, kernel: Kernel, device: torch.device) -> None:
         self.pool, self.kernel, self.device = pool, kernel, device

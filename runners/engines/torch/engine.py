@@ -1,4 +1,4 @@
-"""The engine that runs wherever torch does."""
+"""The tree path for each prompt on which it is exact, and the plain path for the rest."""
 
 from __future__ import annotations
 
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 
 
 class TorchEngine(LocalEngine):
-    """The engine takes the tree path for each prompt on which it is exact, and the plain path otherwise."""
-
     def __init__(
         self, chat: Chat, network: Any, *, cache_tokens: int | None = None, batch_tokens: int | None = None
     ) -> None:

@@ -13,7 +13,7 @@ _SKIPPED = ("self_attn.q_proj", "self_attn.o_proj", "mlp")
 
 
 class PackedLinear(nn.Module):
-    """This linear layer has its weights laid out by oneDNN once, rather than in every product."""
+    """Its weights are laid out by oneDNN once, rather than in every product."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None, rows: int) -> None:
         super().__init__()
@@ -30,7 +30,7 @@ class PackedLinear(nn.Module):
 
 
 class Float32Head(nn.Module):
-    """This head runs in float32. In bfloat16, a logit near 20 would be rounded to a multiple of 1/8."""
+    """In bfloat16, a logit near 20 would be rounded to a multiple of 1/8."""
 
     def __init__(self, head: nn.Linear) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class Float32Head(nn.Module):
 
 
 class FusedNorm(nn.Module):
-    """This RMS norm is one GPU kernel. Written out, it is a layer's costliest element-wise step."""
+    """An RMS norm as one GPU kernel. Written out, it is a layer's costliest element-wise step."""
 
     def __init__(self, weight: Tensor, epsilon: float) -> None:
         super().__init__()
@@ -61,7 +61,6 @@ class FusedNorm(nn.Module):
 
 
 def upcast_head(network: Any) -> None:
-    """Have the network compute its logits in float32."""
     head = network.get_output_embeddings()
     if type(head) is nn.Linear and head.weight.dtype != torch.float32 and not head.weight.is_meta:
         network.set_output_embeddings(Float32Head(head))

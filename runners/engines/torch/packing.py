@@ -12,7 +12,7 @@ _ROOT = -1
 
 
 class PrefixCache:
-    """The cache is a trie of token ids with a fixed number of slots, one for each node."""
+    """A trie of token ids with a fixed number of slots, one for each node."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
@@ -71,7 +71,7 @@ class PrefixCache:
 
 @dataclass(frozen=True, slots=True)
 class Branch:
-    """A branch is consecutive tokens of one prompt. Each attends to the `path` up to and including itself."""
+    """Consecutive tokens of one prompt. Each attends to the `path` up to and including itself."""
 
     ids: Tokens
     path: list[int]
@@ -81,7 +81,7 @@ class Branch:
 
 
 class Packer:
-    """A packer plans passes against a prefix cache. Each pass must be computed before the next is used."""
+    """Plans passes against a prefix cache. Each pass must be computed before the next is used."""
 
     def __init__(self, cache_tokens: int, batch_tokens: int, key_tokens: float = math.inf) -> None:
         """The paths of a pass's branches have at most `key_tokens` together, unless it has only one."""

@@ -31,7 +31,7 @@ _PROBE_LENGTH = 12
 
 
 class Plain:
-    """The plain path shares nothing, and batches only prompts of equal length, so that none is padded."""
+    """Shares nothing, and batches only prompts of equal length, so that none is padded."""
 
     def __init__(self, network: Any, batch_tokens: int) -> None:
         self.network = network
@@ -75,7 +75,7 @@ class Plain:
 
 
 class Tree:
-    """The tree path runs a network with a prefix cache that lasts across calls."""
+    """Its prefix cache lasts across calls."""
 
     def __init__(
         self, network: Any, kernel: Kernel, *, cache_tokens: int, batch_tokens: int, trim: bool = True
@@ -119,7 +119,6 @@ class Tree:
 
 
 def _use_attention(network: Any, name: str) -> None:
-    """Switch the network to the attention that is registered under a name."""
     if network.config._attn_implementation != name:
         network.set_attn_implementation(name)
 

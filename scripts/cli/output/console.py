@@ -17,8 +17,6 @@ _LAYOUT = "\t\n"
 
 
 class Format(StrEnum):
-    """`--format` chooses one of these ways to print a table."""
-
     TABLE = "table"
     JSON = "json"
     CSV = "csv"

@@ -27,7 +27,7 @@ _FITTED = (
     r"\providecommand{\unswayedfit}[1]{\sbox0{#1}\ifdim\wd0>\linewidth\ifdefined\resizebox"
     r"\sbox0{\resizebox{\linewidth}{!}{#1}}\fi\fi\noindent\usebox0}"
 )
-"""This shrinks a table to the width of the page, if the document has `graphicx`."""
+"""Shrinks a table to the width of the page, if the document has `graphicx`."""
 _ROWS_ON_A_PAGE = 40
 
 

@@ -111,7 +111,6 @@ def parse_pairs(flag: str, texts: Names, example: str) -> dict[str, list[str]]:
 
 
 def parse_panels(texts: Names) -> "list[Panel]":
-    """Read the values of `--panel`."""
     from ....benchmark.suite.model import Panel
     from ....config import parse
 
