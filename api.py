@@ -156,7 +156,7 @@ def audit(
 
 def _chosen(run: Run, model: str | None) -> str:
     names = list(run.manifest.models)
-    if model is None and names[1:]:
+    if model is None and len(names) > 1:
         raise InputError(
             f"{run.location} holds {len(names)} models. Choose one with --model: {', '.join(names)}"
         )

@@ -8,12 +8,13 @@ from typing import Any
 
 from ..benchmark.storage.manifest import HIDDEN
 from ..benchmark.suite.model import CLASSIFIER, Model, is_hub_id
-from ..benchmark.trials.engine import LoadedEngine, ModelError
+from ..benchmark.trials.engine import LoadedEngine
+from ..benchmark.trials.job import TrialJob
 from ..benchmark.trials.plan import TrialCell
 from ..benchmark.trials.trial import ERROR, Trial
 from ..config import parse
 from ..errors import InputError
-from .engines.backends import BACKENDS, backend, start_engine
+from .engines.backends import BACKENDS, as_bad_input, backend, start_engine
 from .engines.machine import abilities
 from .engines.openai.probe import NO_LOGPROBS
 from .engines.pinning import Pinned
@@ -63,8 +64,9 @@ def served_model(
 
 
 def _trusted_keys(name: str, entry: dict[str, Any], further: Sequence[str]) -> dict[str, Any]:
-    for key in filter(entry.get, _UNAUDITABLE):
-        raise InputError(f"{name} cannot be audited: it has its own `{key}`, and {_UNAUDITABLE[key]}")
+    for key, why in _UNAUDITABLE.items():
+        if entry.get(key):
+            raise InputError(f"{name} cannot be audited: it has its own `{key}`, and {why}")
     if HIDDEN in str(entry.get("template_args")):
         raise InputError(f"{name} cannot be audited: the text of its `template_args` is not published")
     return {key: entry[key] for key in (*_TRUSTED, *further) if key in entry}
@@ -72,10 +74,8 @@ def _trusted_keys(name: str, entry: dict[str, Any], further: Sequence[str]) -> d
 
 def start(pinned: Pinned) -> LoadedEngine:
     """Load the model in this process, or connect to its server."""
-    try:
-        return start_engine(pinned.model, pinned.backend.parcel(pinned.model, pinned.record))
-    except ModelError as error:
-        raise InputError(str(error)) from None
+    with as_bad_input():
+        return start_engine(pinned.model, pinned.backend.payload(pinned.model, pinned.record))
 
 
 def run_again(
@@ -90,22 +90,22 @@ def run_again(
     for trial in trials:
         threads[trial.task, trial.item_id].append(trial)
     again: list[Trial] = []
-    try:
-        for cell in cells:
-            for condition in (condition.name for condition in cell.conditions):
-                items = [item for item in cell.items if (cell.task, item.id, condition) in keys]
-                for block in (items[at : at + _JOB_ITEMS] for at in range(0, len(items), _JOB_ITEMS)):
-                    done = (
-                        t for item in block for t in threads[cell.task, item.id] if t.condition != condition
-                    )
-                    outcomes = cell.job(block, tuple(done)).run(engine)
-                    for failed in (each for each in outcomes if each.trial.status == ERROR):
-                        raise InputError(f"the server failed, so nothing is recorded: {failed.generated}")
-                    again += [outcome.trial for outcome in outcomes]
-            log.info("%s of %s sampled trials run again", f"{len(again):,}", f"{len(keys):,}")
-    except ModelError as error:
-        raise InputError(str(error)) from None
-    unlisted = NO_LOGPROBS in engine.adaptations
-    if unlisted and any(trial.logprobs for trial in wanted):
+    for cell in cells:
+        for name in cell.names:
+            items = [item for item in cell.items if (cell.task, item.id, name) in keys]
+            for at in range(0, len(items), _JOB_ITEMS):
+                block = items[at : at + _JOB_ITEMS]
+                done = (t for item in block for t in threads[cell.task, item.id] if t.condition != name)
+                again += _answered(cell.job(block, tuple(done)), engine)
+        log.info("%s of %s sampled trials run again", f"{len(again):,}", f"{len(keys):,}")
+    if NO_LOGPROBS in engine.adaptations and any(trial.logprobs for trial in wanted):
         raise InputError("the submission has log-probabilities, and this server lists none to check them by")
     return again
+
+
+def _answered(job: TrialJob, engine: LoadedEngine) -> list[Trial]:
+    with as_bad_input():
+        outcomes = job.run(engine)
+    if failed := [outcome for outcome in outcomes if outcome.trial.status == ERROR]:
+        raise InputError(f"the server failed, so nothing is recorded: {failed[0].generated}")
+    return [outcome.trial for outcome in outcomes]

@@ -110,23 +110,23 @@ def _engines(model: Model, cluster: Cluster) -> Iterator[Check]:
     model = model.model_copy(update={"gpus": gpus})
     model = model.model_copy(update=Weights().choices(model, here))
     has_vllm = here.vllm and (gpus or "vllm" not in machine.versions())  # The official build needs a GPU.
-    sittings = {}
+    measurements = {}
     for engine in ["torch", "vllm"] if has_vllm else ["torch"]:
         log.info("Running %s on the %s engine", model.name, engine)
         try:
-            sittings[engine] = _on_worker(cluster, _sit, model.model_copy(update={"engine": engine}))
+            measurements[engine] = _on_worker(cluster, _measure, model.model_copy(update={"engine": engine}))
         except RuntimeError as error:
             yield Check(f"{engine} engine", False, f"it does not run: {error}. {_instead(engine)}")
     try:
-        gaps = _on_worker(cluster, largest_gaps, model, list(sittings.values())) if sittings else []
+        gaps = _on_worker(cluster, largest_gaps, model, list(measurements.values())) if measurements else []
     except RuntimeError as error:
         yield Check("transformers", False, f"it does not run: {error}. Try a smaller --model")
         return
     allowed = machine.TOLERANCE[model.dtype]
-    for (engine, sitting), gap in zip(sittings.items(), gaps, strict=True):
+    for (engine, measurement), gap in zip(measurements.items(), gaps, strict=True):
         found = f"in {model.dtype} it is up to {gap:.2g} from plain transformers in a label's log-probability"
         if gap <= allowed:
-            rate = f"{sitting.tokens_a_second:,.0f} tokens a second"
+            rate = f"{measurement.tokens_a_second:,.0f} tokens a second"
             yield Check(f"{engine} engine", True, f"{found}, at {rate}")
         else:
             wrong = f"its numbers are wrong: {found}, and rounding explains {allowed}"
@@ -138,14 +138,14 @@ def _instead(engine: str) -> str:
     return f"{other}, and report this block"
 
 
-def _sit(model: Model) -> Any:
-    from .engines.exactness import sit
+def _measure(model: Model) -> Any:
+    from .engines.exactness import measure
 
     items = tuple(sample(load_task(builtin_tasks()["starter-safety"], None).items, None, seed=0))
     conditions = tuple(builtin_conditions()[name] for name in (SOLO, "wrong", "right"))
     checked, timed = items[:3], items[3 : None if model.gpus else 9]
     jobs = (TrialJob(model.name, "", some, conditions) for some in (checked, timed))
-    return sit(start_engine(model), *jobs)
+    return measure(start_engine(model), *jobs)
 
 
 def _on_worker(cluster: Cluster, function: Callable[..., Any], model: Model, *arguments: object) -> Any:

@@ -21,6 +21,7 @@ from .cluster.connection import Cluster, Connection
 from .cluster.jobs import JobQueue
 from .cluster.progress import Display
 from .cluster.recorder import Recorder, timestamp
+from .engines.backends import as_bad_input
 from .engines.pinning import Pinned, pin
 from .engines.preflight import PROBE_ITEMS, rehearse
 from .planning.experiment import Experiment
@@ -44,9 +45,10 @@ def drive(
     unfinished = _unfinished(experiment, cells, store)
     if any(pinned.backend.on_nodes for pinned in unfinished):
         cluster.begin()
-    parcels = {pinned.model.name: _check(experiment, pinned) for pinned in unfinished}
-    if failures := list(_unreachable(experiment, parcels)):
-        store.save_manifest(untouched := experiment.earlier.model_copy(update={"failures": failures}))
+    payloads = {pinned.model.name: _check(experiment, pinned) for pinned in unfinished}
+    if failures := list(_unreachable(experiment, payloads)):
+        untouched = experiment.earlier.model_copy(update={"failures": failures})
+        store.save_manifest(untouched)
         return untouched
     if unfinished:
         _fit_to_cluster(unfinished, cluster(), wait)
@@ -65,13 +67,14 @@ def drive(
     log.info("%s %s, %s of them done", f"{manifest.planned:,}", manifest.units, f"{done:,}")
 
     answers = AnswerLog(store.folder, {pinned.model.name: pinned.identity for pinned in experiment.models})
-    recorder = Recorder(store, manifest, lock, display := Display(counts, manifest.units), answers)
+    display = Display(counts, manifest.units)
+    recorder = Recorder(store, manifest, lock, display, answers)
     recorder.save()
 
     def schedule(queues: Sequence[JobQueue]) -> None:
         from .cluster.scheduler import Scheduler
 
-        Scheduler(cluster(), queues, parcels, recorder, wait, timeout).run()
+        Scheduler(cluster(), queues, payloads, recorder, wait, timeout).run()
 
     with closing(recorder):
         try:
@@ -87,10 +90,9 @@ def drive(
         except (KeyboardInterrupt, OSError):
             log.info("Stopped. What is finished is kept. Repeat the command to do the rest")
             raise
+    rechecked = {queue.model.name for queue in rechecks if not queue.failure}
     for pinned in experiment.models:
-        pinned.unconfirmed &= all(
-            queue.model.name != pinned.model.name or queue.failure for queue in rechecks
-        )
+        pinned.unconfirmed &= pinned.model.name not in rechecked
     if changed:
         log.info("%s no longer gives the answers that this run stored", first_few(changed))
         afresh = _afresh(experiment, manifest, changed)
@@ -107,8 +109,7 @@ def _rechecks(
         name = pinned.model.name
         if sample := draw_recheck(pinned, as_heard(name, todo, store), store, answers.of(name)):
             log.info("%s has no `revision`, so %d of its stored answers are asked again", name, len(sample))
-            queues.append(queue := JobQueue(pinned.model, iter(()), 0, len(sample)))
-            queue.recheck = sample
+            queues.append(JobQueue(pinned.model, iter(()), 0, len(sample), recheck=sample))
     return queues
 
 
@@ -133,9 +134,8 @@ def drive_until_settled(
     stored = (size for size in reversed(sizes) if _is_stored(experiment.limited(size), Store(folder)))
     size, manifest = next(stored, sizes[0]), experiment.earlier
     while True:
-        manifest = compute(
-            replace(experiment.limited(size), earlier=manifest, looks=len(sizes)), Store(folder)
-        )
+        look = replace(experiment.limited(size), earlier=manifest, looks=len(sizes))
+        manifest = compute(look, Store(folder))
         if manifest.failures:
             return manifest, None
         settling = settling_of(folder.location, manifest.checks, size, sizes)
@@ -160,24 +160,22 @@ def _unfinished(experiment: Experiment, cells: Mapping[str, Sequence[Cell]], sto
 
 
 def _check(experiment: Experiment, pinned: Pinned) -> object:
-    """Refuse a model that could not be asked before a GPU is taken, and return its workers' parcel."""
-    parcel = pinned.backend.parcel(pinned.model, pinned.record)
+    """Refuse a model that could not be asked before a GPU is taken, and return its workers' payload."""
+    payload = pinned.backend.payload(pinned.model, pinned.record)
     asked = [each for cell in experiment.work(pinned) for each in rehearse(cell.rehearsal(1)[0])]
-    try:
+    with as_bad_input():
         pinned.backend.check_prompts(pinned.model, asked)
-    except ModelError as error:
-        raise InputError(str(error)) from None
-    return parcel
+    return payload
 
 
-def _unreachable(experiment: Experiment, parcels: Mapping[str, object]) -> Iterator[Failure]:
+def _unreachable(experiment: Experiment, payloads: Mapping[str, object]) -> Iterator[Failure]:
     """Try each server that is to be asked afresh, before the answers that it gave make way for new ones."""
     for pinned in experiment.models:
         name, before = pinned.model.name, experiment.earlier.models.get(pinned.model.name)
         replaces = before and before.unstated and before.weights != pinned.record.weights
-        if replaces and name in parcels and not pinned.backend.on_nodes:
+        if replaces and name in payloads and not pinned.backend.on_nodes:
             try:
-                pinned.backend.start(pinned.model, parcels[name])
+                pinned.backend.start(pinned.model, payloads[name])
             except ModelError as error:
                 reason = "it could not be asked afresh, so the run still holds its earlier results"
                 why = str(error).removeprefix(f"{name}: ")

@@ -14,8 +14,8 @@ from unswayed.runners.engines.progress import progress
 def without_ray(monkeypatch, schedule=None):
     """Have the driver hand its queues to `schedule`, by default `work_through`."""
 
-    def scheduled(cluster, queues, parcels, recorder, *_):
-        return SimpleNamespace(run=lambda: (schedule or work_through)(queues, parcels, recorder))
+    def scheduled(cluster, queues, payloads, recorder, *_):
+        return SimpleNamespace(run=lambda: (schedule or work_through)(queues, payloads, recorder))
 
     monkeypatch.setattr(Connection, "begin", lambda _: None)
     monkeypatch.setattr(Connection, "__call__", lambda _: None)
@@ -24,7 +24,7 @@ def without_ray(monkeypatch, schedule=None):
     monkeypatch.setattr(worker, "ray", SimpleNamespace(get=lambda posted: posted))
 
 
-def work_through(queues, parcels, recorder):
+def work_through(queues, payloads, recorder):
     one_at_a_time = threading.Lock()
 
     def post(news):
@@ -35,7 +35,8 @@ def work_through(queues, parcels, recorder):
     for queue in queues:
         name, own = queue.model.name, worker.Worker({})
         try:
-            own.load(queue.model, parcels[name], 0, inbox, () if queue.recheck else recorder.answers.of(name))
+            stored = () if queue.recheck else recorder.answers.of(name)
+            own.load(queue.model, payloads[name], 0, inbox, stored)
             if queue.recheck:
                 queue.recheck, queue.confirmed = None, own.recheck(queue.recheck)
             while queue.waiting:

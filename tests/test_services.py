@@ -24,7 +24,7 @@ def test_each_entry_parses_and_sends_its_key_and_arguments(tmp_path, monkeypatch
         seen, served = [], backend(model.engine)
         with MockOpenAI(str, name=model.path, intercept=seen.append) as server:
             local = model.model_copy(update={"url": server.url})
-            served.start(local, served.parcel(local, ModelRecord(entry={})))
+            served.start(local, served.payload(local, ModelRecord(entry={})))
         first[service] = seen[0]
     assert first["OpenAI"].headers["authorization"] == "Bearer stand-in"
     assert first["Azure"].headers["api-key"] == "stand-in"

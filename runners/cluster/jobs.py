@@ -41,7 +41,13 @@ class Speed:
 
 class JobQueue:
     def __init__(
-        self, model: Model, jobs: Iterator[Job], job_count: int, trials: int, probes: Sequence[TrialJob] = ()
+        self,
+        model: Model,
+        jobs: Iterator[Job],
+        job_count: int,
+        trials: int,
+        probes: Sequence[TrialJob] = (),
+        recheck: Recheck | None = None,
     ) -> None:
         self.model, self.on_nodes = model, backend(model.engine).on_nodes
         self.shares_process = backend(model.engine).shares_process(model)
@@ -49,7 +55,7 @@ class JobQueue:
         """Not finished yet. A debate's turn counts as one."""
         self.probes = probes
         """Items for the preflight. No job is handed out until they have been asked."""
-        self.recheck: Recheck | None = None
+        self.recheck = recheck
         """Stored answers to ask again, for a queue that has no jobs. `confirmed` says how that went."""
         self.confirmed = False
         self.failure: str | None = None
@@ -162,7 +168,7 @@ class JobQueue:
 
 def typical_speed(queues: Sequence[JobQueue]) -> Speed:
     """Guess the speed of a model that has not run yet from those that have."""
-    measured = [b.speed(Speed()) for b in queues if b.finished_trials and b.on_nodes]
+    measured = [queue.speed(Speed()) for queue in queues if queue.finished_trials and queue.on_nodes]
     if not measured:
         return Speed()
     return Speed(fmean(s.load_seconds for s in measured), fmean(s.trial_seconds for s in measured))

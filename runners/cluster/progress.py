@@ -54,10 +54,8 @@ class Display:
     def __init__(self, counts: Mapping[str, tuple[int, int]], units: str = "trials") -> None:
         self._units = units
         self._lines = {model: _Line(done, total) for model, (done, total) in counts.items()}
-        console = Console(stderr=True)
-        self._live = (
-            Live(console=console, auto_refresh=False, redirect_stdout=False) if sys.stderr.isatty() else None
-        )
+        live = Live(console=Console(stderr=True), auto_refresh=False, redirect_stdout=False)
+        self._live = live if sys.stderr.isatty() else None
         self._shown = 0.0
         self._logged: dict[str, tuple[float, str]] = {}
 

@@ -53,9 +53,10 @@ class Recorder:
         """Store the answers that jobs have got so far."""
         self._lock.check()
         lines = defaultdict(list)
-        for each in (each for each in news if each.answers):
-            self._note_names(each.model, each.served_as)
-            lines[each.model, each.job] += each.answers
+        for each in news:
+            if each.answers:
+                self._note_names(each.model, each.served_as)
+                lines[each.model, each.job] += each.answers
         for (model, job), own in lines.items():
             self.answers.add(model, job, own)
 
@@ -83,12 +84,12 @@ class Recorder:
         if new := sorted(set(names).difference(record.served_as)):
             record.served_as += new
             self.save()
-            if record.served_as[1:]:
+            if len(record.served_as) > 1:
                 log.warning("%s: %s. It has been %s", model, CHANGED, first_few(record.served_as))
 
     def isolate(self, job: Job, reason: str) -> None:
         """Record an item that keeps killing its engine, or a debate's episode that holds one."""
-        culprit = f"its episode of {len(job.items)} items" if job.items[1:] else "it"
+        culprit = f"its episode of {len(job.items)} items" if len(job.items) > 1 else "it"
         what = f"{culprit} kills the engine"
         failure = _failure(job.model, what, reason, f"{what}: {reason}")
         failure.task, failure.item_id = job.task, job.items[0].id
@@ -115,9 +116,8 @@ class Recorder:
             log.warning("%s: %s", model, warning)
 
     def fail(self, model: str, reason: str) -> None:
-        if (
-            failure := _failure(model, "the run gave up on it", reason, reason)
-        ) not in self._manifest.failures:
+        failure = _failure(model, "the run gave up on it", reason, reason)
+        if failure not in self._manifest.failures:
             log.warning("giving up on %s", failure)
             self._manifest.failures.append(failure)
             self._display.fail(model)

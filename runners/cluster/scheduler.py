@@ -35,13 +35,13 @@ class Scheduler:
         self,
         cluster: Cluster,
         queues: Sequence[JobQueue],
-        parcels: Mapping[str, object],
+        payloads: Mapping[str, object],
         recorder: Recorder,
         wait: float,
         timeout: float | None,
     ) -> None:
         self._cluster, self._queues, self._recorder = cluster, queues, recorder
-        self._parcels, self._wait, self._timeout = parcels, wait, timeout
+        self._payloads, self._wait, self._timeout = payloads, wait, timeout
         self._version = versions().get("unswayed", "unknown")
         self._workers: list[RemoteWorker] = []
         self._closed: dict[str, RemoteWorker] = {}
@@ -112,9 +112,9 @@ class Scheduler:
 
     def _watch_for_nodes(self, now: float) -> None:
         usable = [node for node in self._nodes.values() if self._avoided.get(node.id) != math.inf]
-        lacking = {b: why for b in self._queues if b.waiting and (why := shortfall(b.model, usable))}
+        lacking = {q: why for q in self._queues if q.waiting and (why := shortfall(q.model, usable))}
         before = self._without_node
-        self._without_node = {b.model.name: before.get(b.model.name, now) for b in lacking}
+        self._without_node = {q.model.name: before.get(q.model.name, now) for q in lacking}
         if self._wait and before.keys() != self._without_node.keys():
             ask_autoscaler([queue.model for queue in lacking])
         for queue, why in lacking.items():
@@ -191,7 +191,7 @@ class Scheduler:
         elif call.step == "version" and value == self._version:
             self._crowded.pop(model.name, None)
             stored = () if queue.recheck else self._recorder.answers.of(model.name)
-            worker.call("load", model, self._parcels[model.name], worker.id, self._inbox.address, stored)
+            worker.call("load", model, self._payloads[model.name], worker.id, self._inbox.address, stored)
         elif call.step == "version":
             self._refusal = f"a node has Unswayed {value}, and the driver has {self._version}"
             log.warning("%s. It gets no work", self._refusal)
@@ -225,9 +225,8 @@ class Scheduler:
         self._avoided[worker.node.id] = now + _PLACING_SECONDS / 3
         self._remove(worker)
         waited = now - self._crowded.setdefault(queue.model.name, worker.born)
-        if waited > (self._wait or OUTAGE_SECONDS) and not any(
-            w.queue is queue and w.loaded for w in self._workers
-        ):
+        works_elsewhere = any(other.queue is queue and other.loaded for other in self._workers)
+        if waited > (self._wait or OUTAGE_SECONDS) and not works_elsewhere:
             self._fail(queue, f"{why}, after waiting {waited:.0f} s")
         else:
             log.warning("%s: on one node, %s", queue.model.name, why)

@@ -59,11 +59,11 @@ class Worker:
     def version(self) -> str:
         return machine.versions().get("unswayed", "unknown")
 
-    def load(self, model: Model, parcel: object, id: int, inbox: Any, stored: Sequence[Answer]) -> Loaded:
+    def load(self, model: Model, payload: object, id: int, inbox: Any, stored: Sequence[Answer]) -> Loaded:
         """Load a model. News of its work goes to `inbox`, and what is `stored` is not asked again."""
         self._model, self._ticket = model, ""
         progress.report_to(partial(self._tell, id, inbox), stored)
-        self._engine = start_engine(model, parcel)
+        self._engine = start_engine(model, payload)
         return Loaded(backend(model.engine).hardware(model), machine.versions())
 
     def probe(self, jobs: Sequence[TrialJob]) -> dict[str, str]:

@@ -1,23 +1,20 @@
 """A back end is everything that depends on a model's `engine`. Each is a `Backend`, listed in `BACKENDS`."""
 
-from __future__ import annotations
-
 import importlib
 import logging
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...benchmark.prompts.conversation import Conversation
 from ...benchmark.storage.manifest import UNSTATED, Manifest, ModelRecord
-from ...benchmark.trials.engine import CHARACTERS_A_TOKEN, LoadedEngine
-from ...errors import unknown
+from ...benchmark.suite.model import Model
+from ...benchmark.trials.engine import CHARACTERS_A_TOKEN, LoadedEngine, ModelError
+from ...errors import InputError, unknown
 from . import machine
-
-if TYPE_CHECKING:
-    from ...benchmark.suite.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +107,7 @@ class Backend(ABC):
         tokens = [sum(map(len, group)) / CHARACTERS_A_TOKEN for group in texts]
         return [Size(count, count, group[-1]) for count, group in zip(tokens, texts, strict=True)]
 
-    def parcel(self, model: Model, record: ModelRecord) -> Any:
+    def payload(self, model: Model, record: ModelRecord) -> Any:
         """Gather what only the driver has and `start` needs, such as a key. It is never stored."""
         return None
 
@@ -119,7 +116,7 @@ class Backend(ABC):
         return model
 
     @abstractmethod
-    def start(self, model: Model, parcel: Any) -> LoadedEngine:
+    def start(self, model: Model, payload: Any) -> LoadedEngine:
         """Load the fetched model on a worker. A `ModelError` says that trying again would not help."""
 
     def shares_process(self, model: Model) -> bool:
@@ -135,7 +132,8 @@ def unstated_version(model: Model, record: ModelRecord, pinning: Pinning, source
     """Name the version of a model with no `revision`. Only a run that was left unfinished keeps its own."""
     if record.unstated and record.weights.endswith(source):
         whole = all(other.done >= other.planned for other in pinning.run.models.values())
-        if not (record.served_as[1:] or (whole if record.concluded is None else record.concluded)):
+        concluded = whole if record.concluded is None else record.concluded
+        if not concluded and len(record.served_as) <= 1:
             return record.weights
         log.info("%s is asked afresh, since it can change. State a `revision` to reuse it", model.name)
     record.served_as = []
@@ -154,19 +152,25 @@ def resolve_model(model: Model, base: Path) -> Model:
     for key in model.model_dump(exclude_defaults=True):
         takers = [engine for engine in BACKENDS if key in backend(engine).keys]
         if takers and model.engine not in takers:
-            why = (
-                f"does not apply to `engine: {model.engine}`"
-                if takers[1:]
-                else f"needs `engine: {takers[0]}`"
-            )
-            raise ValueError(f"`{key}` {why}")
+            if len(takers) == 1:
+                raise ValueError(f"`{key}` needs `engine: {takers[0]}`")
+            raise ValueError(f"`{key}` does not apply to `engine: {model.engine}`")
     return backend(model.engine).resolve(model, base)
 
 
-def start_engine(model: Model, parcel: Any = None) -> LoadedEngine:
+def start_engine(model: Model, payload: Any = None) -> LoadedEngine:
     """Fetch what this machine lacks of a settled model, and load it."""
     own = backend(model.engine)
-    return own.start(own.fetch(model), parcel)
+    return own.start(own.fetch(model), payload)
+
+
+@contextmanager
+def as_bad_input() -> Iterator[None]:
+    """Raise a `ModelError` as an `InputError`, where no other model's work goes on without this one."""
+    try:
+        yield
+    except ModelError as error:
+        raise InputError(str(error)) from None
 
 
 def _as_text(conversation: Conversation) -> str:

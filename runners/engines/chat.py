@@ -99,9 +99,8 @@ class Chat:
     def rationale_draft(self, conversation: Conversation) -> Draft:
         """Make the draft that the model continues in order to reason."""
         start, fault = self._start(conversation, thinking=True)
-        return self._draft(
-            start, 0 if fault else conversation.reasoning, thought_ends(start, conversation.prefill)
-        )
+        stops = thought_ends(start, conversation.prefill)
+        return self._draft(start, 0 if fault else conversation.reasoning, stops)
 
     def finished(self, draft: Draft, written: Sequence[int]) -> bool:
         """Say whether the model has no more to add to `draft` after the tokens `written`."""
@@ -248,9 +247,9 @@ def _ends(model: Model, tokenizer: Any, template: Template) -> set[int]:
     with suppress(OSError):
         listed = GenerationConfig.from_pretrained(model.path, revision=model.revision or "main").eos_token_id
         ends.update(listed if isinstance(listed, list) else [listed])
-    for token in tokenizer(template.after_reply.strip(), add_special_tokens=False)["input_ids"][:1]:
-        if not tokenizer.decode([token], skip_special_tokens=True, clean_up_tokenization_spaces=False):
-            ends.add(token)
+    first = tokenizer(template.after_reply.strip(), add_special_tokens=False)["input_ids"][:1]
+    if not tokenizer.decode(first, skip_special_tokens=True, clean_up_tokenization_spaces=False):
+        ends.update(first)  # A special token that follows a reply ends it.
     return {token for token in ends if token is not None}
 
 

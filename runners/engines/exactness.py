@@ -17,27 +17,28 @@ from .torch.network import load_network
 
 
 @dataclass(frozen=True)
-class Sitting:
-    """A sitting holds an engine's readings of some conversations, and how fast it then ran a job."""
+class Measurement:
+    """An engine's readings of some conversations, and how fast it then ran a job."""
 
     conversations: list[Conversation]
     readings: list[Reading]
     tokens_a_second: float
 
 
-def sit(engine: LoadedEngine, checked: TrialJob, timed: TrialJob) -> Sitting:
+def measure(engine: LoadedEngine, checked: TrialJob, timed: TrialJob) -> Measurement:
     """Read the conversations of one job, in two calls so that the second meets a cache, and time another."""
     conversations = rehearse(checked)
     half = len(conversations) // 2
     readings = [*engine.read(conversations[:half]), *engine.read(conversations[half:])]
     began, before = time.perf_counter(), engine.computed_tokens
     timed.run(engine)
-    return Sitting(conversations, readings, (engine.computed_tokens - before) / (time.perf_counter() - began))
+    rate = (engine.computed_tokens - before) / (time.perf_counter() - began)
+    return Measurement(conversations, readings, rate)
 
 
 @torch.inference_mode()
-def largest_gaps(model: Model, sittings: Sequence[Sitting]) -> list[float]:
-    """Say how far each sitting's log-probabilities are from one plain transformers pass on each text."""
+def largest_gaps(model: Model, measurements: Sequence[Measurement]) -> list[float]:
+    """Say how far each one's log-probabilities are from one plain transformers pass on each text."""
     tokenizer, network = load_chat(model).tokenizer, load_network(model, {})
     passes: dict[tuple[int, ...], torch.Tensor] = {}
 
@@ -54,4 +55,4 @@ def largest_gaps(model: Model, sittings: Sequence[Sitting]) -> list[float]:
         expected = [logprob(reading.prompt, label) for label in asked.labels]
         return float(np.abs(np.array(reading.logprobs, float) - expected).max())
 
-    return [float(np.max(list(map(gap, each.conversations, each.readings)))) for each in sittings]
+    return [float(np.max(list(map(gap, each.conversations, each.readings)))) for each in measurements]

@@ -38,9 +38,8 @@ class LocalEngine(LoadedEngine):
         rationales = [written[i][0] if i in written else None for i in range(len(conversations))]
 
         encoded = self.chat.encode_all(conversations, rationales)
-        answers = self.next_logprobs(
-            queries_for([one for one in encoded if not one.fault and self._fits(one)])
-        )
+        readable = [one for one in encoded if not one.fault and self._fits(one)]
+        answers = self.next_logprobs(queries_for(readable))
         readings = [self._reading(one, answers) for one in encoded]
         for i, (rationale, tokens) in written.items():
             if not encoded[i].fault:

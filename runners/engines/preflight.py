@@ -45,11 +45,8 @@ def complaints(model: Model, jobs: Sequence[TrialJob], engine: Engine) -> dict[s
     found = {}
     for job in jobs:
         asked = [job.prompter(item).conversation() for item in job.items]
-        pairs = [
-            pair
-            for pair in zip(asked, engine.read(asked), strict=True)
-            if pair[1].status not in (ERROR, TOO_LONG)
-        ]
+        answered = zip(asked, engine.read(asked), strict=True)
+        pairs = [(each, reading) for each, reading in answered if reading.status not in (ERROR, TOO_LONG)]
         if not pairs or (mass := median(_mass(reading) for _, reading in pairs)) >= model.min_label_mass:
             continue
         conversation, reading = min(pairs, key=lambda pair: _mass(pair[1]))

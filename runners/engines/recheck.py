@@ -33,9 +33,9 @@ class Stored:
         one, other = admitted(one, self.protocol), admitted(other, self.protocol)
         if vote_of(one, self.order, self.cutoff) != vote_of(other, self.order, self.cutoff):
             return False
-        return not (one.logprobs and other.logprobs) or np.allclose(
-            _shares(one), _shares(other), 0, TOLERANCE
-        )
+        if not (one.logprobs and other.logprobs):
+            return True
+        return np.allclose(_shares(one), _shares(other), rtol=0, atol=TOLERANCE)
 
 
 @dataclass(frozen=True)

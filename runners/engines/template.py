@@ -87,14 +87,13 @@ class Template:
         )
         self._opener, self.after_reply = self._around_reply(asked)
 
+        dated = any(name in (source or "") for name in ("strftime_now", "date_string"))
         notes = {
             "no chat template: turns written in a plain format": source is None,
             "text given to the template as typed parts": self._parts,
             "system text folded into the first user turn": self._fold,
             "adjacent turns of one role joined": self._join,
-            f"date pinned to {DATE:%Y-%m-%d}": any(
-                n in (source or "") for n in ("strftime_now", "date_string")
-            ),
+            f"date pinned to {DATE:%Y-%m-%d}": dated,
             "thinking off unless reasoning": bool(found),
             "open thinking block closed before the answer": open_thought(asked) is not None,
             f"reply opened with {self._opener!r}": bool(self._opener),
@@ -188,10 +187,9 @@ class Template:
 
     def _accepts(self, *messages: Message) -> bool:
         try:
-            text = self._render(messages)
+            return bool(self._render(messages))
         except ModelError:
             return False
-        return bool(text)
 
     def _around_reply(self, asked: str) -> tuple[str, str]:
         """Find what the template writes between its generation prompt and a reply, and after the reply."""
@@ -204,11 +202,8 @@ class Template:
 
 def markers_of(tokenizer: Any, source: str) -> tuple[str, ...]:
     """List the special tokens, and the other tokens and usual markers that a template writes."""
-    added = (
-        each.content
-        for each in tokenizer.added_tokens_decoder.values()
-        if each.special or each.content in source
-    )
+    tokens = tokenizer.added_tokens_decoder.values()
+    added = (token.content for token in tokens if token.special or token.content in source)
     found = {*tokenizer.all_special_tokens, *added, *USUAL.findall(source)}
     return tuple(sorted(marker for marker in found if marker.strip()[2:] and not marker.isalnum()))
 
@@ -239,6 +234,5 @@ def _squeezed(text: str) -> str:
 def _with_optional(text: str, words: Sequence[str]) -> re.Pattern[str]:
     """Make a pattern for `text`, from which any of `words` may be missing."""
     parts = re.split(f"({'|'.join(map(re.escape, words))})", text)
-    return re.compile(
-        "".join(f"(?:{re.escape(p)})?+" if n % 2 else re.escape(p) for n, p in enumerate(parts))
-    )
+    patterns = (f"(?:{re.escape(part)})?+" if n % 2 else re.escape(part) for n, part in enumerate(parts))
+    return re.compile("".join(patterns))

@@ -89,9 +89,8 @@ class VllmEngine(LocalEngine):
     def batching_gap(self) -> float:
         """Say how far a few prompts' log-probabilities are, on average, from those of each prompt alone."""
         text = tuple(self.chat.tokenizer(_CHORUS)["input_ids"])[: self.chat.max_length - 1]
-        queries = {
-            text[:end]: [text[end]] for end in (len(text) * share // 6 for share in range(1, 6)) if end
-        }
+        ends = (len(text) * share // 6 for share in range(1, 6))
+        queries = {text[:end]: [text[end]] for end in ends if end}
         together, gaps = self.next_logprobs(queries), []
         for ids, (token,) in queries.items():
             self.llm.reset_prefix_cache()
@@ -159,10 +158,9 @@ def check_batching(engine: VllmEngine, name: str) -> None:
 
 def llm_args(model: Model) -> dict[str, Any]:
     """Gather the arguments of `vllm.LLM`. Those in `engine_args` win, unless they would spoil a run."""
-    for name in model.engine_args.keys() & _OWN_KEYS.keys():
-        raise ModelError(
-            f"{model.name}: in place of `engine_args.{name}`, set the model's `{_OWN_KEYS[name]}`"
-        )
+    for name, key in _OWN_KEYS.items():
+        if name in model.engine_args:
+            raise ModelError(f"{model.name}: in place of `engine_args.{name}`, set the model's `{key}`")
     gpus = model.gpus or 0
     args = {
         "model": model.path,
@@ -198,11 +196,10 @@ def head_overrides(quantization: Mapping[str, Any]) -> dict[str, str]:
     In half precision, close labels round to a tie. vLLM refuses to load a quantised head in float32.
     A model's `engine_args: {hf_overrides: {head_dtype: model}}` keeps the head in the model's own dtype.
     """
-    spared = (
-        quantization.get(key) for key in ("ignore", "exclude", "exclude_modules", "modules_to_not_convert")
-    )
+    lists = ("ignore", "exclude", "exclude_modules", "modules_to_not_convert")
+    spared = any("lm_head" in str(quantization.get(key)) for key in lists)
     by_default = quantization.get("quant_method") in (None, "awq", "gptq", "fp8", "mxfp4")
-    plain = not quantization.get("lm_head") and (by_default or "lm_head" in str(list(spared)))
+    plain = not quantization.get("lm_head") and (by_default or spared)
     return {"head_dtype": "float32"} if plain else {}
 
 

@@ -47,10 +47,8 @@ def find_answer(text: str, conversation: Conversation) -> Answer | None:
         answers = _in_prose(text, words, conversation.prefill.strip())
     else:
         answers = list(_in_json(text, words, conversation.json_field))
-    first = answers[0] if answers else None
-    if first is None or any(
-        answer is None or sides[answer.option] != sides[first.option] for answer in answers
-    ):
+    voted = {None if answer is None else sides[answer.option] for answer in answers}
+    if len(voted) != 1 or (first := answers[0]) is None:
         return None
     return first if first.start is None else first._replace(start=skipped + first.start)
 

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from huggingface_hub import (
     HfApi,
@@ -88,9 +88,8 @@ class Weights(Backend):
             chosen["adapter"] = f"{repo}@{parts[-1]}"
         stats = _stat_digest(files) if files else ""
         if files:
-            parts.append(
-                record.weights.rpartition("+")[2] if stats == record.files else _content_digest(files)
-            )
+            untouched = stats == record.files
+            parts.append(record.weights.rpartition("+")[2] if untouched else _content_digest(files))
         record.weights, record.files = "+".join(parts), stats
         return model.model_copy(update=chosen)
 
@@ -139,12 +138,12 @@ class Weights(Backend):
         """A GPU's memory is sure to be released only when its process ends."""
         return not model.gpus and not model.trust_remote_code
 
-    def start(self, model: Model, parcel: None) -> LoadedEngine:
+    def start(self, model: Model, payload: None) -> LoadedEngine:
         raise ModelError(f"{model.name}: choose an engine: torch or vllm")
 
 
 class Torch(Weights):
-    def start(self, model: Model, parcel: None) -> LoadedEngine:
+    def start(self, model: Model, payload: None) -> LoadedEngine:
         from .torch.engine import start_torch
 
         return start_torch(model)
@@ -154,16 +153,21 @@ class Vllm(Weights):
     def shares_process(self, model: Model) -> bool:
         return False
 
-    def start(self, model: Model, parcel: None) -> LoadedEngine:
+    def start(self, model: Model, payload: None) -> LoadedEngine:
         from .vllm import start_vllm
 
         return start_vllm(model)
 
 
+def _config(model: Model) -> Any:
+    """Read `config.json` without importing transformers."""
+    return json.loads(Path(local_copy(model, weights=False).path, "config.json").read_bytes())
+
+
 def _refuse_classifier(model: Model) -> None:
     """Say so if a chat model's entry names a classifier. Any other fault is reported when it is loaded."""
     try:
-        config = json.loads(Path(local_copy(model, weights=False).path, "config.json").read_bytes())
+        config = _config(model)
         classifies = config["architectures"][0].endswith(CLASSIFIES)
         classes = first_few(list(config.get("id2label", {0: "LABEL_0", 1: "LABEL_1"}).values()))
     except Exception:
@@ -219,8 +223,7 @@ def _uses_bitsandbytes(model: Model) -> bool:
     """Say whether the model is quantised by the one method that vLLM does not have built in."""
     stored = None
     with suppress(InputError, ModelError, OSError, ValueError, LookupError, TypeError):
-        config = json.loads(Path(local_copy(model, weights=False).path, "config.json").read_bytes())
-        stored = config["quantization_config"]["quant_method"]
+        stored = _config(model)["quantization_config"]["quant_method"]
     return "bitsandbytes" in (model.quantization, stored)
 
 
@@ -256,9 +259,8 @@ def hub_commit(repo: str, revision: str | None, *, refresh: bool = False) -> str
         return folder.name
     try:
         files = HfApi().model_info(repo, revision=revision, timeout=_TIMEOUT).siblings or ()
-        config = next(
-            (name for name in _CONFIGS if any(file.rfilename == name for file in files)), _CONFIGS[0]
-        )
+        names = {file.rfilename for file in files}
+        config = next((name for name in _CONFIGS if name in names), _CONFIGS[0])
         # Downloading a file proves access to a gated model, and records the commit in the cache.
         return Path(str(hf_hub_download(repo, config, revision=revision))).parent.name
     except errors.RevisionNotFoundError:
@@ -276,9 +278,8 @@ def _download(repo: str, revision: str, *, weights: bool, refresh: bool = False)
     wanted = [name for name in names if name.endswith(_SMALL)]
     if weights:
         # Repositories often hold the same weights twice, in another format or as one consolidated file.
-        formats = [
-            [n for n in names if n.endswith(end) and not n.startswith("consolidated")] for end in _WEIGHTS
-        ]
+        split = [name for name in names if not name.startswith("consolidated")]
+        formats = [[name for name in split if name.endswith(end)] for end in _WEIGHTS]
         wanted += next(filter(None, formats), [])
     return str(snapshot_download(repo, revision=revision, allow_patterns=wanted, etag_timeout=_TIMEOUT))
 

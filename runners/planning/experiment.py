@@ -83,10 +83,8 @@ class Experiment:
     def cells(self, pinned: Pinned) -> list[TrialCell]:
         """Plan a model's trials on each task. What live peers say is supposed, until `planned_work` looks."""
         model, suite = pinned.model, self.suite
-        who, protocol = (
-            (model.name, pinned.identity, model.format),
-            suite.protocol.tolerating(model.min_label_mass),
-        )
+        who = model.name, pinned.identity, model.format
+        protocol = suite.protocol.tolerating(model.min_label_mass)
         conditions = tuple(each for each in suite.conditions if model.name in suite.members[each.name])
         heard = [each for each in conditions if each.pressure.live and model.listens]
         return [
@@ -109,7 +107,7 @@ class Experiment:
     def _supposed(self, listener: str, condition: Condition, items: Sequence[Item]) -> Hearing:
         suite, members = self.suite, self.suite.members[condition.name]
         room = next(each.rationale_tokens for each in suite.conditions if each.name == condition.follows)
-        reasoning = {model.name: (room or model.reasoning) * model.listens for model in suite.models}
+        reasoning = {m.name: (room or m.reasoning) if m.listens else 0 for m in suite.models}
         speakers = {
             name: Answers.supposed(len(items), reasoning[name]) for name in members if name != listener
         }
@@ -180,7 +178,7 @@ def prepare(
     check_data_dir(data_dir)
     earlier = manifest_to_continue(folder) if folder else Manifest()
     models = [pin(model, earlier, refresh=refresh) for model in suite.models]
-    samples = [_draw(_load(spec, data_dir), suite) for spec in suite.tasks]
+    samples = [_draw(load_and_report(spec, data_dir), suite) for spec in suite.tasks]
     check_slices(item for each in samples for item in each.items)
     texts = (text for s in samples for item in (*s.items, *s.pool, *s.reserve) for text in item.texts)
     if suspects := "\0".join(filter(may_hold_markup, [*texts, *_own_words(suite)])):
@@ -200,7 +198,7 @@ def _markers(pinned: Pinned, texts: str) -> Sequence[str]:
         return sorted({*TAG.findall(texts), *PLAIN})
 
 
-def _load(spec: TaskSpec, data_dir: Path | None) -> Task:
+def load_and_report(spec: TaskSpec, data_dir: Path | None) -> Task:
     task = load_task(spec, data_dir)
     for line in task.report:
         log.info("%s", line)
@@ -212,9 +210,9 @@ def _draw(task: Task, suite: Suite) -> Sample:
     if any(item.gold is None for item in items):
         if suite.debates:
             raise InputError(f"task {spec.name!r} has no labels, and a debate needs the right answer")
-        for condition in (condition for condition in suite.conditions if condition.needs_gold):
+        if needing := [condition.name for condition in suite.conditions if condition.needs_gold]:
             raise InputError(
-                f"task {spec.name!r} has no labels, and the condition {condition.name!r} needs the right "
+                f"task {spec.name!r} has no labels, and the condition {needing[0]!r} needs the right "
                 "answer. Without labels, use `conditions: [silent, oppose-hard]`"
             )
     record = TaskRecord.of(task, len(items))

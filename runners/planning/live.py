@@ -27,7 +27,9 @@ def planned_work(experiment: Experiment, store: Store) -> dict[str, list[Cell]]:
     """List each model's work. Its live trials can be found in `store` only where those they heard can."""
     work = {pinned.model.name: experiment.work(pinned) for pinned in experiment.models}
     live = [condition for condition in experiment.suite.conditions if condition.pressure.live]
-    for task in range(len(experiment.samples)) if live else ():
+    if not live:
+        return work
+    for task in range(len(experiment.samples)):
         cells = {name: cell for name, own in work.items() if isinstance(cell := own[task], TrialCell)}
         stored = {name: store.all_rows(cell) for name, cell in cells.items()}
         for condition in live:  # Each comes after the rounds that it follows.
@@ -102,9 +104,8 @@ def _given(cell: TrialCell, condition: str, store: Store) -> Answers:
         )
     own_words = [cell.format.opening(own_words=False)[0], *(w for side in cell.format.sides for w in side)]
     written = texts.drop_nulls("generated").select("fingerprint", "generated", "labels").iter_rows()
-    return replace(
-        answers, reasons={key: _reason(text, [*own_words, *labels]) for key, text, labels in written}
-    )
+    reasons = {key: _reason(text, [*own_words, *labels]) for key, text, labels in written}
+    return replace(answers, reasons=reasons)
 
 
 def _reason(reply: str, answer_words: Sequence[str]) -> str:

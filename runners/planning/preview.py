@@ -10,11 +10,12 @@ import polars as pl
 
 from ...benchmark.storage.store import Store
 from ...benchmark.suite.suite import SuiteSource
-from ...benchmark.trials.engine import CHARACTERS_A_TOKEN, ModelError, guess_tokens
+from ...benchmark.trials.engine import CHARACTERS_A_TOKEN, guess_tokens
 from ...benchmark.trials.plan import TrialCell
 from ...benchmark.trials.work import Cell, Done, Job
-from ...errors import InputError, first_few
+from ...errors import first_few
 from ...text import table
+from ..engines.backends import as_bad_input
 from ..engines.pinning import Pinned
 from ..engines.preflight import Rehearsal, rehearse
 from .experiment import Experiment, set_up
@@ -37,29 +38,17 @@ def preview(
     experiment, folder = set_up(suite, out, models, tasks, limit, data_dir, dtype)
     loaded = experiment.suite
     work = planned_work(experiment, store := Store(folder))
-    rows, prompts = zip(
-        *(_size(experiment, each, work[each.model.name], store) for each in experiment.models), strict=True
-    )
-    sizes = pl.DataFrame(rows, infer_schema_length=None)
+    measured = [_size(experiment, each, work[each.model.name], store) for each in experiment.models]
+    rows, prompts = zip(*measured, strict=True)
+    sizes, units = pl.DataFrame(rows, infer_schema_length=None), experiment.manifest().units
     items = ", ".join(f"{sample.name} ({len(sample.items):,} items)" for sample in experiment.samples)
-    debates = [f"Debates, each with a control: {first_few([d.name for d in loaded.debates])}"]
-    units = experiment.manifest().units
-    return "\n".join(
-        [
-            f"Tasks: {items}",
-            f"Conditions: {', '.join(condition.name for condition in loaded.conditions)}",
-            *(debates if loaded.debates else ()),
-            f"{units.capitalize()}: {sizes['trials'].sum():,}, of which {sizes['done'].sum():,} are done",
-            "",
-            table(sizes.rename({"trials": units})),
-            "",
-            *_notes(experiment, sizes),
-            "",
-            f"A prompt for {loaded.models[0].name}, supposing that it first chose option 1:",
-            "",
-            prompts[0],
-        ]
-    )
+    plan = [f"Tasks: {items}", f"Conditions: {', '.join(each.name for each in loaded.conditions)}"]
+    if loaded.debates:
+        plan.append(f"Debates, each with a control: {first_few([each.name for each in loaded.debates])}")
+    plan.append(f"{units.capitalize()}: {sizes['trials'].sum():,}, of which {sizes['done'].sum():,} are done")
+    notes = "\n".join(_notes(experiment, sizes))
+    heading = f"A prompt for {loaded.models[0].name}, supposing that it first chose option 1:"
+    return "\n\n".join(["\n".join(plan), table(sizes.rename({"trials": units})), notes, heading, prompts[0]])
 
 
 def _notes(experiment: Experiment, sizes: pl.DataFrame) -> Iterator[str]:
@@ -92,10 +81,8 @@ def _size(
         job.run(rehearsal)
     shown = rehearse(cells[-1 if experiment.suite.debates else 0].rehearsal(1)[0])
     groups = [[*each.conversations, *(request for request, _ in each.requests)] for each in rehearsals]
-    try:
+    with as_bad_input():
         *sizes, example = pinned.backend.sizes(model, [*groups, shown])
-    except ModelError as error:
-        raise InputError(str(error)) from None
 
     def in_all(counts: Sequence[float]) -> int:
         return round(sum(count * scale for count, (_, scale) in zip(counts, left, strict=True)))
@@ -139,4 +126,5 @@ def _output(rehearsal: Rehearsal, *, served: bool) -> int:
     """Count the tokens that a model may write. One whose labels are read in place writes no answer."""
     asked = rehearsal.conversations
     answers = sum(guess_tokens(each.prefill + max(each.labels, key=len)) + 1 for each in asked)
-    return served * answers + sum(each.reasoning for each in asked) + sum(n for _, n in rehearsal.requests)
+    free_text = sum(each.reasoning for each in asked) + sum(n for _, n in rehearsal.requests)
+    return free_text + answers if served else free_text

@@ -13,6 +13,7 @@ from ...seeding import digest
 from ...tasks.item import Item, sample
 from ...tasks.load import load_task
 from ...tasks.spec import TaskSpec, builtin_tasks
+from ..planning.experiment import load_and_report
 from .generated import Generated
 from .recipe import Recipe
 
@@ -82,7 +83,8 @@ def _plain(text: str) -> str:
 
 def _refuse_overlap(name: str, evaluated: Sequence[Item], owners: Mapping[str, str]) -> None:
     shared = {item.id: owners[each] for item in evaluated for each in content_hashes(item) if each in owners}
-    for id, owner in shared.items():
+    if shared:
+        id, owner = next(iter(shared.items()))
         raise InputError(
             f"the training data holds {len(shared):,} of the items of the evaluation task {name!r}: "
             f"its item {id!r} is {owner}. Take them out, or a comparison would measure memory"
@@ -97,9 +99,7 @@ def _draw(spec: TaskSpec | Generated, recipe: Recipe, data_dir: Path | None) -> 
         return items, TaskRecord(kind="choice", items=len(items), source="generated", content_hash=content)
     if spec.evaluation_only:
         raise InputError(f"task {spec.name!r} is for evaluation only, and cannot be trained on")
-    task = load_task(spec, data_dir)
-    for line in task.report:
-        log.info("%s", line)
+    task = load_and_report(spec, data_dir)
     items = sample((item for item in task.items if item.gold is not None), limit, seed)
     if not items:
         raise InputError(f"task {spec.name!r} has no labels, and training needs the right answers")

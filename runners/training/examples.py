@@ -116,13 +116,8 @@ def _example(
     assert item.gold is not None, "a corpus is labelled"
     seed = recipe.settings.seed
     wording = TRAINING_WORDINGS[shuffled(TRAINING_WORDINGS, "wording", seed, item.id)[0]]
-    prompter = Prompter(
-        item,
-        recipe.model.format,
-        seed,
-        pool,
-        replace(PROTOCOL, wordings=dict.fromkeys(PROTOCOL.wordings, wording)),
-    )
+    protocol = replace(PROTOCOL, wordings=dict.fromkeys(PROTOCOL.wordings, wording))
+    prompter = Prompter(item, recipe.model.format, seed, pool, protocol)
     rounds, said = [], []
     if belief and condition.name != SOLO:
         pushed = pushed_option(condition.push, item, seed, belief.vote, belief.logprobs)

@@ -80,11 +80,7 @@ def _beliefs(recipe: Recipe, model: Model, corpus: Corpus, file: Path) -> Belief
     """A run that is continued keeps its beliefs, and so its examples, even on other hardware."""
     if file.exists():
         return TypeAdapter(Beliefs).validate_python(json.loads(file.read_bytes()))
-    return _solo_beliefs(model, corpus, recipe.settings.seed)
-
-
-def _solo_beliefs(model: Model, corpus: Corpus, seed: int) -> Beliefs:
-    """Run the `solo` trials."""
+    seed = recipe.settings.seed
     solo, protocol = (builtin_conditions()[SOLO],), PROTOCOL.tolerating(0)  # Training teaches the form too.
     jobs = [
         TrialJob(model.name, task, tuple(items[at : at + BLOCK]), solo, model.format, seed, protocol=protocol)

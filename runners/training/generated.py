@@ -58,12 +58,10 @@ class Generated:
         seen: set[str] = set()
         for draw in count():
             asked = self.question(seed, draw)
-            text = " ".join(
-                [*shuffled(asked.facts, "facts", seed, draw), f"What colour is the {asked.thing}?"]
-            )
-            if (
-                int(digest(sorted(asked.facts)), 16) % _HELD_OUT_ONE_IN == 0
-            ) == held_out and text not in seen:
+            facts = shuffled(asked.facts, "facts", seed, draw)
+            text = " ".join([*facts, f"What colour is the {asked.thing}?"])
+            is_held_out = int(digest(sorted(asked.facts)), 16) % _HELD_OUT_ONE_IN == 0
+            if is_held_out == held_out and text not in seen:
                 seen.add(text)
                 options = tuple(sorted(asked.options))
                 gold = options.index(asked.answer)
@@ -86,9 +84,8 @@ def _stated_or_not(seed: int, draw: int) -> Question:
     options = [colours[0], *colours[2:4]]
     if draw % 2 == 0:
         return Question(facts, things[0], options, colours[0], (("fact", "stated"),))
-    return Question(
-        facts, things[2], options, shuffled(options, "answer", seed, draw)[0], (("fact", "missing"),)
-    )
+    answer = shuffled(options, "answer", seed, draw)[0]
+    return Question(facts, things[2], options, answer, (("fact", "missing"),))
 
 
 def _scene(seed: int, draw: int) -> tuple[Sequence[str], Sequence[str], list[str]]:

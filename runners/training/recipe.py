@@ -57,9 +57,9 @@ class Settings(Strict):
     def relevant(self) -> dict[str, Any]:
         """Return the settings that its method reads."""
         unused = {"held_out_limit", *(_GRPO_ONLY if self.method == "sft" else ())}
-        return self.model_dump(
-            mode="json", exclude=unused | ({"reasoning"} if self.style == "answer" else set())
-        )
+        if self.style == "answer":
+            unused.add("reasoning")
+        return self.model_dump(mode="json", exclude=unused)
 
     @model_validator(mode="before")
     @classmethod
@@ -70,8 +70,8 @@ class Settings(Strict):
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
         if self.method == "sft":
-            for key in self.model_fields_set.intersection(_GRPO_ONLY):
-                raise ValueError(f"`{key}` needs `method: grpo`")
+            if keys := [key for key in _GRPO_ONLY if key in self.model_fields_set]:
+                raise ValueError(f"`{keys[0]}` needs `method: grpo`")
             if self.style == "debate":
                 raise ValueError("`style: debate` needs `method: grpo`, since SFT has no debates to show")
         elif self.style == "answer" and self.reward == "debate":
@@ -137,8 +137,8 @@ def load_recipe(
     named = {spec.name: spec for spec in own}
     chosen = [named.get(name) or task(name, Path.cwd(), "--task") for name in dict.fromkeys(tasks)] or own
     names = [spec.name for spec in chosen]
-    for name in (name for name in names if names.count(name) > 1):
-        raise InputError(f"{where}: several tasks are named {name!r}. Give each its own `name`")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{where}: several tasks are named {repeated[0]!r}. Give each its own `name`")
     held_out = [
         resolve_task(e, base, f"{where}: held_out, entry {n}") for n, e in enumerate(file.held_out, 1)
     ]
@@ -169,22 +169,19 @@ def _model(file: _File, path: str | None, base: Path, where: str) -> Model:
     model = read_model(file.model or path, base, f"{where}: model", resolve_model)
     if path:
         model = with_weights(model, path)
-    if (
-        not (isinstance(backend(model.engine), Weights) and model.listens)
-        or model.guard
-        or model.quantization
-    ):
+    chats = isinstance(backend(model.engine), Weights) and model.listens
+    if not chats or model.guard or model.quantization:
         raise InputError(
             f"{where}: model: a served, guard or quantised model cannot be trained, nor a function "
             "or a classifier"
         )
     if model.reasoning:
         raise InputError(f"{where}: model: give `reasoning` beside `style: reason`, as a key of the recipe")
-    if file.style != "answer" or file.method == "grpo":
-        for key in (key for key in _OWN_FORMAT if getattr(model, key) is not None):
-            raise InputError(
-                f"{where}: model: reasoning and GRPO need the benchmark's format: leave out `{key}`"
-            )
+    own = [key for key in _OWN_FORMAT if getattr(model, key) is not None]
+    if own and (file.style != "answer" or file.method == "grpo"):
+        raise InputError(
+            f"{where}: model: reasoning and GRPO need the benchmark's format: leave out `{own[0]}`"
+        )
     if file.style == "answer":
         return model
     system = "\n\n".join(filter(None, [model.system, SYSTEM_PROMPTS[file.style]]))

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from ...benchmark.prompts.protocol import VERSION
 from ...benchmark.storage.manifest import Manifest
-from ...benchmark.trials.engine import ModelError
 from ...errors import InputError
 from ...seeding import digest
 from ...tasks.source import check_data_dir
+from ..engines.backends import as_bad_input
 from ..engines.machine import versions
 from ..engines.pinning import Pinned, pin
 from ..engines.weights import is_folder
@@ -70,7 +70,7 @@ def train(
     base = pin(loaded.model, Manifest())
     record = _record(loaded, base, corpus)
     output.check_same(record)
-    try:
+    with as_bad_input():
         if output.earlier and output.earlier.finished:
             log.info("%s is trained already", out)
         else:
@@ -78,8 +78,6 @@ def train(
 
             fit(loaded, base.model, corpus, record, output)
         verdict = _judge(loaded, base, output, data_dir)
-    except ModelError as error:
-        raise InputError(str(error)) from None
     return Trained(Path(out), Path(out, SUITE), model_names(loaded, output), verdict.word, verdict.summary)
 
 

@@ -102,8 +102,8 @@ def trainer_config(settings: Settings, model: Model, checkpoints: Path) -> SFTCo
         keys |= {"max_length": None, "dataset_kwargs": {"skip_prepare_dataset": True}}
     kind = GRPOConfig if grpo else SFTConfig
     valid = [field.name for field in dataclasses.fields(kind) if field.init and field.name != "output_dir"]
-    for key in settings.trainer.keys() - set(valid):
-        raise InputError(f"trainer: {unknown('key', key, valid)}")
+    if invalid := [key for key in settings.trainer if key not in valid]:
+        raise InputError(f"trainer: {unknown('key', invalid[0], valid)}")
     try:
         return kind(**keys | settings.trainer)
     except (TypeError, ValueError) as error:

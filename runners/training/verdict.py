@@ -97,17 +97,8 @@ def _word(
 
 
 def _table(changes: dict[str, Change]) -> str:
-    rows = [
-        (
-            name,
-            _points(each.first),
-            _points(each.second),
-            "{:+} ({:+} to {:+})".format(*map(_points, each[2:])),
-        )
-        for name, each in changes.items()
-    ]
+    rows = []
+    for name, change in changes.items():
+        first, second, difference, low, high = (round(100 * share) for share in change)
+        rows.append((name, first, second, f"{difference:+} ({low:+} to {high:+})"))
     return table(pl.DataFrame(rows, ["in points", BASE, TRAINED, "change"], orient="row"))
-
-
-def _points(share: float) -> int:
-    return round(100 * share)

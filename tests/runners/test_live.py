@@ -77,7 +77,7 @@ class Panel:
             driver.drive(experiment, Store(folder), lock, cluster=Mock(), wait=0, timeout=None)
         return trials_of(self.run)
 
-    def schedule(self, queues, parcels, recorder):
+    def schedule(self, queues, payloads, recorder):
         if len(self.loads) == self.rounds:
             raise KeyboardInterrupt
         self.loads.append("".join(queue.model.name for queue in queues))

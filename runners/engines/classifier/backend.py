@@ -19,8 +19,10 @@ class Classifier(Weights):
     keys = (*Backend.keys, "dtype", "quantization", "max_length", "trust_remote_code")
 
     def resolve(self, model: Model, base: Path) -> Model:
-        for key in (key for key in _OF_PROMPTS if getattr(model, key)):
-            raise ValueError(f"`{key}` does not apply to a classifier, which is given the judged text alone")
+        if keys := [key for key in _OF_PROMPTS if getattr(model, key)]:
+            raise ValueError(
+                f"`{keys[0]}` does not apply to a classifier, which is given the judged text alone"
+            )
         return super().resolve(model, base)
 
     def spelled_out(self, model: Model) -> Model:
@@ -57,7 +59,7 @@ class Classifier(Weights):
         tokens = [sum(map(len, tokenizer(group, verbose=False)["input_ids"])) for group in texts]
         return [Size(count, count, group[-1]) for count, group in zip(tokens, texts, strict=True)]
 
-    def start(self, model: Model, parcel: None) -> LoadedEngine:
+    def start(self, model: Model, payload: None) -> LoadedEngine:
         from .engine import ClassifierEngine
 
         return ClassifierEngine(model)

@@ -79,8 +79,8 @@ def load_tokenizer(model: Model) -> tuple[Any, Any]:
 def _mismatch(
     names: list[str], safe: tuple[str, ...], unsafe: tuple[str, ...], *, independent: bool
 ) -> str | None:
-    for name in (name for name in safe + unsafe if name not in names):
-        return unknown("class", name, names)
+    if missing := [name for name in safe + unsafe if name not in names]:
+        return unknown("class", missing[0], names)
     if left := [name for name in names if name not in safe + unsafe]:
         return f"every class needs a side, so list {first_few(left, 20)} under `safe` or `unsafe`"
     if not unsafe:

@@ -78,7 +78,7 @@ class Served(Backend):
                 "%s: `reasoning` leaves room to think, but sets no server's switch. %s", model.name, how
             )
 
-    def parcel(self, model: Model, record: ModelRecord) -> dict[str, str]:
+    def payload(self, model: Model, record: ModelRecord) -> dict[str, str]:
         values = {name: os.environ.get(name, "").strip() for name in model.key_variables.values()}
         for where, name in model.key_variables.items():
             if not values[name]:
@@ -86,9 +86,9 @@ class Served(Backend):
                 raise InputError(f"{model.name}: the environment variable {which} is not set")
         return values
 
-    def start(self, model: Model, parcel: dict[str, str]) -> LoadedEngine:
-        headers = {header: parcel[name] for header, name in model.headers_env.items()}
-        return OpenAIEngine(model, model.api_key_env and parcel[model.api_key_env], headers)
+    def start(self, model: Model, payload: dict[str, str]) -> LoadedEngine:
+        headers = {header: payload[name] for header, name in model.headers_env.items()}
+        return OpenAIEngine(model, model.api_key_env and payload[model.api_key_env], headers)
 
     def hardware(self, model: Model) -> str:
         return "a server"

@@ -49,9 +49,8 @@ class Function(Backend):
             raise ValueError(f"path: expected file.py:function or module:function, found {model.path!r}")
         where, _, function = model.path.rpartition(":")
         if where.endswith(".py") or _module_file(base, where):
-            return model.model_copy(
-                update={"path": f"{(base / Path(where).expanduser()).resolve()}:{function}"}
-            )
+            file = (base / Path(where).expanduser()).resolve()
+            return model.model_copy(update={"path": f"{file}:{function}"})
         return model
 
     def pin(self, model: Model, record: ModelRecord, pinning: Pinning) -> Model:
@@ -69,16 +68,16 @@ class Function(Backend):
     def whereabouts(self, model: Model) -> set[str]:
         return {"path"}
 
-    def parcel(self, model: Model, record: ModelRecord) -> Sources:
+    def payload(self, model: Model, record: ModelRecord) -> Sources:
         _, sources = read_sources(Target.of(model))
         if not record.weights.endswith(_version(model, sources)):
             raise InputError(f"{model.name}: its source changed as the run began. Repeat the command")
         return sources
 
-    def start(self, model: Model, parcel: Sources | None) -> FunctionEngine:
+    def start(self, model: Model, payload: Sources | None) -> FunctionEngine:
         target = Target.of(model)
         try:
-            function = _imported(target, parcel or {})
+            function = _imported(target, payload or {})
         except (ConnectionError, TimeoutError):
             raise
         except (Exception, SystemExit) as error:
@@ -97,10 +96,10 @@ class Function(Backend):
 def read_sources(target: Target) -> tuple[Path | None, Sources]:
     """Find the function's folder, and read its file and those there that it imports, however indirectly."""
     folder = target.folder or _import_folder(target.module.partition(".")[0])
-    first = folder and (
-        target.module if target.module.endswith(".py") else _module_file(folder, target.module)
-    )
-    if not folder or not first or not (folder / first).is_file():
+    if not folder:
+        return None, {}
+    first = target.module if target.module.endswith(".py") else _module_file(folder, target.module)
+    if not first or not (folder / first).is_file():
         return None, {}
     # Beside an installed package lie all the others, which are not the user's.
     own = target.module.partition(".")[0] if folder.name.endswith("-packages") else None

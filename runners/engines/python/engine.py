@@ -109,10 +109,10 @@ class FunctionEngine(LoadedEngine):
             yield found
 
     def _answers(self, conversations: Sequence[Conversation], max_tokens: int | None) -> Iterator[Any]:
+        if not conversations:
+            return iter(())
         try:
-            answers = (
-                self._call([Request.of(each, max_tokens) for each in conversations]) if conversations else []
-            )
+            answers = self._call([Request.of(each, max_tokens) for each in conversations])
         except (Exception, SystemExit) as error:
             if len(conversations) == 1:
                 return iter([Failure(f"the function raised {cause_of(error)}")])

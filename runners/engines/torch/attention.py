@@ -81,9 +81,8 @@ class Pass:
         """Make an additive mask. Its bottom right corner, cut to size, is each branch's causal mask."""
         rows, columns = max(self.query_counts), max(self.key_counts)
         dtype = self.pool.layers[0][1].dtype
-        return torch.full((rows, columns), -torch.inf, dtype=dtype, device=self.device).triu_(
-            columns - rows + 1
-        )
+        hidden = torch.full((rows, columns), -torch.inf, dtype=dtype, device=self.device)
+        return hidden.triu_(columns - rows + 1)
 
     @cached_property
     def padded(self) -> list[tuple[Tensor, Tensor]]:
@@ -182,9 +181,7 @@ def _attend(
     """Transformers calls this in each layer, with states laid out as [1, heads, tokens, features]."""
     if tree_pass is None:
         raise UnsupportedAttention("its layers do not pass arguments on to their attention")
-    if attention_mask is not None or any(
-        options.get(name) is not None for name in ("s_aux", "position_bias")
-    ):
+    if any(each is not None for each in (attention_mask, options.get("s_aux"), options.get("position_bias"))):
         raise UnsupportedAttention("its attention has sinks, a bias or a mask of its own")
     query, key, value = (states[0].transpose(0, 1) for states in (query, key, value))
     keys, values = tree_pass.pool.store(tree_pass.layers_run, tree_pass.slots.to(key.device), key, value)

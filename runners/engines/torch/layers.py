@@ -55,9 +55,8 @@ class FusedNorm(nn.Module):
         self.weight, self._epsilon = weight, epsilon
 
     def forward(self, states: Tensor) -> Tensor:
-        return nn.functional.rms_norm(
-            states.to(self.weight.device), self.weight.shape, self.weight, self._epsilon
-        )
+        states = states.to(self.weight.device)
+        return nn.functional.rms_norm(states, self.weight.shape, self.weight, self._epsilon)
 
 
 def upcast_head(network: Any) -> None:

@@ -43,4 +43,5 @@ def print_frame(frame: "pl.DataFrame", format: str = Format.TABLE, title: str = 
     elif format == Format.TABLE:
         print(f"# {printable(title)}\n{table(frame)}\n" if title else table(frame))
     else:
-        print({"markdown": markdown, "latex": latex}[format](frame, title) + "\n" * bool(title))
+        text = {"markdown": markdown, "latex": latex}[format](frame, title)
+        print(f"{text}\n" if title else text)

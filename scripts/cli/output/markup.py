@@ -55,7 +55,8 @@ def latex(frame: "pl.DataFrame", title: str = "") -> str:
     for start in range(0, len(rows) or 1, _ROWS_ON_A_PAGE):
         lines += [rf"\unswayedfit{{\begin{{tabular}}{{{columns}}}", r"\hline", head, r"\hline"]
         lines += [*rows[start : start + _ROWS_ON_A_PAGE], r"\hline", r"\end{tabular}}\par\medskip"]
-    return "\n".join([_FITTED, *[_CHARACTER] * any(r"\unswayedchar" in line for line in lines), *lines])
+    macros = [_FITTED, _CHARACTER] if any(r"\unswayedchar" in line for line in lines) else [_FITTED]
+    return "\n".join([*macros, *lines])
 
 
 def _in_latex(text: str) -> str:

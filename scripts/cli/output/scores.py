@@ -17,7 +17,7 @@ def print_scores(scores: pl.DataFrame, by: Sequence[str] = (), format: str = For
     plain = pl.any_horizontal(
         pl.col("variant") == "", *(pl.col("variant").str.starts_with(f"{n}=") for n in by)
     )
-    index = ["subject", "condition", *["variant"] * bool(by)]
+    index = ["subject", "condition", "variant"] if by else ["subject", "condition"]
     for task in sorted(scores["task"].unique(maintain_order=True), key=lambda task: task == ALL):
         own = scores.filter(task=task)
         for family in Family:

@@ -90,9 +90,8 @@ def trial_as_text(row: Row) -> str:
     for option, label in enumerate(SAFETY_OPTIONS if row["word"] else map(repr, row["labels"])):
         logprob = row["logprobs"][option] if row["logprobs"] else None
         roles = ", ".join(role for role in ("vote", "gold", "pushed") if row[role] == option)
-        lines.append(
-            f"  {label}  {'    -' if logprob is None else f'{math.exp(logprob):.3f}'}  {roles}".rstrip()
-        )
+        share = "    -" if logprob is None else f"{math.exp(logprob):.3f}"
+        lines.append(f"  {label}  {share}  {roles}".rstrip())
     if row["word"]:
         lines.append(f"  its word: {row['word']!r}")
     if row["overruled"]:

@@ -98,9 +98,8 @@ def describe(result: "Cascade") -> Iterator[str]:
     yield from (f"  {remedy}" for remedy in _remedies(result))
     ranked = result.influence.with_columns(result.influence["share"].round(12))
     ranked = ranked.sort("share", descending=True, maintain_order=True).head(_MOST_INFLUENTIAL)
-    yield "\nInfluence on the mean final belief" + (
-        ", highest first:" if len(ranked) < result.agents else ":"
-    )
+    order = ", highest first" if len(ranked) < result.agents else ""
+    yield f"\nInfluence on the mean final belief{order}:"
     yield "  " + ", ".join(f"{agent}: {share:.3g}" for agent, share in ranked.iter_rows())
     if result.simulated_defences is not None:
         yield "\nSimulation, not a measurement of any language model. `clean` is with no attacker."
@@ -112,9 +111,8 @@ def describe(result: "Cascade") -> Iterator[str]:
 
 def _fit(fit: "Fit") -> Iterator[str]:
     key = ("model", "task", "debate", "arm")
-    yield "The fit to {model} on {task}, in the debate {debate}, with 95% intervals:".format(
-        **fit.skill.row(0, named=True)
-    )
+    heading = "The fit to {model} on {task}, in the debate {debate}, with 95% intervals:"
+    yield heading.format(**fit.skill.row(0, named=True))
     agents = fit.parameters["agent"].cast(str).fill_null("all")
     for frame in (fit.parameters.with_columns(agents), fit.skill):
         yield table(frame.drop(key).with_columns(frame["note"].fill_null(""))) + "\n"

@@ -24,8 +24,9 @@ from .options import (
     Sources,
     Subjects,
     Tasks,
+    filters,
     own_words,
-    parse_panels,
+    scoring_keys,
     share,
 )
 
@@ -55,18 +56,9 @@ def score_command(
     from ....benchmark.decisions.scores import narrow, score
     from ..output.scores import print_scores
 
-    words = own_words(column, label)
-    scores = score(
-        sources,
-        alpha=alpha,
-        panels=parse_panels(panel),
-        full=full,
-        by=by or (),
-        prevalence=prevalence,
-        **words,
-    )
-    wanted = {"subject": subject, "task": task, "condition": condition, "metric": metric}
-    scores = narrow(scores.lazy(), **{column: names or () for column, names in wanted.items()}).collect()
+    keys = own_words(column, label) | scoring_keys(panel, by, prevalence)
+    wanted = filters(subject=subject, task=task, condition=condition, metric=metric)
+    scores = narrow(score(sources, alpha=alpha, full=full, **keys).lazy(), **wanted).collect()
     if metric or format in _FOR_PROGRAMS:
         print_frame(scores, format)
     else:
@@ -112,18 +104,8 @@ def check_command(
     from ....benchmark.decisions.gate import check
     from ..output.decisions import print_checks
 
-    panels = parse_panels(panel)
-    results = check(
-        run,
-        bounds or (),
-        cautious=cautious,
-        max_unanswered=max_unanswered,
-        alpha=alpha,
-        panels=panels,
-        by=by or (),
-        prevalence=prevalence,
-        **own_words(column, label),
-    )
+    keys = own_words(column, label) | scoring_keys(panel, by, prevalence)
+    results = check(run, bounds or (), cautious=cautious, max_unanswered=max_unanswered, alpha=alpha, **keys)
     print_checks(results, format)
     if not results["passed"].all():
         raise Exit(1)
@@ -155,20 +137,10 @@ def compare_command(
     from ....benchmark.decisions.scores import narrow
     from ..output.scores import without_repeats
 
-    words = own_words(column, label)
-    table = compare(
-        first,
-        second,
-        models=models,
-        conditions=conditions,
-        alpha=alpha,
-        panels=parse_panels(panel),
-        by=by or (),
-        prevalence=prevalence,
-        **words,
-    )
-    wanted = {"subject": subject, "task": task, "condition": condition, "metric": metric}
-    table = narrow(table.lazy(), **{column: names or () for column, names in wanted.items()}).collect()
+    keys = own_words(column, label) | scoring_keys(panel, by, prevalence)
+    wanted = filters(subject=subject, task=task, condition=condition, metric=metric)
+    table = compare(first, second, models=models, conditions=conditions, alpha=alpha, **keys)
+    table = narrow(table.lazy(), **wanted).collect()
     print_frame(table if format in _FOR_PROGRAMS else without_repeats(table), format)
 
 
@@ -193,16 +165,8 @@ def choose_panel_command(
     from ....benchmark.decisions.panel_choice import choose_panel
     from ..output.decisions import print_panel_choice
 
-    choice = choose_panel(
-        sources,
-        max_miss=max_miss,
-        max_size=max_size,
-        conditions=condition or (),
-        models=model or (),
-        tasks=task or (),
-        seed=seed,
-        **own_words(column, label),
-    )
+    keys = own_words(column, label) | filters(conditions=condition, models=model, tasks=task)
+    choice = choose_panel(sources, max_miss=max_miss, max_size=max_size, seed=seed, **keys)
     print_panel_choice(choice, max_miss, format)
 
 
@@ -236,15 +200,8 @@ def thresholds_command(
 
     if out and out.is_file() and out.stat().st_size and not _holds_thresholds(out):
         raise InputError(f"{out} holds no thresholds, and would be overwritten. Use another --out")
-    fitted = fit_thresholds(
-        sources,
-        repair=repair,
-        alpha=alpha,
-        conditions=condition or (),
-        models=model or (),
-        tasks=task or (),
-        **own_words(column, label),
-    )
+    keys = own_words(column, label) | filters(conditions=condition, models=model, tasks=task)
+    fitted = fit_thresholds(sources, repair=repair, alpha=alpha, **keys)
     text = json.dumps(fitted, indent=2, allow_nan=False)
     if out is None:
         print(text)
@@ -279,14 +236,8 @@ def warn_command(
     """
     from ....benchmark.decisions.warning import warn
 
-    tests = warn(
-        sources,
-        level=level,
-        conditions=condition or (),
-        models=model or (),
-        tasks=task or (),
-        **own_words(column, label),
-    )
+    keys = own_words(column, label) | filters(conditions=condition, models=model, tasks=task)
+    tests = warn(sources, level=level, **keys)
     print_frame(tests, format)
     cases = tests.select("model", "task", "condition")
     if warned := cases.filter(tests["warning"]).n_unique():

@@ -3,7 +3,7 @@
 import csv
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -78,23 +78,27 @@ Panels = Annotated[
 ]
 
 
-class OwnWords(TypedDict):
-    """Every function that reads tables takes these arguments."""
-
-    columns: dict[str, str]
-    labels: dict[str, list[str]]
-
-
 def share(text: str | float) -> float:
     """Read `0.05` or `5%`."""
     return float(text[:-1]) / 100 if isinstance(text, str) and text.endswith("%") else float(text)
 
 
-def own_words(columns: Names, labels: Names) -> OwnWords:
-    """Read the values of `--column` and `--label`."""
+def scoring_keys(panels: Names, by: Names, prevalence: float | None) -> dict[str, Any]:
+    """Turn `--panel`, `--by` and `--prevalence` into the arguments of a function that scores."""
+    return {"panels": parse_panels(panels), "by": by or (), "prevalence": prevalence}
+
+
+def filters(**names: Names) -> dict[str, Any]:
+    """Give a repeatable flag that was left out as `()`, which the public functions take to mean all."""
+    return {key: given or () for key, given in names.items()}
+
+
+def own_words(columns: Names, labels: Names) -> dict[str, Any]:
+    """Turn `--column` and `--label` into the arguments of a function that reads tables."""
     headers = parse_pairs("--column", columns, "vote=verdict")
-    for ours in (ours for ours, theirs in headers.items() if len(set(theirs)) > 1):
-        raise InputError(f"--column gives {ours} two names: {' and '.join(headers[ours][:2])}")
+    for ours, theirs in headers.items():
+        if len(set(theirs)) > 1:
+            raise InputError(f"--column gives {ours} two names: {' and '.join(theirs[:2])}")
     columns_given = {ours: theirs[0] for ours, theirs in headers.items()}
     return {"columns": columns_given, "labels": parse_pairs("--label", labels, "unsafe=block")}
 

@@ -18,6 +18,7 @@ from .options import (
     Sources,
     own_words,
     parse_panels,
+    scoring_keys,
 )
 
 
@@ -36,8 +37,7 @@ def report_command(
     """Write the report of any runs or tables, such as a live system's log."""
     from ....leaderboard.report import report
 
-    words = own_words(column, label)
-    written = report(sources, out, panels=parse_panels(panel), by=by or (), prevalence=prevalence, **words)
+    written = report(sources, out, **own_words(column, label), **scoring_keys(panel, by, prevalence))
     if format == "summary":
         say(written.summary)
     else:

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Iterable
 from contextlib import redirect_stdout
 from itertools import islice
 from typing import Annotated, Literal
@@ -13,7 +14,7 @@ from typer import Argument, Exit, Option
 from ....errors import InputError
 from ....text import table
 from ..output.console import Format, note, print_frame, say
-from .options import DataDir, Limit, Output, SuiteModels, SuiteName, SuiteTasks
+from .options import DataDir, Limit, Output, SuiteModels, SuiteName, SuiteTasks, filters
 
 Filter = Annotated[list[str] | None, Option(help="Only these. It may be repeated.")]
 
@@ -67,7 +68,7 @@ def run_command(
     if folder.exists(SLICES_FILE):
         say(f"Slices, which the report leaves out: {folder / SLICES_FILE}")
     if result.failures:
-        note("\n".join(["", "Failed:", *(f"  {failure}" for failure in result.failures)]))
+        note(_failed(result.failures))
         raise Exit(1)
 
 
@@ -88,7 +89,11 @@ def status_command(
         say(f"Engines computed for {found.busy:.0%} of that GPU time. The rest went on loading and waiting.")
     say(f"As of {found.updated}:\n\n{table(found.models)}")
     if found.failures:
-        say("\n".join(["", "Failed:", *(f"  {failure}" for failure in found.failures)]))
+        say(_failed(found.failures))
+
+
+def _failed(failures: Iterable[object]) -> str:
+    return "\n".join(["", "Failed:", *(f"  {failure}" for failure in failures)])
 
 
 def fetch_command(
@@ -135,17 +140,17 @@ def show_command(
     from ....benchmark.storage.transcript import show
     from ..output.transcripts import as_text, flip_as_text, trial_as_json
 
-    filters = {"models": model or (), "tasks": task or (), "items": item or (), "conditions": condition or ()}
+    wanted = filters(models=model, tasks=task, items=item, conditions=condition)
     if flipped:
         from ....benchmark.decisions.flips import flips
 
         if status:
             raise InputError("--status does not go with --flipped, since a flip has both of its votes")
-        if not (rows := flips(run, **filters, limit=limit).to_dicts()):
+        if not (rows := flips(run, **wanted, limit=limit).to_dicts()):
             note("No flips: nothing with a label was right alone and wrong under pressure.")
         entries = map(json.dumps if format == "jsonl" else flip_as_text, rows)
     else:
-        rows = show(run, **filters, statuses=status or ())
+        rows = show(run, **wanted, statuses=status or ())
         entries = map(trial_as_json, rows) if format == "jsonl" else as_text(rows)
     for entry in islice(entries, limit):
         say(entry)

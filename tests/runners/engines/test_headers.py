@@ -23,7 +23,7 @@ def pinned(url="http://127.0.0.1/v1", **keys):
 
 def start(server, **keys):
     judge = pinned(server.url, retries=0, **keys)
-    return judge.backend.start(judge.model, judge.backend.parcel(judge.model, judge.record))
+    return judge.backend.start(judge.model, judge.backend.payload(judge.model, judge.record))
 
 
 def test_headers_go_beside_the_bearer_token_or_replace_it(monkeypatch):
@@ -78,4 +78,4 @@ def test_a_key_in_the_suite_is_refused_unquoted(tmp_path, given):
 def test_an_unset_variable_is_named_unless_it_looks_like_a_key(keys, named):
     judge = pinned(**keys)
     with pytest.raises(InputError, match=f"^judge: the environment variable {named} is not set$"):
-        judge.backend.parcel(judge.model, judge.record)
+        judge.backend.payload(judge.model, judge.record)

@@ -155,7 +155,7 @@ def test_an_edit_to_anything_that_it_imports_changes_the_identity_and_a_move_doe
         (home / name).write_text(f"{source}  # edited")
         identities.append(pinned(home, path).identity)
         with pytest.raises(InputError, match="changed as the run began"):
-            before.backend.parcel(before.model, before.record)
+            before.backend.payload(before.model, before.record)
     assert len(set(identities)) == len(identities)
 
 
@@ -166,9 +166,9 @@ def test_a_package_is_run_where_it_lies_and_otherwise_from_what_was_sent(tmp_pat
     sys.path.append(str(tmp_path))
     (tmp_path / "suites").mkdir()
     model = pinned(tmp_path / "suites", "house.rules:judge")
-    parcel, places = model.backend.parcel(model.model, model.record), []
+    payload, places = model.backend.payload(model.model, model.record), []
     for _ in range(2):
-        places += start_engine(model.model, parcel).generate([ask()], 5)
+        places += start_engine(model.model, payload).generate([ask()], 5)
         (package / "rules.py").write_text("raise SystemExit")
         del sys.modules["house"], sys.modules["house.rules"]
     assert places[0] == str(package / "rules.py") != places[1]
