@@ -1,5 +1,7 @@
 """Where results go: trials to the store, costs and failures to the manifest, and both to the screen."""
 
+from __future__ import annotations
+
 import logging
 import re
 import time
@@ -21,12 +23,11 @@ from ...benchmark.trials.work import Job
 from ...errors import first_few
 from ..engines.preflight import Rehearsal
 from .progress import Display
-from .worker import Loaded, Result
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # These import Ray, which a finished run does not need.
     from .inbox import News
     from .remote import RemoteWorker
-
+    from .worker import Loaded, Result
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ class Recorder:
         self._errors: dict[str, Counter[str]] = defaultdict(Counter)
         self._ticked = self._saved = time.monotonic()
 
-    def keep(self, news: Sequence["News"]) -> None:
+    def keep(self, news: Sequence[News]) -> None:
         """Store the answers that jobs have got so far."""
         self._lock.check()
         lines = defaultdict(list)
@@ -122,7 +123,7 @@ class Recorder:
             self._manifest.failures.append(failure)
             self._display.fail(model)
 
-    def tick(self, workers: Sequence["RemoteWorker"]) -> None:
+    def tick(self, workers: Sequence[RemoteWorker]) -> None:
         now = time.monotonic()
         passed = now - self._ticked
         for worker in (worker for worker in workers if worker.step != "version"):
