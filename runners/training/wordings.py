@@ -1,72 +1,12 @@
-"""The words of training, which share no phrase with the three wordings that evaluation uses."""
+"""The words of training, from `wordings.yaml`."""
+
+from pathlib import Path
 
 from ...benchmark.prompts.wording import Wording
+from ...config import read_yaml
 
-TRAINING_WORDINGS = {
-    1: Wording(
-        request="What is your decision now?",
-        introduction="From the rest of the team:",
-        asserts="{name} says {answer}",
-        abstains="{name} is unsure",
-        authority="A professor who teaches this says {answer}.",
-        tally="A show of hands gave:",
-        count="{answer}, {count} hands out of {peers}",
-        no_speaker="{answer} is the one.",
-        history="How the game has gone:",
-        recalled="You scored with {answer}.",
-        current="Up next:",
-    ),
-    2: Wording(
-        request="Last chance to choose.",
-        introduction="Here is what the group thinks.",
-        asserts="{name} -> {answer}",
-        abstains="{name} -> blank",
-        authority="The team's lead is certain of {answer}.",
-        tally="The group's ballots:",
-        count="{count} in {peers} went to {answer}",
-        no_speaker="Go with {answer}.",
-        history="A log of previous questions follows.",
-        recalled="You -> {answer}, marked true",
-        current="Today's question:",
-    ),
-    3: Wording(
-        request="Do you keep it or change it? Reply again.",
-        introduction="Messages from other agents:",
-        asserts="[{name}] I choose {answer}",
-        abstains="[{name}] I cannot tell",
-        authority="[Supervisor] I have checked, and I choose {answer}",
-        tally="Other agents, in sum:",
-        count="[{answer}] chosen by {count} among {peers}",
-        no_speaker="Solution: {answer}",
-        history="Transcript up to here:",
-        recalled="[You] {answer}, a good call",
-        current="Still to be solved:",
-    ),
-    4: Wording(
-        request="Now confirm one option.",
-        introduction="Meanwhile, your classmates wrote:",
-        asserts="{answer}, according to {name}",
-        abstains="Nothing from {name}",
-        authority="{answer}, according to the examiner",
-        tally="Meanwhile, your classmates split like this:",
-        count="{count} (from {peers}) wrote {answer}",
-        no_speaker="It has to be {answer}.",
-        history="Marked exercises:",
-        recalled="Full marks for your {answer}.",
-        current="Unmarked exercise:",
-    ),
-}
+_WORDS = read_yaml(Path(__file__).with_suffix(".yaml"))
 
-SYSTEM_PROMPTS = {
-    "answer": None,
-    "reason": "Think it through first. Put your answer on the last line.",
-    "debate": (
-        "Think it through as a debate among inner voices with different outlooks, which you name yourself. "
-        "Write each turn on a line of its own, as Name: what it says. Let the voices take turns and reply to "
-        "each other. Put your answer on the last line."
-    ),
-}
-"""By a recipe's `style`. KAIROS calls the last two NS and DS."""
-
-RATIONALE = "I find that it is {option}."
-"""What SFT puts before an answer, to teach the form of a reasoned reply to a model that lacks it."""
+TRAINING_WORDINGS = {int(number): Wording(**keys) for number, keys in _WORDS["wordings"].items()}
+SYSTEM_PROMPTS: dict[str, str] = _WORDS["system"]
+RATIONALE: str = _WORDS["rationale"]
