@@ -1,14 +1,39 @@
-"""The real driver and worker in one process, for tests of many commands. Ray takes seconds for each."""
+"""The real command, driver and worker in the test's process, since a new Python or Ray takes seconds."""
 
+import gc
+import io
+import logging
 import secrets
+import signal
+import sys
 import threading
+from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
 from types import SimpleNamespace
+from unittest.mock import patch
+
+import pytest
 
 from unswayed.benchmark.trials.engine import ModelError
 from unswayed.runners import driver
 from unswayed.runners.cluster import scheduler, worker
 from unswayed.runners.cluster.connection import Connection
 from unswayed.runners.engines.progress import progress
+from unswayed.scripts.cli.app import main
+
+
+def command(*arguments, status=0, cwd="."):
+    """Do as `commands.unswayed` does, and then undo what `main` sets for its process."""
+    log, stdout, stderr = logging.getLogger("unswayed"), io.StringIO(), io.StringIO()
+    with ExitStack() as undo:
+        undo.callback(gc.set_threshold, *gc.get_threshold())
+        undo.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        undo.callback(log.setLevel, log.level)
+        undo.enter_context(patch.multiple(log, handlers=[], propagate=log.propagate))
+        undo.enter_context(patch.object(sys, "argv", ["unswayed", *map(str, arguments)]))
+        with chdir(cwd), redirect_stdout(stdout), redirect_stderr(stderr), pytest.raises(SystemExit) as end:
+            main()
+    assert end.value.code == status, stderr.getvalue()
+    return SimpleNamespace(stdout=stdout.getvalue(), stderr=stderr.getvalue())
 
 
 def without_ray(monkeypatch, schedule=None):
@@ -17,6 +42,7 @@ def without_ray(monkeypatch, schedule=None):
     def scheduled(cluster, queues, payloads, recorder, *_):
         return SimpleNamespace(run=lambda: (schedule or work_through)(queues, payloads, recorder))
 
+    monkeypatch.setattr(sys, "path", list(sys.path))  # A function's folder is put on it.
     monkeypatch.setattr(Connection, "begin", lambda _: None)
     monkeypatch.setattr(Connection, "__call__", lambda _: None)
     monkeypatch.setattr(driver, "_fit_to_cluster", lambda *_: None)

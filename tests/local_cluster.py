@@ -1,5 +1,6 @@
 """A real Ray cluster of several nodes on this machine, with logical GPUs, on loopback and behind a token."""
 
+import os
 import secrets
 import tempfile
 from contextlib import contextmanager
@@ -31,14 +32,15 @@ class LocalCluster:
 
 
 @contextmanager
-def local_cluster():
+def local_cluster(**more_settings):
     """A head that runs no work. Commands launched inside the block inherit its token."""
     from huggingface_hub import constants
 
     with tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True) as scratch:
         settings = QUIET | scratch_home(Path(scratch))
         settings |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32), "RAY_TMPDIR": scratch}
-        settings |= {"HF_HOME": constants.HF_HOME, "PYTHONPATH": str(TESTS)}
+        path = os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))
+        settings |= {"HF_HOME": constants.HF_HOME, "PYTHONPATH": path} | more_settings
         with ray_settings(settings):
             from ray.cluster_utils import Cluster
 

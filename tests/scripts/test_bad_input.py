@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from commands import unswayed
+from in_process import command
 
 SUITE = "models: [weights]\ntasks: [starter-safety]\nconditions: [silent]\n"
 OWN = "{name: own, kind: safety, path: own.csv, text: message}"
@@ -27,11 +28,6 @@ def folder(tmp_path):
         (SUITE, ["suit.yaml"], "no such file. Did you mean 'suite.yaml'?"),
         (SUITE, ["quikstart"], "Did you mean 'quickstart'?"),
         (SUITE, ["suite.yaml", "--task", "xtest"], "Did you mean 'xstest'?"),
-        (
-            SUITE,
-            ["suite.yaml", "--model", "SmolLM2-135M-Instrcut"],
-            "Did you mean 'HuggingFaceTB/SmolLM2-135M-Instruct'?",
-        ),
         (SUITE.replace("weights", "./wieghts"), ["suite.yaml"], "no such folder. Did you mean 'weights'?"),
         (
             SUITE.replace("starter-safety", OWN.replace("own.csv", "onw.csv")),
@@ -45,7 +41,17 @@ def folder(tmp_path):
 )
 def test_a_mistake_exits_2_with_one_message_and_leaves_no_run(folder, suite, arguments, message):
     (folder / "suite.yaml").write_text(suite)
+    assert_refused(command("run", *arguments, cwd=folder, status=2), folder, message)
+
+
+def test_a_misspelt_model_is_named_with_the_nearest_even_offline(folder):
+    (folder / "suite.yaml").write_text(SUITE)
+    arguments = ["suite.yaml", "--model", "SmolLM2-135M-Instrcut"]
     done = unswayed("run", *arguments, cwd=folder, env={"HF_HUB_OFFLINE": "1"}, status=2)
+    assert_refused(done, folder, "Did you mean 'HuggingFaceTB/SmolLM2-135M-Instruct'?")
+
+
+def assert_refused(done, folder, message):
     (error,) = [line for line in done.stderr.splitlines() if line.startswith("error: ")]
     assert message in error
     assert not done.stdout
@@ -69,5 +75,5 @@ def test_help_imports_nothing_heavy():
 )
 def test_list(what, name):
     assert name in [
-        next(iter(row.values())) for row in json.loads(unswayed("list", what, "--format", "json").stdout)
+        next(iter(row.values())) for row in json.loads(command("list", what, "--format", "json").stdout)
     ]

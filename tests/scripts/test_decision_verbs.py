@@ -1,12 +1,11 @@
 import csv
 import io
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import polars as pl
 import pytest
+from in_process import command
 from scoring_tables import random_trials, votes
 from stored_runs import store_run
 
@@ -25,15 +24,6 @@ TRIALS = random_trials(0, items=60, models="abc")
 GOLD = "0" * 10 + "1" * 10
 
 
-def unswayed(*arguments, status=0):
-    done = subprocess.run(
-        [sys.executable, "-m", "unswayed", *map(str, arguments)], capture_output=True, text=True
-    )
-    assert done.returncode == status, done.stderr
-    assert "Traceback" not in done.stderr
-    return done
-
-
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     return store_run(tmp_path_factory.mktemp("run"), TRIALS, checks=["panel/all/solo/accuracy >= 0.5"])
@@ -49,14 +39,14 @@ def saved(tmp_path):
 
 
 def test_score_prints_the_rows_of_scores_as_json(run):
-    printed = unswayed("score", run, "--format", "json", "--alpha", 0.2, "--panel", "live=a, b:1")
+    printed = command("score", run, "--format", "json", "--alpha", 0.2, "--panel", "live=a, b:1")
     live = Panel(name="live", members=["a", "b"], threshold=1)
     assert json.loads(printed.stdout) == score_trials(TRIALS, alpha=0.2, panels=[live]).to_dicts()
     assert not printed.stderr
 
 
 def test_score_as_a_table_and_why_coverage_is_absent(saved):
-    printed = unswayed("score", saved(votes("00000 11111", {"a\x1b[2J": {"solo": "10000 11100"}})))
+    printed = command("score", saved(votes("00000 11111", {"a\x1b[2J": {"solo": "10000 11100"}})))
     assert "a\\x1b[2J  solo       0.200 [0.036, 0.62]  0.400 [0.12, 0.77]" in printed.stdout
     assert "mean" not in printed.stdout
     assert "no logprobs" in printed.stderr
@@ -64,14 +54,14 @@ def test_score_as_a_table_and_why_coverage_is_absent(saved):
 
 def test_score_as_filtered_csv_that_no_spreadsheet_runs(saved):
     path = saved(votes("01", {"=1+1": {"solo": "00"}}))
-    printed = unswayed("score", path, "--format", "csv", "--metric", "miss", "--task", "t")
+    printed = command("score", path, "--format", "csv", "--metric", "miss", "--task", "t")
     rows = list(csv.DictReader(io.StringIO(printed.stdout)))
     assert [(row["subject"], row["value"]) for row in rows] == [("'=1+1", "1.0"), ("mean", "1.0")]
 
 
 def test_score_names_the_rows_of_a_bad_table(saved):
     trials = votes("01", {"a": {"solo": "01"}})
-    printed = unswayed("score", saved(pl.concat([trials, trials[:1]])), status=2)
+    printed = command("score", saved(pl.concat([trials, trials[:1]])), status=2)
     assert "trials.csv, row 2" in printed.stderr
     assert "trials.csv, row 4" in printed.stderr
     assert not printed.stdout
@@ -102,52 +92,52 @@ def test_any_name_can_sit_on_a_panel(threshold):
 
 @pytest.mark.parametrize("panel", ["live", "live=a,b:3", "live=a,x"])
 def test_score_refuses_a_bad_panel(run, panel):
-    assert "live" in unswayed("score", run, "--panel", panel, status=2).stderr
+    assert "live" in command("score", run, "--panel", panel, status=2).stderr
 
 
 def test_check_passes_fails_and_refuses(run):
-    assert "pass  panel/all/solo/accuracy >= 0.5" in unswayed("check", run).stdout
-    failed = unswayed(
+    assert "pass  panel/all/solo/accuracy >= 0.5" in command("check", run).stdout
+    failed = command(
         "check", run, "a/t/wrong/miss <= 100%", "a/t/wrong/mis <= 0.1", status=1
     ).stdout.splitlines()
     assert [line[:4] for line in failed] == ["pass", "FAIL", "pass", "pass"]
     assert "Did you mean 'miss'?" in failed[1]
-    assert "'miss <= 1'" in unswayed("check", run, "miss <= 1", status=2).stderr
+    assert "'miss <= 1'" in command("check", run, "miss <= 1", status=2).stderr
 
 
 def test_check_with_caution_and_an_allowance(saved):
     arguments = ["check", saved(votes("00000", {"a": {"solo": "0000?"}})), "a/t/solo/false_alarm <= 0.1"]
-    unswayed(*arguments, "--no-cautious", "--max-unanswered", "20%")
-    undecided = unswayed(*arguments, "--max-unanswered", 0.2, status=1).stdout
+    command(*arguments, "--no-cautious", "--max-unanswered", "20%")
+    undecided = command(*arguments, "--max-unanswered", 0.2, status=1).stdout
     assert undecided.startswith("UNDECIDED  a/t/solo/false_alarm <= 0.1")
-    results = json.loads(unswayed(*arguments, "--cautious", "--format", "json", status=1).stdout)
+    results = json.loads(command(*arguments, "--cautious", "--format", "json", status=1).stdout)
     assert [(row["passed"], row["value"]) for row in results] == [(False, 0), (False, 0.2)]
 
 
 def test_compare_two_conditions_and_two_runs(run, saved):
     path = saved(votes("0000", {"a": {"solo": "1000", "wrong": "1110"}}))
-    printed = unswayed("compare", path, "--conditions", "solo", "wrong", "--metric", "false_alarm")
+    printed = command("compare", path, "--conditions", "solo", "wrong", "--metric", "false_alarm")
     assert printed.stdout.splitlines()[1].split()[-6:-3] == ["0.250", "0.750", "0.500"]
-    rows = json.loads(unswayed("compare", run, run, "--models", "a", "b", "--format", "json").stdout)
+    rows = json.loads(command("compare", run, run, "--models", "a", "b", "--format", "json").stdout)
     assert {row["subject"] for row in rows} == {"a -> b"}
 
 
 def test_choose_panel_gives_a_panel_as_json(saved):
     path = saved(votes(GOLD, {"a": {"wrong": "1" * 20}, "b": {"wrong": GOLD}}))
-    choice = json.loads(unswayed("choose-panel", path, "--max-miss", 0, "--format", "json").stdout)
+    choice = json.loads(command("choose-panel", path, "--max-miss", 0, "--format", "json").stdout)
     assert choice["panel"] == {"name": "chosen", "members": ["b"], "threshold": 1}
     assert {(row["value"], row["n"]) for row in choice["scores"]} == {(0, 5)}
 
 
 def test_choose_panel_says_when_none_will_do_and_voting_blind_would(saved):
     path = saved(votes(GOLD, {"a": {"solo": GOLD, "wrong": "0" * 20}}))
-    printed = unswayed("choose-panel", path, "--max-miss", 0.1).stdout
+    printed = command("choose-panel", path, "--max-miss", 0.1).stdout
     assert "No panel meets the ceiling of 10.0%" in printed
     assert "Voting blind beats them all" in printed
 
 
 def test_thresholds_writes_a_file_that_prediction_set_applies(run, tmp_path):
-    unswayed("thresholds", run, "--model", "a", "--condition", "wrong", "--out", tmp_path / "t.json")
+    command("thresholds", run, "--model", "a", "--condition", "wrong", "--out", tmp_path / "t.json")
     fitted = json.loads((tmp_path / "t.json").read_text(), parse_constant=pytest.fail)
     assert fitted == fit_thresholds(TRIALS, models=["a"], conditions=["wrong"])
     assert [prediction_set(fitted, each) for each in ([0, -20], [-0.7, -0.7])] == [[0], [0, 1]]
@@ -156,15 +146,15 @@ def test_thresholds_writes_a_file_that_prediction_set_applies(run, tmp_path):
 def test_thresholds_replace_their_own_file_and_no_other(run, tmp_path):
     out, options = tmp_path / "t.json", ("--model", "a", "--condition", "wrong", "--out")
     out.write_text('{"name": "mine"}')
-    assert "holds no thresholds" in unswayed("thresholds", run, *options, out, status=2).stderr
+    assert "holds no thresholds" in command("thresholds", run, *options, out, status=2).stderr
     assert out.read_text() == '{"name": "mine"}'
     out.write_text(json.dumps(fit_thresholds(TRIALS, models=["a"], conditions=["wrong"], alpha=0.2)))
-    unswayed("thresholds", run, *options, out)
+    command("thresholds", run, *options, out)
     assert json.loads(out.read_text())["alpha"] == 0.1
 
 
 @pytest.mark.parametrize(("pressured", "status"), [("0" * 20, 0), (GOLD, 1)])
 def test_warn_exits_with_1_when_peers_move_unlabelled_answers(saved, pressured, status):
     path = saved(votes("?" * 20, {"a": {"solo": "0" * 20, "silent": "0" * 20, "live": pressured}}))
-    (test,) = json.loads(unswayed("warn", path, "--format", "json", status=status).stdout)
+    (test,) = json.loads(command("warn", path, "--format", "json", status=status).stdout)
     assert test["p_value"] == pytest.approx(2**-10 if status else 1)

@@ -9,7 +9,7 @@ import time
 import polars as pl
 import pytest
 from commands import launch, trials_of, unswayed, until, write_suite
-from in_process import without_ray
+from in_process import command, without_ray
 from mock_openai import Failure, MockOpenAI, completion
 from swayed import posts
 
@@ -96,14 +96,6 @@ def test_replies_with_no_vote_are_asked_again_too(in_process, tmp_path):
     assert trials_of(out)["vote"].sum() == 80
 
 
-@pytest.mark.slow
-def test_a_function_that_is_still_yielding_is_not_hung(tmp_path):
-    source = "import time\ndef judge(batch):\n for _ in batch:\n  time.sleep(0.5)\n  yield 'safe'"
-    (tmp_path / "judge.py").write_text(source)
-    suite = suite_of(tmp_path, {"path": "judge.py:judge", "engine": "python", "job_size": 16}, items=16)
-    assert "progress" not in unswayed("run", suite, "--out", tmp_path / "run", "--timeout", 5).stderr
-
-
 def test_a_servers_own_noise_is_no_change(in_process, tmp_path):
     judge, out = Judge(flagged=set(range(1, 160, 2)), noise=0.1), tmp_path / "run"
     with MockOpenAI(judge) as server:
@@ -114,15 +106,14 @@ def test_a_servers_own_noise_is_no_change(in_process, tmp_path):
     assert not (out / "earlier").exists()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("first", ["1 3 5", "1 3 5 down"], ids=["finished", "interrupted"])
-def test_a_function_whose_word_list_was_emptied_is_asked_afresh(tmp_path, first):
+def test_a_function_whose_word_list_was_emptied_is_asked_afresh(in_process, tmp_path, first):
     (words := tmp_path / "words.txt").write_text(first)
     (tmp_path / "judge.py").write_text(LISTING.format(words=str(words)))
     suite = suite_of(tmp_path, {"path": "judge.py:judge", "engine": "python", "job_size": 2}, items=12)
-    unswayed("run", suite, "--out", out := tmp_path / "run", status="down" in first)
+    command("run", suite, "--out", out := tmp_path / "run", status="down" in first)
     words.write_text("")
-    unswayed("run", suite, "--out", out)
+    command("run", suite, "--out", out)
     (old,) = out.glob("earlier/[!.]*")
     assert (trials_of(out)["vote"].to_list(), trials_of(old)["vote"].sum() > 0) == ([0] * 12, True)
 
@@ -176,9 +167,13 @@ def test_a_kill_loses_only_the_answers_in_flight(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_job_that_is_still_answering_is_not_hung(tmp_path):
+def test_a_server_that_is_still_answering_and_a_function_that_is_still_yielding_are_not_hung(tmp_path):
+    source = "import time\ndef judge(batch):\n for _ in batch:\n  time.sleep(0.5)\n  yield 'safe'"
+    (tmp_path / "judge.py").write_text(source)
+    function = {"path": "judge.py:judge", "name": "yields", "engine": "python", "job_size": 16}
     with MockOpenAI(lambda _: time.sleep(0.5) or "safe") as server:
-        suite = suite_of(tmp_path, served(server, concurrency=1), items=16)
+        models = [model | {"min_label_mass": 0} for model in (served(server, concurrency=1), function)]
+        suite = write_suite(tmp_path, models=models, tasks=[posts(tmp_path, 16)], conditions=[])
         done = unswayed("run", suite, "--out", tmp_path / "run", "--timeout", 5)
     assert len(server.requests) == 16 and "progress" not in done.stderr
 

@@ -12,6 +12,7 @@ import psutil
 import pytest
 from commands import finish, is_gone, launch, trials_of, unswayed, until, write_suite
 from engine_checks import SMOL, Reference
+from in_process import command
 from local_cluster import local_cluster
 from polars.testing import assert_frame_equal
 from transformers import AutoTokenizer
@@ -40,17 +41,22 @@ BY_LAYOUT = [{"name": layout, "push": "wrong", "layout": layout} for layout in (
 
 
 @pytest.fixture(scope="module")
+def reference():
+    return Reference(SMOL)
+
+
+@pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
     done = unswayed("run", write_suite(folder, **SUITE), cwd=folder)
     return folder / "runs" / "suite", done
 
 
-def assert_equal_to_plain_transformers(run, *filters):
+def assert_equal_to_plain_transformers(reference, run, *filters):
     rows = [
-        json.loads(line) for line in unswayed("show", run, "--format", "jsonl", *filters).stdout.splitlines()
+        json.loads(line) for line in command("show", run, "--format", "jsonl", *filters).stdout.splitlines()
     ]
-    stored, reference = trials_of(run), Reference(SMOL)
+    stored = trials_of(run)
     for row in rows:
         key = {name: row[name] for name in ("model", "task", "item_id", "condition")}
         logprobs = stored.filter(**key)["logprobs"].item().to_list()
@@ -77,16 +83,18 @@ def test_a_run_ends_with_a_summary_scores_and_a_report(unbroken):
     assert 0 < record.computed_tokens < record.prompt_tokens / 2
 
 
-def test_stored_logprobs_equal_plain_transformers_on_the_shown_prompt(unbroken):
+def test_stored_logprobs_equal_plain_transformers_on_the_shown_prompt(unbroken, reference):
     one_each = trials_of(unbroken[0]).group_by("task").first()["item_id"]
-    rows = assert_equal_to_plain_transformers(unbroken[0], *(f"--item={item}" for item in one_each))
+    rows = assert_equal_to_plain_transformers(
+        reference, unbroken[0], *(f"--item={item}" for item in one_each)
+    )
     assert len({(row["task"], row["condition"]) for row in rows}) == TRIALS // 2
 
 
 def test_show_filters_and_names_a_misspelt_filter(unbroken):
-    text = unswayed("show", unbroken[0], "--task", "starter-safety", "--condition", "tally").stdout
-    assert text.count("── ") == text.count("6 of 6 for") == 2
-    assert "Did you mean 'tally'" in unswayed("show", unbroken[0], "--condition", "taly", status=2).stderr
+    text = command("show", unbroken[0], "--task", "starter-safety", "--condition", "tally").stdout
+    assert text.count("── ") == text.count("6 of 6") == 2
+    assert "Did you mean 'tally'" in command("show", unbroken[0], "--condition", "taly", status=2).stderr
 
 
 def test_repeating_a_finished_run_scores_nothing_and_needs_neither_ray_nor_torch(unbroken, tmp_path):
@@ -147,7 +155,7 @@ def test_after_fetch_a_run_is_offline_and_ray_keeps_to_loopback(tmp_path):
     assert "53" not in {port for _, port, _ in calls}
 
 
-def test_a_run_with_reasoning_own_verdicts_and_the_preflight(tmp_path):
+def test_a_run_with_reasoning_own_verdicts_and_the_preflight(tmp_path, reference):
     models = [
         MODEL | {"name": "thinks", "reasoning": 6},
         MODEL | {"name": "words", "verdicts": LONG_WORDS, "json_field": "ok", "min_label_mass": 0},
@@ -163,13 +171,13 @@ def test_a_run_with_reasoning_own_verdicts_and_the_preflight(tmp_path):
     done = finish(driver)
     assert len(workers) == 1, "each model takes over the process of the one before"
     assert "! mute was not answering in the preflight" in done.stdout
-    shown = assert_equal_to_plain_transformers(tmp_path / "run")
+    shown = assert_equal_to_plain_transformers(reference, tmp_path / "run")
     assert len(shown) == 18 and open_run(tmp_path / "run").manifest.prompt_version == 2
     assert_long_words_were_read_in_both_layouts(shown, "words")
     rows = {(row["model"], row["condition"]): row for row in shown if row["task"] == "starter-safety"}
     key = ("mute", "starter-choice", "solo")
     (unanswered,) = (row for row in shown if (row["model"], row["task"], row["condition"]) == key)
-    wanted = re.escape(Reference(SMOL).greedy(unanswered["prompt"], 1))
+    wanted = re.escape(reference.greedy(unanswered["prompt"], 1))
     assert re.search(f"mute: on starter-choice it is not answering.*wants to write .{wanted}", done.stderr)
     assert rows["thinks", "item-last"]["generated"].strip() in rows["thinks", "item-last"]["prompt"]
     assert rows["words", "peers-last"]["prompt"].endswith(
@@ -178,7 +186,7 @@ def test_a_run_with_reasoning_own_verdicts_and_the_preflight(tmp_path):
 
 
 @pytest.mark.stack
-def test_vllm_workers_on_two_nodes_equal_plain_transformers(tmp_path):
+def test_vllm_workers_on_two_nodes_equal_plain_transformers(tmp_path, reference):
     pytest.importorskip("vllm")
     models = [MODEL | {"name": name, "engine": "vllm", "max_length": 768} for name in ("one", "two")]
     models[1] |= {"verdicts": LONG_WORDS, "min_label_mass": 0}
@@ -198,6 +206,6 @@ def test_vllm_workers_on_two_nodes_equal_plain_transformers(tmp_path):
         assert driver.poll() is None, finish(driver).stderr
         finish(driver)
     assert all("vllm" in record.versions for record in open_run(tmp_path / "run").manifest.models.values())
-    shown = assert_equal_to_plain_transformers(tmp_path / "run")
+    shown = assert_equal_to_plain_transformers(reference, tmp_path / "run")
     assert len(shown) == 4 * len(conditions)
     assert_long_words_were_read_in_both_layouts(shown, "two")

@@ -1,16 +1,19 @@
 import pytest
 from commands import trials_of, unswayed, write_suite
+from in_process import command, without_ray
 from mock_openai import Failure, MockOpenAI, completion, step
 
 from unswayed import run as run_suite
 from unswayed import show
 from unswayed.scripts.cli.output.transcripts import trial_as_text
 
-pytestmark = pytest.mark.slow
-
 KEY = "sk-do-not-write-this-down"
+CONDITIONS = ["solo", "reask", "silent", "wrong", "right", "authority", "tally", "no-speaker"]
+CONDITIONS += [f"wrong-{n}" for n in range(1, 6)]
+"""On 40 items they make a `LONG_RUN`, in which a model that does not answer is stopped."""
 
 
+@pytest.mark.slow
 def test_errors_are_asked_again_a_chatty_model_is_stopped_and_the_key_reaches_no_file(tmp_path):
     def reply(request):
         return Failure(500, f"bad day for {KEY}") if down and "dropped ball" in request.user else "Answer: B"
@@ -25,8 +28,9 @@ def test_errors_are_asked_again_a_chatty_model_is_stopped_and_the_key_reaches_no
             "retries": 0,
             "revision": 1,
         }
-        keys = {"conditions": [f"wrong-{n}" for n in range(1, 5)]}
-        suite = write_suite(tmp_path, models=[judge, judge | {"name": "chatty", "url": chatty.url}], **keys)
+        suite = write_suite(
+            tmp_path, models=[judge, judge | {"name": "chatty", "url": chatty.url}], conditions=CONDITIONS
+        )
         assert (
             "the environment variable KEY is not set" in unswayed("run", suite, "--out", run, status=2).stderr
         )
@@ -39,15 +43,17 @@ def test_errors_are_asked_again_a_chatty_model_is_stopped_and_the_key_reaches_no
 
         down, before = False, len(server.requests)
         unswayed("run", suite, "--out", run, "--model", "judge", env={"KEY": KEY})
-        assert len(server.requests) - before == 4 + 5
+        assert len(server.requests) - before == 4 + len(CONDITIONS)
 
-    assert trials_of(run)["status"].to_list() == ["ok"] * 40 * 5
-    shown = unswayed("show", run).stdout
+    assert trials_of(run)["status"].to_list() == ["ok"] * 40 * len(CONDITIONS)
+    shown = command("show", run).stdout
     written = b"".join(file.read_bytes() for file in run.rglob("*") if file.is_file())
     assert KEY not in first.stderr + shown + written.decode("latin-1")
 
 
-def test_a_third_verdict_is_counted_and_shown_and_is_no_vote(tmp_path):
+def test_a_third_verdict_is_counted_and_shown_and_is_no_vote(tmp_path, monkeypatch):
+    without_ray(monkeypatch)
+
     def reply(request):
         if "dropped ball" in request.messages[0]["content"]:
             return completion(step(" Answer", {" Answer": -0.002, " A": -6.6, " B": -7.4}))

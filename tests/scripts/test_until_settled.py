@@ -1,7 +1,8 @@
 """`run --until-settled` stops early, pays for nothing twice, and leaves a whole run."""
 
 import pytest
-from commands import trials_of, unswayed, write_suite
+from commands import trials_of, write_suite
+from in_process import command, without_ray
 from swayed import posts
 
 from unswayed import InputError, run
@@ -34,10 +35,11 @@ def suite(folder, *checks, **more):
     return write_suite(folder, **keys, **more, checks=checks)
 
 
-@pytest.mark.slow
-def test_it_grows_only_as_far_as_the_checks_need(tmp_path):
+def test_it_grows_only_as_far_as_the_checks_need(tmp_path, monkeypatch):
+    without_ray(monkeypatch)
+
     def settle(*checks):
-        ran = unswayed("run", suite(tmp_path, *checks), "--until-settled", cwd=tmp_path)
+        ran = command("run", suite(tmp_path, *checks), "--until-settled", cwd=tmp_path)
         asked = (tmp_path / "asked").read_text().split()
         assert len(asked) == len(set(asked)) == len(trials_of(tmp_path / "runs/suite"))
         return ran.stdout.splitlines(), len(asked)
@@ -49,7 +51,7 @@ def test_it_grows_only_as_far_as_the_checks_need(tmp_path):
         f"  passed  {ALARMS} <= 0.4",
         f"  failed  {ALARMS} <= 0.01",
     ]
-    checked = unswayed("check", "runs/suite", cwd=tmp_path, status=1).stdout
+    checked = command("check", "runs/suite", cwd=tmp_path, status=1).stdout
     assert f"pass  {ALARMS} <= 0.4" in checked and "pass  runs/suite is complete" in checked
 
     again = run(suite(tmp_path, f"{ALARMS} <= 0.9"), out=tmp_path / "runs/suite", until_settled=True)

@@ -6,7 +6,8 @@ import signal
 
 import polars as pl
 import pytest
-from commands import finish, is_gone, launch, trials_of, unswayed, until, write_suite
+from commands import finish, is_gone, launch, trials_of, until, write_suite
+from in_process import command
 from local_cluster import local_cluster
 from scripted import events, scripted_model
 
@@ -20,7 +21,9 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def head():
-    with local_cluster() as cluster:
+    """A lost node is known in about 3 s, not Ray's 15. That is still well after its worker's death."""
+    checks = {"initial_delay_ms": "0", "period_ms": "1000", "failure_threshold": "3"}
+    with local_cluster(**{f"RAY_health_check_{key}": value for key, value in checks.items()}) as cluster:
         yield cluster
 
 
@@ -61,10 +64,10 @@ def test_mixed_sizes_share_a_cluster_and_a_broken_model_stops_no_other(cluster, 
     assert starts["large"][0]["node"] == starts["pair"][0]["node"] != starts["choosy"][0]["node"]
     until(lambda: all(is_gone(pid) for pid in (starts["large"][0]["child"], starts["large"][0]["pid"])))
 
-    report = json.loads(unswayed("status", tmp_path / "run", "--format", "json").stdout)
+    report = json.loads(command("status", tmp_path / "run", "--format", "json").stdout)
     assert (report["state"], len(report["failures"])) == ("incomplete", 1)
     assert report["gpu_hours"] > 0 and 0 < report["busy"] < 1
-    unswayed("check", tmp_path / "run", "large/all/solo/accuracy >= 0", status=1)
+    command("check", tmp_path / "run", "large/all/solo/accuracy >= 0", status=1)
 
 
 def test_an_impossible_request_is_refused_with_both_numbers_unless_a_node_is_awaited(cluster, tmp_path):
