@@ -90,7 +90,8 @@ class Recorder:
 
     def isolate(self, job: Job, reason: str) -> None:
         """Record an item that keeps killing its engine, or a debate's episode that holds one."""
-        culprit = f"its episode of {len(job.items)} items" if len(job.items) > 1 else "it"
+        count = len(job.items)
+        culprit = f"its episode of {count} items" if count > 1 else "it"
         what = f"{culprit} kills the engine"
         failure = _failure(job.model, what, reason, f"{what}: {reason}")
         failure.task, failure.item_id = job.task, job.items[0].id

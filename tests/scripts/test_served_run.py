@@ -43,7 +43,7 @@ def test_errors_are_asked_again_a_chatty_model_is_stopped_and_the_key_reaches_no
 
         down, before = False, len(server.requests)
         unswayed("run", suite, "--out", run, "--model", "judge", env={"KEY": KEY})
-        assert len(server.requests) - before == 4 + len(CONDITIONS)
+        assert len(server.requests) - before == len(CONDITIONS), "the preflight's answers are stored"
 
     assert trials_of(run)["status"].to_list() == ["ok"] * 40 * len(CONDITIONS)
     shown = command("show", run).stdout
