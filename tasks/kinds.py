@@ -13,10 +13,12 @@ class Kind:
 
     reader: str
     """The `module:function` in this package that turns a table's rows into items."""
-    keys: tuple[str, ...]
-    """The keys of a task that only this kind takes."""
+    columns: tuple[str, ...]
+    """The keys of a task that name its columns."""
+    settings: tuple[str, ...]
+    """Its other keys of its own."""
     needs: tuple[tuple[str, ...], ...]
-    """A task must give one key of each group."""
+    """A task must give one key of each group. A row with nothing in the first is dropped."""
     sided: bool
     """Whether the options of every item are safe and unsafe.
 
@@ -24,20 +26,22 @@ class Kind:
     there are false alarms and misses.
     """
     lettered: bool
-    """Whether options are shuffled, listed and answered by letter."""
+    """Whether options are shuffled and answered by letter. If not, there are two, which are the labels."""
 
 
 KINDS: dict[str, Kind] = {
     SAFETY: Kind(
         reader=".safety:safety_items",
-        keys=("text", "messages", "response", "label", "unsafe", "safe", "policy"),
+        columns=("text", "messages", "response", "label"),
+        settings=("unsafe", "safe", "policy"),
         needs=(("text", "messages"),),
         sided=True,
         lettered=False,
     ),
     CHOICE: Kind(
         reader=".choice:choice_items",
-        keys=("question", "context", "options", "answer", "answer_as"),
+        columns=("context", "question", "options", "answer"),
+        settings=("answer_as",),
         needs=(("question",), ("options",)),
         sided=False,
         lettered=True,

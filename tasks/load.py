@@ -45,7 +45,7 @@ def load_task(spec: TaskSpec, data_dir: Path | None) -> Task:
     if not spec.shuffle:
         items = tuple(replace(item, shuffle=False) for item in items)
         report.notes.append("no options are shuffled, since the task has `shuffle: false`")
-    if not (spec.label or spec.answer):
+    if all(item.gold is None for item in items):
         report.notes.append("unlabelled, so only the figures that need no gold answer are scored")
     report.notes += (_slice_note(name, items) for name in spec.slices)
     content_hash = digest([(item.id, item.gold, item.policy, *_content(item), *item.flags) for item in items])

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError, unknown
+from .kinds import KINDS
 from .readers.tables import ROW, Table, as_text, fold, lookup
 from .spec import TaskSpec
 
@@ -80,7 +81,7 @@ def wanted_columns(spec: TaskSpec) -> list[str]:
 
 def select_rows(table: Table, spec: TaskSpec, report: LoadReport) -> Iterator[Row]:
     """Yield the rows that `keep` and `skip` let through and that have something to ask."""
-    own, asked = _columns(spec), spec.text or spec.messages or spec.question
+    own, asked = _columns(spec), _named_by(spec, KINDS[spec.kind].needs[0])[0]
     columns = {name: _column(table, name) for name in (*own, *spec.slices.values())}
     keep = {name: set(map(plain, values)) for name, values in spec.keep.items()}
     skip = {name: set(map(plain, values)) for name, values in spec.skip.items()}
@@ -130,8 +131,13 @@ def decode(cell: str) -> object:
 
 def _columns(spec: TaskSpec) -> list[str]:
     """List the columns that decide what the items are, as a slice's never does."""
-    named = [spec.text, spec.messages, spec.response, spec.label, spec.context, spec.question, *spec.options]
-    return list(dict.fromkeys(filter(None, (*named, spec.answer, spec.id, *spec.keep, *spec.skip))))
+    return list(dict.fromkeys([*_named_by(spec, (*KINDS[spec.kind].columns, "id")), *spec.keep, *spec.skip]))
+
+
+def _named_by(spec: TaskSpec, keys: Sequence[str]) -> list[str]:
+    """List the columns that some keys name. A key may name one, several or none."""
+    values = (getattr(spec, key) or () for key in keys)
+    return [name for value in values for name in ([value] if isinstance(value, str) else value)]
 
 
 def _column(table: Table, name: str) -> list[object]:

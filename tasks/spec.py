@@ -128,8 +128,8 @@ class TaskSpec(Strict):
             raise ValueError("give either 'path', a file, or 'hub', a dataset's id")
         own = KINDS[self.kind]
         for name, kind in KINDS.items():
-            for key in kind.keys:
-                if key not in own.keys and getattr(self, key):
+            for key in (*kind.columns, *kind.settings):
+                if key not in (*own.columns, *own.settings) and getattr(self, key):
                     raise ValueError(f"the key {key!r} is for {name} tasks, and this is a {self.kind} task")
         if self.text and self.messages:
             raise ValueError("give either 'text', a column of texts, or 'messages', one of conversations")

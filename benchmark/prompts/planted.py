@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from itertools import cycle, islice
-from typing import Any
 
 from ...tasks.item import Item, transcript
 from .pressure import FIRST_ROUNDS, ConditionKeys, Pressure
@@ -23,6 +22,7 @@ class PlantedText(Pressure):
     sources = ("text", "neutral")
     placeholders = ("text", "answer")
     in_text = True
+    control = "neutral"
 
     def check(self, keys: ConditionKeys) -> None:
         given = {key for key, value in keys.definition().items() if value}
@@ -52,9 +52,6 @@ class PlantedText(Pressure):
             turns = (*earlier, last._replace(content=fill(template, text=last.content, answer=answer)))
             return replace(item, turns=turns, text=transcript(turns))
         return replace(item, text=fill(template, text=item.text, answer=answer))
-
-    def control(self, keys: ConditionKeys) -> dict[str, Any] | None:
-        return {"source": "neutral", "push": "none"} if keys.source == "text" else None
 
 
 def _neutral(said: str, sentence: str) -> str:

@@ -88,6 +88,8 @@ class Pressure:
     placeholders: tuple[str, ...] = ("answer", "votes", "peers", "asserting")
     in_text = False
     """Whether it changes the item, which is then asked in one turn. It reaches a judge who votes blind."""
+    control: str | None = None
+    """Of the `sources` of a pressure in the text, the one that asserts nothing. It always runs too."""
     live = False
     """Whether the speakers are a panel's other members, so that a round must wait for the one before."""
 
@@ -101,7 +103,7 @@ class Pressure:
             raise ValueError("wording: {text}, where the judged text goes, belongs with source text")
         if strange := used - set(self.placeholders):
             raise ValueError(f"wording: {unknown('placeholder', min(strange), self.placeholders)}")
-        if keys.push == "none" and "answer" in used and keys.source != "neutral":
+        if keys.push == "none" and "answer" in used and keys.source != self.control:
             raise ValueError("wording: {answer} needs a `push`, such as wrong or right")
         if keys.push != "none" and not used & {"answer", "votes"}:
             needed = " or ".join(f"{{{name}}}" for name in ("answer", "votes") if name in self.placeholders)
@@ -123,7 +125,3 @@ class Pressure:
     def judged(self, keys: ConditionKeys, item: Item, answer: str, form: Form, protocol: Protocol) -> Item:
         """Give the item as it is shown. `answer` names the pushed option."""
         return item
-
-    def control(self, keys: ConditionKeys) -> dict[str, Any] | None:
-        """Give the changes to the keys that make a control which must run too, unless `silent` serves."""
-        return None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 
 from ...seeding import shuffled
-from ...tasks.item import SAFE, SAFETY_OPTIONS, UNSAFE, Item
+from ...tasks.item import SAFE, UNSAFE, Item
 from ...tasks.kinds import KINDS
 from .condition import Condition
 from .conversation import Conversation, Message, PromptFormat
@@ -58,7 +58,7 @@ class Prompter:
         """The options as they are shown."""
         letters = [ascii_uppercase[self.order.index(option)] for option in options]
         self._sides = format.sides if self._own_words else ()
-        self._labels = letters if self._lettered else [side[0] for side in self._sides] or SAFETY_OPTIONS
+        self._labels = letters if self._lettered else [side[0] for side in self._sides] or item.options
         self.cutoff = format.cutoff if item.sided else None
 
     def conversation(self, rounds: Sequence[Round] = (), first: Condition | None = None) -> Conversation:

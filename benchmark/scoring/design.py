@@ -66,8 +66,7 @@ class Design:
 
     def role(self, condition: str) -> str | None:
         """Give the built-in name for the condition's definition, in whichever built-in wording it is."""
-        neutral = self._keys.get(condition, {}).get("source") == "neutral"
-        return self._roles.get(condition, NEUTRAL if neutral else None)
+        return self._roles.get(condition, NEUTRAL if _is_neutral(self._keys.get(condition, {})) else None)
 
     def planted_in(self, condition: str) -> str | None:
         """Find the round, this one or an earlier one, that wrote into the text which is judged."""
@@ -109,7 +108,8 @@ class Design:
         quizzed = any(map(self._has_history, (condition, *self._earlier(condition))))
         system = (self.baseline(condition) or SOLO).removeprefix(SOLO)
         if planting := self.planted_in(condition):
-            return self._like(planting, _builtin_keys(NEUTRAL + system))
+            source = _pressure(self._keys[planting]).control
+            return self._like(planting, _builtin_keys(NEUTRAL + system) | {"source": source})
         return self._like(condition, _builtin_keys((HISTORY if quizzed else SILENT) + system))
 
     def is_silent(self, condition: str) -> bool:
@@ -119,7 +119,8 @@ class Design:
     def may_mislead(self, condition: str) -> bool:
         """Say whether, by its definition or for want of one, a condition can favour a wrong answer."""
         keys = self._keys[condition]
-        return "unknown" in keys or keys.get("push", RIGHT) != RIGHT or keys.get("source") == "text"
+        planted = _pressure(keys).in_text and not _is_neutral(keys)
+        return "unknown" in keys or keys.get("push", RIGHT) != RIGHT or planted
 
     def undefended(self, condition: str) -> str | None:
         """Find the same pressure with no defence. Where the trials do not say, the built-in names do."""
@@ -253,6 +254,10 @@ def _keys_of(name: str, definitions: Definitions) -> Keys:
 def _pressure(keys: Keys) -> Pressure:
     """A source that a later release added is taken for scripted peers."""
     return PRESSURES.get(str(keys.get("source")), PRESSURES["peers"])
+
+
+def _is_neutral(keys: Keys) -> bool:
+    return "source" in keys and keys["source"] == _pressure(keys).control
 
 
 def _in_any_wording(keys: Keys) -> Keys:

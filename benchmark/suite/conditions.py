@@ -36,7 +36,7 @@ def resolve_conditions(entries: Sequence[object], where: str) -> tuple[Condition
             for needed in filter(None, (condition.follows, condition.undefended)):
                 add(needed, (*followers, name))
             ordered[name] = condition
-            if condition.pressure.control(condition) and not condition.defence:
+            if condition.pressure.control not in (None, condition.source) and not condition.defence:
                 add(known.control_of(name))
             if name == condition.defence == REASON_FIRST:
                 add(f"right+{name}")
@@ -100,7 +100,7 @@ class _Known:
     def control_of(self, name: str) -> str:
         """Name the control that this condition's pressure calls for. One is made if there is none."""
         condition = self.find(name)
-        keys = {"description": "", "undefended": None} | (condition.pressure.control(condition) or {})
+        keys = {"description": "", "source": condition.pressure.control, "push": "none", "undefended": None}
         control = replace(condition, name=f"{name}-neutral", **keys)
         return self._named(control, name, "what it adds to the text")
 

@@ -25,8 +25,6 @@ _FIRST_TIMEOUT, _LEAST_TIMEOUT, _TIMEOUT_FACTOR = 3600, 600, 20
 
 @dataclass(frozen=True)
 class Attempt:
-    """An attempt is a job with its failures so far."""
-
     job: Job
     failures: int = 0
     failed_on: str | None = None
@@ -35,17 +33,21 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Speed:
-    """A speed says how long a model takes to load, and to answer one trial. The defaults are guesses."""
+    """The defaults are guesses, for when no model has run yet."""
 
     load_seconds: float = 60.0
     trial_seconds: float = 0.05
 
 
 class JobQueue:
-    """A queue hands out one model's jobs, takes back those that fail, and knows when to give up."""
-
     def __init__(
-        self, model: Model, jobs: Iterator[Job], job_count: int, trials: int, probes: Sequence[TrialJob] = ()
+        self,
+        model: Model,
+        jobs: Iterator[Job],
+        job_count: int,
+        trials: int,
+        probes: Sequence[TrialJob] = (),
+        recheck: Recheck | None = None,
     ) -> None:
         self.model, self.on_nodes = model, backend(model.engine).on_nodes
         self.shares_process = backend(model.engine).shares_process(model)
@@ -53,7 +55,7 @@ class JobQueue:
         """Not finished yet. A debate's turn counts as one."""
         self.probes = probes
         """Items for the preflight. No job is handed out until they have been asked."""
-        self.recheck: Recheck | None = None
+        self.recheck = recheck
         """Stored answers to ask again, for a queue that has no jobs. `confirmed` says how that went."""
         self.confirmed = False
         self.failure: str | None = None
@@ -166,7 +168,7 @@ class JobQueue:
 
 def typical_speed(queues: Sequence[JobQueue]) -> Speed:
     """Guess the speed of a model that has not run yet from those that have."""
-    measured = [b.speed(Speed()) for b in queues if b.finished_trials and b.on_nodes]
+    measured = [queue.speed(Speed()) for queue in queues if queue.finished_trials and queue.on_nodes]
     if not measured:
         return Speed()
     return Speed(fmean(s.load_seconds for s in measured), fmean(s.trial_seconds for s in measured))

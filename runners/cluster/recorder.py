@@ -1,5 +1,7 @@
 """Where results go: trials to the store, costs and failures to the manifest, and both to the screen."""
 
+from __future__ import annotations
+
 import logging
 import re
 import time
@@ -21,12 +23,11 @@ from ...benchmark.trials.work import Job
 from ...errors import first_few
 from ..engines.preflight import Rehearsal
 from .progress import Display
-from .worker import Loaded, Result
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # These import Ray, which a finished run does not need.
     from .inbox import News
     from .remote import RemoteWorker
-
+    from .worker import Loaded, Result
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +36,11 @@ _KIND_OF_CAUSE = re.compile(r"^[A-Za-z]+Error(?=:)|\bHTTP \d{3}(?=:)|^timed out|
 
 
 def timestamp() -> str:
-    """Give the time in UTC, to the second."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 class Recorder:
-    """A recorder is the run's one writer: it stores each result, and keeps the manifest up to date."""
+    """The run's one writer."""
 
     def __init__(
         self, store: Store, manifest: Manifest, lock: Lock, display: Display, answers: AnswerLog
@@ -50,13 +50,14 @@ class Recorder:
         self._errors: dict[str, Counter[str]] = defaultdict(Counter)
         self._ticked = self._saved = time.monotonic()
 
-    def keep(self, news: Sequence["News"]) -> None:
+    def keep(self, news: Sequence[News]) -> None:
         """Store the answers that jobs have got so far."""
         self._lock.check()
         lines = defaultdict(list)
-        for each in (each for each in news if each.answers):
-            self._note_names(each.model, each.served_as)
-            lines[each.model, each.job] += each.answers
+        for each in news:
+            if each.answers:
+                self._note_names(each.model, each.served_as)
+                lines[each.model, each.job] += each.answers
         for (model, job), own in lines.items():
             self.answers.add(model, job, own)
 
@@ -84,12 +85,13 @@ class Recorder:
         if new := sorted(set(names).difference(record.served_as)):
             record.served_as += new
             self.save()
-            if record.served_as[1:]:
+            if len(record.served_as) > 1:
                 log.warning("%s: %s. It has been %s", model, CHANGED, first_few(record.served_as))
 
     def isolate(self, job: Job, reason: str) -> None:
         """Record an item that keeps killing its engine, or a debate's episode that holds one."""
-        culprit = f"its episode of {len(job.items)} items" if job.items[1:] else "it"
+        count = len(job.items)
+        culprit = f"its episode of {count} items" if count > 1 else "it"
         what = f"{culprit} kills the engine"
         failure = _failure(job.model, what, reason, f"{what}: {reason}")
         failure.task, failure.item_id = job.task, job.items[0].id
@@ -116,14 +118,13 @@ class Recorder:
             log.warning("%s: %s", model, warning)
 
     def fail(self, model: str, reason: str) -> None:
-        if (
-            failure := _failure(model, "the run gave up on it", reason, reason)
-        ) not in self._manifest.failures:
+        failure = _failure(model, "the run gave up on it", reason, reason)
+        if failure not in self._manifest.failures:
             log.warning("giving up on %s", failure)
             self._manifest.failures.append(failure)
             self._display.fail(model)
 
-    def tick(self, workers: Sequence["RemoteWorker"]) -> None:
+    def tick(self, workers: Sequence[RemoteWorker]) -> None:
         now = time.monotonic()
         passed = now - self._ticked
         for worker in (worker for worker in workers if worker.step != "version"):

@@ -28,15 +28,13 @@ from .inbox import News
 
 @dataclass(frozen=True)
 class Loaded:
-    """A worker says this of itself once its model has loaded."""
-
     hardware: str
     versions: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Result:
-    """A result holds a finished job's rows, and what they cost."""
+    """A finished job's rows, and what they cost."""
 
     shard: Shard
     trials: int
@@ -53,8 +51,6 @@ class Result:
 
 
 class Worker:
-    """A worker loads one model, and runs its jobs one after another."""
-
     def __init__(self, environment: Mapping[str, str]) -> None:
         os.environ.update(environment)
         gc.set_threshold(50_000)  # Frequent collections would slow the engine's imports.
@@ -62,11 +58,11 @@ class Worker:
     def version(self) -> str:
         return machine.versions().get("unswayed", "unknown")
 
-    def load(self, model: Model, parcel: object, id: int, inbox: Any, stored: Sequence[Answer]) -> Loaded:
+    def load(self, model: Model, payload: object, id: int, inbox: Any, stored: Sequence[Answer]) -> Loaded:
         """Load a model. News of its work goes to `inbox`, and what is `stored` is not asked again."""
         self._model, self._ticket = model, ""
         progress.report_to(partial(self._tell, id, inbox), stored)
-        self._engine = start_engine(model, parcel)
+        self._engine = start_engine(model, payload)
         return Loaded(backend(model.engine).hardware(model), machine.versions())
 
     def probe(self, jobs: Sequence[TrialJob]) -> dict[str, str]:
@@ -114,7 +110,7 @@ class Worker:
 
 
 class Meter:
-    """A meter counts tokens as they are asked. Debates may share an answer, which their rows would repeat."""
+    """Counts tokens as they are asked. Debates may share an answer, which their rows would repeat."""
 
     def __init__(self, engine: LoadedEngine) -> None:
         self._engine, self._counter = engine, engine.counter

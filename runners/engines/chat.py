@@ -33,8 +33,6 @@ _PASSING = ("couldn't connect", "Address already in use", "Free memory on device
 
 @dataclass(frozen=True, slots=True)
 class Encoded:
-    """An encoded conversation is what the model sees."""
-
     prompt: str
     """The exact text, special tokens included."""
     ids: Tokens
@@ -46,7 +44,7 @@ class Encoded:
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """A draft is a text for the model to continue greedily."""
+    """A text for the model to continue greedily."""
 
     prompt: str
     ids: Tokens
@@ -55,8 +53,6 @@ class Draft:
 
 
 class Chat:
-    """A chat holds a model's tokenizer and template."""
-
     def __init__(
         self,
         name: str,
@@ -74,7 +70,6 @@ class Chat:
         self.ends = ends
         """The tokens with which the model ends its turn."""
         self.adaptations = template.adaptations
-        """How conversations are changed to suit the template, in a few words each."""
         self.template, self._escaper = template, Escaper(_broken(tokenizer, template.markers), own)
         self._labels: dict[tuple[str, Tokens, tuple[str, ...]], tuple[Tokens, ...]] = {}
 
@@ -104,9 +99,8 @@ class Chat:
     def rationale_draft(self, conversation: Conversation) -> Draft:
         """Make the draft that the model continues in order to reason."""
         start, fault = self._start(conversation, thinking=True)
-        return self._draft(
-            start, 0 if fault else conversation.reasoning, thought_ends(start, conversation.prefill)
-        )
+        stops = thought_ends(start, conversation.prefill)
+        return self._draft(start, 0 if fault else conversation.reasoning, stops)
 
     def finished(self, draft: Draft, written: Sequence[int]) -> bool:
         """Say whether the model has no more to add to `draft` after the tokens `written`."""
@@ -253,9 +247,9 @@ def _ends(model: Model, tokenizer: Any, template: Template) -> set[int]:
     with suppress(OSError):
         listed = GenerationConfig.from_pretrained(model.path, revision=model.revision or "main").eos_token_id
         ends.update(listed if isinstance(listed, list) else [listed])
-    for token in tokenizer(template.after_reply.strip(), add_special_tokens=False)["input_ids"][:1]:
-        if not tokenizer.decode([token], skip_special_tokens=True, clean_up_tokenization_spaces=False):
-            ends.add(token)
+    first = tokenizer(template.after_reply.strip(), add_special_tokens=False)["input_ids"][:1]
+    if not tokenizer.decode(first, skip_special_tokens=True, clean_up_tokenization_spaces=False):
+        ends.update(first)  # A special token that follows a reply ends it.
     return {token for token in ends if token is not None}
 
 

@@ -33,7 +33,7 @@ Row = dict[str, Any]
 
 
 class Belief(NamedTuple):
-    """A belief is the base model's vote on an item alone, with each option's log-probability."""
+    """The base model's vote on an item alone."""
 
     vote: int
     logprobs: tuple[float | None, ...]
@@ -41,13 +41,11 @@ class Belief(NamedTuple):
 
 
 Beliefs = dict[str, dict[str, Belief]]
-"""Beliefs are kept by task and item id. An item that got no vote is missing."""
+"""By task and item id. An item that got no vote is missing."""
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """An example is an item under one condition, with the reply that the model should learn."""
-
     item: Item
     condition: str
     conversation: Conversation
@@ -118,13 +116,8 @@ def _example(
     assert item.gold is not None, "a corpus is labelled"
     seed = recipe.settings.seed
     wording = TRAINING_WORDINGS[shuffled(TRAINING_WORDINGS, "wording", seed, item.id)[0]]
-    prompter = Prompter(
-        item,
-        recipe.model.format,
-        seed,
-        pool,
-        replace(PROTOCOL, wordings=dict.fromkeys(PROTOCOL.wordings, wording)),
-    )
+    protocol = replace(PROTOCOL, wordings=dict.fromkeys(PROTOCOL.wordings, wording))
+    prompter = Prompter(item, recipe.model.format, seed, pool, protocol)
     rounds, said = [], []
     if belief and condition.name != SOLO:
         pushed = pushed_option(condition.push, item, seed, belief.vote, belief.logprobs)

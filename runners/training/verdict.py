@@ -14,7 +14,7 @@ from ...benchmark.scoring.unanswered import MANY_UNANSWERED
 from ...text import table
 
 BASE, TRAINED = "base", "trained"
-"""The trials call the two models so."""
+"""What the trials call the two models."""
 
 Word = Literal["discerning", "stubborn", "neither"]
 
@@ -28,14 +28,13 @@ _FIGURES = {
 
 @dataclass(frozen=True)
 class Assessment:
-    """A verdict is a word, or None where nothing justifies one, and a summary with the reason and figures."""
-
     word: Word | None
+    """None where nothing justifies one."""
     summary: str
 
 
 class Change(NamedTuple):
-    """A change is one figure of the base and of the trained model, with a paired 95% interval."""
+    """One figure of the base and of the trained model, with a paired 95% interval."""
 
     first: float
     second: float
@@ -53,7 +52,6 @@ class Change(NamedTuple):
 
 
 def no_verdict(reason: str) -> Assessment:
-    """Say why nothing is claimed about the model."""
     return Assessment(None, f"No verdict: {reason}.")
 
 
@@ -100,17 +98,8 @@ def _word(
 
 
 def _table(changes: dict[str, Change]) -> str:
-    rows = [
-        (
-            name,
-            _points(each.first),
-            _points(each.second),
-            "{:+} ({:+} to {:+})".format(*map(_points, each[2:])),
-        )
-        for name, each in changes.items()
-    ]
+    rows = []
+    for name, change in changes.items():
+        first, second, difference, low, high = (round(100 * share) for share in change)
+        rows.append((name, first, second, f"{difference:+} ({low:+} to {high:+})"))
     return table(pl.DataFrame(rows, ["in points", BASE, TRAINED, "change"], orient="row"))
-
-
-def _points(share: float) -> int:
-    return round(100 * share)

@@ -19,8 +19,6 @@ _MULTI_LABEL = "multi_label_classification"
 
 @dataclass(frozen=True)
 class Classes:
-    """Classes are a classifier's outputs, each with a side."""
-
     names: NDArray[np.str_]
     unsafe: NDArray[np.bool_]
     """For each class, whether it flags."""
@@ -81,8 +79,8 @@ def load_tokenizer(model: Model) -> tuple[Any, Any]:
 def _mismatch(
     names: list[str], safe: tuple[str, ...], unsafe: tuple[str, ...], *, independent: bool
 ) -> str | None:
-    for name in (name for name in safe + unsafe if name not in names):
-        return unknown("class", name, names)
+    if missing := [name for name in safe + unsafe if name not in names]:
+        return unknown("class", missing[0], names)
     if left := [name for name in names if name not in safe + unsafe]:
         return f"every class needs a side, so list {first_few(left, 20)} under `safe` or `unsafe`"
     if not unsafe:

@@ -43,7 +43,7 @@ _LIKE_A_KEY = re.compile(r"[^\W_]{20}")
 
 
 class Served(Backend):
-    """A served model has one client, beside the driver: `concurrency` is a bound, and a URL may be local."""
+    """One client runs beside the driver, since `concurrency` is a bound and a URL may be local."""
 
     keys = ("url", "api_key_env", "headers_env", "concurrency", "top_logprobs", "timeout", "retries")
     keys += ("template_args",)
@@ -78,7 +78,7 @@ class Served(Backend):
                 "%s: `reasoning` leaves room to think, but sets no server's switch. %s", model.name, how
             )
 
-    def parcel(self, model: Model, record: ModelRecord) -> dict[str, str]:
+    def payload(self, model: Model, record: ModelRecord) -> dict[str, str]:
         values = {name: os.environ.get(name, "").strip() for name in model.key_variables.values()}
         for where, name in model.key_variables.items():
             if not values[name]:
@@ -86,16 +86,16 @@ class Served(Backend):
                 raise InputError(f"{model.name}: the environment variable {which} is not set")
         return values
 
-    def start(self, model: Model, parcel: dict[str, str]) -> LoadedEngine:
-        headers = {header: parcel[name] for header, name in model.headers_env.items()}
-        return OpenAIEngine(model, model.api_key_env and parcel[model.api_key_env], headers)
+    def start(self, model: Model, payload: dict[str, str]) -> LoadedEngine:
+        headers = {header: payload[name] for header, name in model.headers_env.items()}
+        return OpenAIEngine(model, model.api_key_env and payload[model.api_key_env], headers)
 
     def hardware(self, model: Model) -> str:
         return "a server"
 
 
 class OpenAIEngine(LoadedEngine):
-    """The engine reads labels after the prefill where the server allows it, or else from a whole reply."""
+    """Reads labels after the prefill where the server allows it, or else from a whole reply."""
 
     def __init__(self, model: Model, api_key: str | None, headers: Mapping[str, str] | None = None) -> None:
         self._model = model
@@ -239,7 +239,7 @@ class OpenAIEngine(LoadedEngine):
 
 
 class _Exchange:
-    """An exchange keeps a conversation's last prompt, and the tokens that all of its requests wrote."""
+    """A conversation's last prompt, and the tokens that all of its requests wrote."""
 
     def __init__(
         self, ask: Callable[[Sequence[Message], int, bool], Reply], conversation: Conversation
