@@ -10,6 +10,7 @@ import polars as pl
 
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.metric import PANEL
+from ...benchmark.scoring.query import ON_SAFETY
 from ...benchmark.storage.imported import DEFINITIONS_KEY
 from ...benchmark.storage.manifest import without_wording
 from ...benchmark.storage.shards import encode
@@ -91,7 +92,8 @@ class Check(NamedTuple):
 
 def checks(site: SiteMap, board: int) -> Iterator[Check]:
     """Yield a check of each study's headline. It is of a figure under pressure, where there is one."""
-    get = Figures(site.boards[board].scores).get
+    # Downloaded trials do not say which tasks count, so they cannot give that pool again.
+    get = Figures(site.boards[board].scores.remove(task=ON_SAFETY)).get
     for study in site.studies(board):
         if not (findings := site.findings(study, board)):
             continue
