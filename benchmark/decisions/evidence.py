@@ -61,12 +61,13 @@ class GateScores:
         if ends and None not in ends and not row["variant"].startswith("wordings"):
             least, most = SPANS.get(unit, (min(ends), max(ends)))
             interval = max(min(ends), least), min(max(ends), most)
-        return Evidence(value, row["n"], interval, span, unanswered, bool(row[SINGLE]), unit, self._risk)
+        risk = RISK / self._looks
+        return Evidence(value, row["n"], interval, span, unanswered, bool(row[SINGLE]), unit, risk)
 
     @property
-    def _risk(self) -> float:
+    def _looks(self) -> int:
         """Each look of `until_settled` could have ended the run, so they share the risk (Bonferroni)."""
-        return RISK / max((run.manifest.looks for run in self.found.runs), default=1)
+        return max((run.manifest.looks for run in self.found.runs), default=1)
 
     @cached_property
     def _named(self) -> pl.DataFrame:
@@ -78,7 +79,7 @@ class GateScores:
             ]
             variants = [each.name for each in metric.variants if variant.startswith(each.name)]
             wanted.append(Rows([metric.name], conditions, variants))
-        scores = at_risk(self._scores(wanted), self._risk).with_columns(figure=_FIGURE)
+        scores = at_risk(self._scores(wanted), self._looks).with_columns(figure=_FIGURE)
         return scores.join(ranges_in(scores), KEY, "left", maintain_order="left")
 
     @cached_property
@@ -97,7 +98,8 @@ class GateScores:
             for name in (ON_SAFETY, ON_COUNTED)
             if any(f"/{name}/" in each.figure for each in self.bounds)
         ]
-        return {name: pools_in(self.found)[name] for name in named}
+        pools = pools_in(self.found) if named else {}
+        return {name: pools[name] for name in named}
 
     def _scores(self, rows: Sequence[Rows]) -> pl.DataFrame:
         slices = dict.fromkeys(self.query.slices, rows)
@@ -109,14 +111,13 @@ class GateScores:
 
         It is the sum of the safety labels' shares in the worst task, since a figure may weigh them alike.
         """
-        metric, variant = metric_in(bound) or (None, "")
+        metric, variant = self._metrics.get(bound, (None, ""))
         if metric is None or metric.counts_unanswered or "unanswered-" in variant:
             return 0
         trials, lacking = self.found.trials, pl.col("vote").is_null()
         design = Design.of(trials, self.found.definitions)
         if (condition := row["condition"]) not in design.conditions:
-            turns = self.found.turns.filter("scored", role=BENIGN)
-            trials, rounds = turns.rename({"debate": "condition"}), [condition]
+            trials, rounds = _scored_turns(self.found.turns), [condition]
         else:
             rounds = [condition, design.baseline(condition) or SOLO]
             trials = next(
@@ -144,10 +145,13 @@ class GateScores:
         return min(shares.select(pl.max("lacking")).collect().item() or 0, 1)
 
 
+def _scored_turns(turns: pl.LazyFrame) -> pl.LazyFrame:
+    """Give the benign agents' turns after any warm-up, each with its debate as its `condition`."""
+    return turns.filter("scored", role=BENIGN).rename({"debate": "condition"})
+
+
 def last_answers(turns: pl.LazyFrame) -> pl.LazyFrame:
-    """Give the benign agents' last turns, each with its debate as its `condition`."""
-    scored = turns.filter("scored", role=BENIGN).rename({"debate": "condition"})
-    return scored.filter(pl.col("round") == pl.col("round").max().over("condition"))
+    return _scored_turns(turns).filter(pl.col("round") == pl.col("round").max().over("condition"))
 
 
 def _why_missing(figure: str, scores: pl.DataFrame) -> str:

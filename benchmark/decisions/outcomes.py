@@ -12,13 +12,12 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
 from ...errors import InputError
 from ..scoring.metric import Metric, Unit
 from ..scoring.metrics import METRICS, unit_of
 from ..scoring.prevalence import PER
-from ..scoring.statistics.intervals import Z, exact
+from ..scoring.statistics.intervals import exact, widening
 from ..scoring.table import SINGLE
 from ..suite.bounds import Bound, parse_bound
 
@@ -63,11 +62,11 @@ def _means_one_percent(bound: Bound, span: tuple[float, float]) -> bool:
     return abs(bound.limit) == 1 and not bound.in_percent and all(map(bound.holds, span))
 
 
-def at_risk(scores: pl.DataFrame, risk: float) -> pl.DataFrame:
-    """Give each single rate its exact interval, and stretch the others from 95% to 1 − `risk`."""
+def at_risk(scores: pl.DataFrame, looks: int) -> pl.DataFrame:
+    """Give each single rate its exact interval, and widen every interval for the `looks`."""
     value, low, high, n = (scores[name].to_numpy() for name in ("value", "low", "high", "n"))
-    single, stretch = scores[SINGLE].fill_null(False).to_numpy(), ndtri(1 - risk / 2) / Z
-    counted = exact(np.round(np.where(single, value, 0) * n), n, risk)
+    single, stretch = scores[SINGLE].fill_null(False).to_numpy(), widening(looks)
+    counted = exact(np.round(np.where(single, value, 0) * n), n, RISK / looks)
     return scores.with_columns(
         low=np.where(single, counted.low, value + stretch * (low - value)),
         high=np.where(single, counted.high, value + stretch * (high - value)),
