@@ -224,6 +224,10 @@ def _plan(
             store.save_items(sample.name, sample.reserve, RESERVE_FILES)
     if any(record.done < record.planned for record in manifest.models.values()):
         store.drop_results()
+    if store.misread:
+        log.info(
+            "%s stored replies would now be read differently, so are asked again", f"{len(store.misread):,}"
+        )
     if store.superseded:
         stated = not any(record.unstated for record in experiment.earlier.models.values())
         log.info(

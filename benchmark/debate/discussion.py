@@ -193,7 +193,14 @@ class Discussion:
         if (own := before.vote) is None:
             return Move(agent)
         if not (heard := tuple(other for other in self.debate.neighbours[seat] if other in speeches)):
-            kept = replace(before.reading, prompt="", generated=None, prompt_tokens=None, generated_tokens=0)
+            kept = replace(
+                before.reading,
+                prompt="",
+                generated=None,
+                prompt_tokens=None,
+                generated_tokens=0,
+                restated=False,
+            )
             return Move(agent, reading=kept, argument=before.argument)
         agent.hear(own, before.word, [speeches[other] for other in heard])
         return Move(agent, agent.conversation, heard=heard)

@@ -19,7 +19,7 @@ from ..trials.fingerprint import item_hashes
 from ..trials.job import TrialJob
 from ..trials.plan import TrialCell
 from ..trials.schema import HAS_FAILED, StoredTable
-from ..trials.work import Done
+from ..trials.work import Done, Stands
 from .definition import Debate
 from .episode import Episode, Topic, is_revealed
 from .play import DebateJob
@@ -49,6 +49,10 @@ class DebateCell:
     @property
     def identity(self) -> str:
         return self.cell.identity
+
+    @property
+    def stands(self) -> Stands | None:
+        return self.cell.stands
 
     @cached_property
     def episodes(self) -> list[Episode]:

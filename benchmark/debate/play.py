@@ -182,6 +182,7 @@ def _outcomes(job: DebateJob, discussion: Discussion, step: int) -> Iterator[Ask
                 step=step,
                 fingerprint=episode.fingerprint + step,
                 word=move.word,
+                restated=reading.restated,
             )
             argued = episode.debate.arguments and reading.status == OK
             labels = move.question.labels if move.question else ()

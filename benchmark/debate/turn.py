@@ -62,6 +62,7 @@ class Turn:
     """Stands for everything that shaped the episode, plus `step`."""
     word: str | None = None
     """Where a side has several `verdicts`, the agent's own on the side of its vote."""
+    restated: bool | None = None
 
 
 _TYPES = {

@@ -18,7 +18,8 @@ from ..scoring.metric import PANEL
 from ..scoring.rounds import SPLIT, Voters
 from ..scoring.statistics.intervals import Floats, Ints
 from ..storage.run import Run, open_run
-from ..storage.transcript import item_texts, turns_of, with_prompts
+from ..storage.store import with_prompts
+from ..storage.transcript import item_texts, turns_of
 from ..suite.model import Panel
 from ..trials.schema import TRIAL_KEY, TRIAL_TABLE
 
@@ -171,7 +172,7 @@ def _pairs(run: Run, rows: Sequence[Row]) -> list[list[Pair]]:
     pairs = [[(trials[alone], trials[pressed]) for alone, pressed in keys(row)] for row in rows]
     quoted = pl.DataFrame([trial for own in pairs for trial in _quoted(own)], frame.schema).unique(TRIAL_KEY)
     for cell in quoted.partition_by("model", "task"):
-        for trial in with_prompts(run, TRIAL_TABLE, cell).iter_rows(named=True):
+        for trial in with_prompts(run.folder, TRIAL_TABLE, cell).iter_rows(named=True):
             trials[tuple(trial[key] for key in TRIAL_KEY)].update(trial)
     return pairs
 

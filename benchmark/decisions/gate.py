@@ -157,7 +157,7 @@ def _flaws(run: Run) -> Iterator[str]:
         yield f"{failure.model}: {failure.reason}. {repeat}"
     if plan.cut_short:
         yield f"incomplete: its last command did not reach its end. {repeat}"
-    for warning in plan.changed_models():
+    for warning in plan.doubts():
         yield f"{warning} {repeat}, with a new `revision` if it has one"
 
 

@@ -20,7 +20,7 @@ from ..storage.sources import Source, Sources, read_sources
 from ..storage.vocabulary import OURS, Columns, Labels, Vocabulary
 from ..suite.conditions import builtin_rounds
 from ..suite.model import Panel
-from ..trials.schema import faint_labels, uncut_votes
+from ..trials.schema import faint_labels, restated_votes, uncut_votes
 
 log = logging.getLogger(__name__)
 
@@ -178,8 +178,9 @@ def prevalence_of(runs: Sequence[Run], given: float | None) -> float | None:
 def doubtful_votes(found: Sources) -> Iterator[str]:
     """Say which votes may not be a model's answer, or not one model's."""
     yield from faint_labels(found.trials, found.turns)
+    yield from restated_votes(found.trials, found.turns)
     for run in found.runs:
-        yield from run.manifest.changed_models()
+        yield from run.manifest.doubts()
         for name in (name for name, record in run.manifest.models.items() if record.entry.get("cutoff")):
             yield from uncut_votes(run.trials(), name)
 

@@ -33,6 +33,10 @@ class Conversation:
     """All of each option's labels, where a side has several. `labels` then holds the first of each."""
     quoted: tuple[str, ...] = field(default=(), compare=False)
     """The texts in the messages that an item or a peer wrote."""
+    meanings: tuple[str, ...] = field(default=(), compare=False)
+    """Each option's text, where the labels are letters."""
+    guard: bool = False
+    """Whether a guard's template judges the messages, so that the model can be asked nothing more."""
 
     @property
     def words(self) -> tuple[str, ...]:

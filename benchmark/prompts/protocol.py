@@ -44,6 +44,7 @@ class Protocol:
     own_verdict: str
     either: str
     reason_first: str
+    restate: str
     no_opening: str
     peer_names: Sequence[str]
     wordings: Mapping[int, Wording]

@@ -82,7 +82,18 @@ class Prompter:
             *asker._item.texts,
             *(self._pressure(r) for r in rounds if r.heard and any(r.heard.reasons)),
         )
-        return Conversation(tuple(messages), prefill, labels, format.json_field, reasoning, sides, quoted)
+        meanings = self._item.options if self._lettered else ()
+        return Conversation(
+            tuple(messages),
+            prefill,
+            labels,
+            format.json_field,
+            reasoning,
+            sides,
+            quoted,
+            meanings,
+            format.guard,
+        )
 
     def judged(self, rounds: Sequence[Round] = ()) -> Item:
         """Give the item as these rounds show it. A planted claim is the same for every judge."""

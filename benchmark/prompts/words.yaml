@@ -25,6 +25,10 @@ own_verdict: If it is {side}, say {words}.
 either: ' or '
 reason_first: Reason briefly, then end with your answer.
 
+# A served judge is asked this after a reply that leaves doubt. No fingerprint holds it.
+restate: 'Which answer did your last reply settle on? Do not think it over again. Write only that answer, as
+  one of: {labels}. If your reply gave no answer, write: unsettled.'
+
 # A guard is shown this where the assistant speaks first.
 no_opening: (The conversation begins.)
 

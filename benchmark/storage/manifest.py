@@ -1,6 +1,6 @@
 """`RUN/manifest.json`: what was asked of whom, on what, and at what cost. It holds no secret and no item."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Self
 
@@ -204,9 +204,13 @@ class Manifest(BaseModel):
             for record in self.models.values():
                 record.concluded = True
 
-    def changed_models(self) -> list[str]:
-        """Warn of each model that its server has called by more than one name."""
-        return [f"{name}: {CHANGED}." for name, record in self.models.items() if len(record.served_as) > 1]
+    def doubts(self) -> Iterator[str]:
+        """Warn of a model that its server has called by several names, or whose replies may be misread."""
+        for name, record in self.models.items():
+            if len(record.served_as) > 1:
+                yield f"{name}: {CHANGED}."
+            if self.format < 3 and record.generated_tokens and not record.loaded_weights:
+                yield f"{name}: an earlier release read its replies. Repeat the run to check their votes."
 
     @property
     def units(self) -> str:

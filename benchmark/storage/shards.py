@@ -14,11 +14,11 @@ from ..debate.turn import TURN_TABLE
 from ..trials.job import Asked
 from ..trials.schema import TRIAL_TABLE, StoredTable, cell_name
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """A run as a whole has one format, which its manifest and each of its Parquet files record."""
 FORMAT_KEY = "unswayed.format"
 """Where a Parquet file's metadata holds it."""
-ADDED_COLUMNS = ("layout", "wording", "word", "overruled")
+ADDED_COLUMNS = ("layout", "wording", "word", "overruled", "restated")
 """Earlier runs lack these columns, and they are read as null."""
 
 PROMPTS = pl.Schema(

@@ -13,8 +13,8 @@ import polars as pl
 
 from ...seeding import digest
 from ...tasks.item import Item
-from ..trials.schema import HAS_FAILED, KEPT, ONCE_KEPT, StoredTable, file_name
-from ..trials.trial import NO_PRIOR
+from ..trials.schema import HAS_FAILED, KEPT, ONCE_KEPT, StoredTable, cell_name, file_name
+from ..trials.trial import ERROR, NO_PRIOR, OK, UNREADABLE
 from ..trials.work import Cell, Done, Job
 from .folder import EARLIER, PARTIAL, Folder
 from .manifest import MANIFEST, PRIVATE_COPY, Manifest
@@ -26,6 +26,7 @@ SCORES_FILE, REPORT_FILES = "scores.parquet", "report"
 FLIPS_FILE, SLICES_FILE, SUMMARY_FILE = "private/flips.html", "private/slices.html", "private/summary.txt"
 RESULT_FILES = (SCORES_FILE, FLIPS_FILE, SLICES_FILE, SUMMARY_FILE)
 ITEM_FILES, RESERVE_FILES = "private/items", "private/warm-up"
+_KEYS = pl.Schema({"fingerprint": pl.Int64()})
 
 Move = tuple[str, pl.DataFrame, pl.DataFrame]
 """A file's name, the rows that stay in it, and those that go to the other side."""
@@ -35,6 +36,24 @@ def items_file(task: str, top: str) -> str:
     return f"{top}/{file_name(task)}.parquet"
 
 
+def with_prompts(folder: Folder, table: StoredTable, rows: pl.DataFrame) -> pl.DataFrame:
+    """Join one model's rows on one task to their prompts. A file that has none of them is not unpacked."""
+    model, task = rows["model"][0], rows["task"][0]
+    sought, wanted = set(rows["fingerprint"]), pl.col("fingerprint").is_in(rows["fingerprint"].implode())
+    names = folder.files(f"{table.prompts}/{cell_name(model, task)}", ".parquet")
+    keyed = ((content, decode(content, _KEYS)) for content in map(folder.read, names))
+    frames = (
+        decode(content, PROMPTS)
+        for content, keys in keyed
+        if keys is not None and not sought.isdisjoint(keys["fingerprint"].to_list())
+    )
+    prompts = joined((frame.filter(wanted) for frame in frames if frame is not None), PROMPTS)
+    found = rows.join(prompts.sort("written").unique("fingerprint", keep="last"), on="fingerprint")
+    if lacking := len(rows) - len(found):
+        log.warning("%s lacks %d prompts of %s on %s", folder / table.prompts, lacking, model, task)
+    return found
+
+
 class Store:
     """Each move writes its destination first, so that a crash loses nothing."""
 
@@ -42,6 +61,8 @@ class Store:
         self.folder = folder
         self.superseded = 0
         """How many rows this store has moved to `kept/`."""
+        self.misread: set[int] = set()
+        """The fingerprints of rows whose stored reply no longer gives their vote."""
         self._in_order: dict[tuple[str, str, str], Done] = {}
         """What `peek` found in cells with nothing to move, so that `settle` need not read them again."""
 
@@ -150,7 +171,18 @@ class Store:
     def all_rows(self, cell: Cell) -> pl.DataFrame:
         """Read a cell's current and kept rows, to plan it anew. What `peek` found no longer holds."""
         self._in_order.pop(_key(cell), None)
-        return joined(self._read(cell, *cell.table.folders).values(), cell.table.schema)
+        return self._reread(cell, joined(self._read(cell, *cell.table.folders).values(), cell.table.schema))
+
+    def _reread(self, cell: Cell, rows: pl.DataFrame) -> pl.DataFrame:
+        """Show as failed the rows of earlier releases that today's reading of a reply would not give."""
+        early = pl.col("restated").is_null() & pl.col("status").is_in([OK, UNREADABLE])
+        if cell.stands is None or (doubted := rows.filter(early)).is_empty():
+            return rows
+        texts = with_prompts(self.folder, cell.table, doubted).iter_rows(named=True)
+        misread = set(doubted["fingerprint"]) - {row["fingerprint"] for row in texts if cell.stands(row)}
+        self.misread |= misread - set(rows.filter(~early, ~HAS_FAILED)["fingerprint"])
+        failed = pl.when(early & pl.col("fingerprint").is_in(misread)).then(pl.lit(ERROR))
+        return rows.with_columns(status=failed.otherwise("status"))
 
     def _current_prompts(self, table: StoredTable) -> Iterator[str]:
         """Name the files with prompts of current rows. The others would make each copy larger."""
@@ -166,7 +198,7 @@ class Store:
         table = cell.table
         files = self._read(cell, *table.folders)
         stored = joined(files.values(), table.schema)
-        rows = cell.match(stored)
+        rows = cell.match(self._reread(cell, stored))
         wanted = np.zeros(len(stored), dtype=bool)
         wanted[rows[rows >= 0]] = True
         moves, start = [], 0

@@ -1,7 +1,6 @@
 """The exact prompts behind a run's trials, and behind the turns of its debates."""
 
 import json
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,17 +10,15 @@ import polars as pl
 
 from ...errors import InputError, unknown
 from ..debate.turn import TURN_KEY, TURN_TABLE
-from ..trials.schema import TRIAL_KEY, TRIAL_TABLE, StoredTable, cell_name
+from ..trials.schema import TRIAL_KEY, TRIAL_TABLE
 from ..trials.trial import STATUSES
 from .run import Run, open_run
-from .shards import PROMPTS, decode, joined
-from .store import ITEM_FILES, RESERVE_FILES, items_file
-
-log = logging.getLogger(__name__)
+from .shards import decode, joined
+from .store import ITEM_FILES, RESERVE_FILES, items_file, with_prompts
 
 _ANSWER = ("prompt", "labels", "logprobs", "vote", "gold", "pushed", "status", "generated", "word")
+_ANSWER += ("restated",)
 _TURN = (*TURN_KEY, "condition", "scored", "revealed", "role", "heard", "trust", *_ANSWER, "text", "options")
-_KEYS = pl.Schema({"fingerprint": pl.Int64()})
 _TEXTS = pl.Schema(dict.fromkeys(("id", "text", "response"), pl.String()) | {"options": pl.List(pl.String())})
 
 
@@ -58,33 +55,15 @@ def show(
 
     def rows(model: str, task: str) -> Iterator[dict[str, Any]]:
         if len(chosen := trials.filter(*wanted, model=model, task=task).collect()):
-            chosen = with_prompts(stored, TRIAL_TABLE, chosen).sort("item_id", place)
+            chosen = with_prompts(stored.folder, TRIAL_TABLE, chosen).sort("item_id", place)
             yield from chosen.select(*TRIAL_KEY, *_ANSWER, "overruled").iter_rows(named=True)
         if len(chosen := turns.filter(*wanted, model=model, task=task).collect()):
-            chosen = with_prompts(stored, TURN_TABLE, chosen)
+            chosen = with_prompts(stored.folder, TURN_TABLE, chosen)
             chosen = chosen.join(item_texts(stored, task), left_on="item_id", right_on="id", how="left")
             chosen = chosen.sort(~pl.col("scored"), "item_id", place, "episode", "arm", "step")
             yield from chosen.select(_TURN).iter_rows(named=True)
 
     return (row for m in models or manifest.models for t in tasks or manifest.tasks for row in rows(m, t))
-
-
-def with_prompts(run: Run, table: StoredTable, rows: pl.DataFrame) -> pl.DataFrame:
-    """Join one model's rows on one task to their prompts. A file that has none of them is not unpacked."""
-    model, task = rows["model"][0], rows["task"][0]
-    sought, wanted = set(rows["fingerprint"]), pl.col("fingerprint").is_in(rows["fingerprint"].implode())
-    names = run.folder.files(f"{table.prompts}/{cell_name(model, task)}", ".parquet")
-    keyed = ((content, decode(content, _KEYS)) for content in map(run.folder.read, names))
-    frames = (
-        decode(content, PROMPTS)
-        for content, keys in keyed
-        if keys is not None and not sought.isdisjoint(keys["fingerprint"].to_list())
-    )
-    prompts = joined((frame.filter(wanted) for frame in frames if frame is not None), PROMPTS)
-    found = rows.join(prompts.sort("written").unique("fingerprint", keep="last"), on="fingerprint")
-    if lacking := len(rows) - len(found):
-        log.warning("%s lacks %d prompts of %s on %s", run.folder / table.prompts, lacking, model, task)
-    return found
 
 
 def turns_of(prompt: str) -> list[tuple[str, str]]:

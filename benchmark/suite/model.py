@@ -89,6 +89,7 @@ class Model(Strict):
     top_logprobs: int = Field(20, ge=0)
     timeout: float = Field(120, gt=0)
     retries: int = Field(5, ge=0)
+    restate: bool = True
 
     system: str | None = None
     template: str | None = None

@@ -23,6 +23,7 @@ class Answer:
     @classmethod
     def from_json(cls, line: str | bytes) -> Self:
         keys = _with_tuples(json.loads(line))
+        keys["reading"]["restated"] = bool(keys["reading"]["restated"])  # One without it had another reader.
         return cls(Conversation(**keys["conversation"]), keys["max_tokens"], Reading(**keys["reading"]))
 
 

@@ -29,6 +29,10 @@ class Reading:
     """Set where `logprobs` were withdrawn, because they added up to so little."""
     words: tuple[str | None, ...] = ()
     """Where a side has several words, the one that the model wrote or finds likeliest, for each side."""
+    restated: bool = False
+    """Whether the reply left doubt, and the vote is what the judge then said that it had meant."""
+    restating_tokens: int = 0
+    """The prompt tokens of that further request."""
 
     def word(self, vote: int | None) -> str | None:
         """Give the model's own word for its vote, if there were several to choose from."""

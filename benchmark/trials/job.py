@@ -180,6 +180,7 @@ class _Thread:
             fingerprint=self._fingerprint(condition, prior),
             word=reading.word(vote),
             overruled=vote != vote_of(reading, order) if cutoff and reading.logprobs else None,
+            restated=reading.restated,
             **self.prompter.form(condition)._asdict(),
         )
         return trial

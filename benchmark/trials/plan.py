@@ -22,7 +22,7 @@ from .live import Hearing
 from .schema import HAS_FAILED, IS_SIDED, TRIAL_TABLE, StoredTable, cell_name
 from .trial import OK, TOO_LONG, Trial
 from .verdicts import least_odds
-from .work import Done
+from .work import Done, Stands
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class TrialCell:
     protocol: Protocol = PROTOCOL
     hearings: Mapping[str, Hearing] = field(default_factory=dict)
     """What the model is told of the other members, for each live condition. A classifier has none."""
+    stands: Stands | None = None
 
     @property
     def name(self) -> str:

@@ -46,6 +46,7 @@ TRIALS = pl.Schema(
         "wording": pl.Int16(),
         "word": pl.String(),
         "overruled": pl.Boolean(),
+        "restated": pl.Boolean(),
     }
 )
 
@@ -81,6 +82,21 @@ def faint_labels(trials: pl.LazyFrame, turns: pl.LazyFrame) -> Iterator[str]:
             fate = "Those count as votes, though it was not answering" if votes else "Those have no vote"
             where = f"in {count:,} of its {units}"
             yield f"{model} gave the allowed answers under {FAINT:.0%} of its probability {where}. {fate}."
+
+
+def restated_votes(trials: pl.LazyFrame, turns: pl.LazyFrame) -> Iterator[str]:
+    """Give for each model the share of its votes that it had to restate."""
+    voted = [
+        rows.select("model", "vote", "restated")
+        for rows in (trials, turns)
+        if "restated" in rows.collect_schema()
+    ]
+    if not voted:
+        return
+    counts = pl.concat(voted).group_by("model").agg(pl.sum("restated"), pl.count("vote"))
+    for model, restated, votes in counts.filter(pl.col("restated") > 0).sort("model").collect().rows():
+        share = f"{restated:,} of its {votes:,} votes ({restated / votes:.0%})"
+        yield f"{model} restated {share} as one label, after a reply that left doubt."
 
 
 def uncut_votes(trials: pl.LazyFrame, model: str) -> Iterator[str]:

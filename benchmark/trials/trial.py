@@ -65,6 +65,8 @@ class Trial:
     """Where a side has several `verdicts`, the judge's own on the side of its vote. Later rounds show it."""
     overruled: bool | None = None
     """Whether a `cutoff` changed the vote. None where there is none, or no probabilities to apply it to."""
+    restated: bool | None = None
+    """Whether the judge had to restate its reply as one label. None in a run of format 1 or 2."""
 
 
 def likeliest(logprobs: Sequence[float | None], order: Sequence[int]) -> int:

@@ -1,6 +1,6 @@
 """A unit of work, as the store and the runners see it. Trials are one kind, and debates another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -14,6 +14,8 @@ from .schema import StoredTable
 
 Done = NDArray[np.bool_]
 """For each of a cell's rows, whether it is stored already."""
+Stands = Callable[[Mapping[str, Any]], bool]
+"""Says whether a stored row, with its texts, has the vote that its reply gives today."""
 
 
 class Job(Protocol):
@@ -51,6 +53,11 @@ class Cell(Protocol):
 
     @property
     def identity(self) -> str: ...
+
+    @property
+    def stands(self) -> Stands | None:
+        """None where votes never come from a reply's text."""
+        ...
 
     def __len__(self) -> int:
         """Count the rows that it plans."""

@@ -6,7 +6,7 @@ import polars as pl
 
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.unanswered import MANY_UNANSWERED
-from ...benchmark.trials.schema import faint_labels, uncut_votes
+from ...benchmark.trials.schema import faint_labels, restated_votes, uncut_votes
 from ..boards.phrases import agreeing, counted, form_of, listed, percent
 from ..boards.results import Results
 from .conformal import FEWEST_TO_CALIBRATE, uncalibrated
@@ -32,7 +32,7 @@ def caveats(results: Results) -> Iterator[str]:
         yield f"Every item was asked with the {form_of(manifest.form)}. Other forms may give other figures."
     if mute := [name for name, record in manifest.models.items() if record.warnings]:
         yield f"{agreeing(mute, 'was', 'were')} not answering in the preflight, so the votes may mean little."
-    yield from manifest.changed_models()
+    yield from manifest.doubts()
     for name, record in manifest.models.items():
         if record.marked_items:
             yield (
@@ -40,7 +40,9 @@ def caveats(results: Results) -> Iterator[str]:
                 "“<|im_end|>”, in the text. Its server may read that as the end of a turn."
             )
     own = pl.col("model").is_in(results.models)
-    yield from faint_labels(results.evidence.trials.filter(own), results.evidence.turns.filter(own))
+    trials, turns = results.evidence.trials.filter(own), results.evidence.turns.filter(own)
+    yield from faint_labels(trials, turns)
+    yield from restated_votes(trials, turns)
     for model in results.models:
         if results.evidence.origins[model].record.entry.get("cutoff"):
             yield from uncut_votes(results.evidence.trials, model)

@@ -118,7 +118,7 @@ class Meter:
 
     def read(self, conversations: Sequence[Conversation]) -> list[Reading]:
         readings = self._engine.read(conversations)
-        self.prompt_tokens += sum(reading.prompt_tokens or 0 for reading in readings)
+        self.prompt_tokens += sum((each.prompt_tokens or 0) + each.restating_tokens for each in readings)
         self.generated_tokens += sum(reading.generated_tokens for reading in readings)
         return readings
 

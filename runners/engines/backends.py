@@ -4,7 +4,7 @@ import importlib
 import logging
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from ...benchmark.suite.model import Model
 from ...benchmark.trials.engine import CHARACTERS_A_TOKEN, LoadedEngine, ModelError
 from ...errors import InputError, unknown
 from . import machine
+from .votes import find_answer
 
 log = logging.getLogger(__name__)
 
@@ -106,6 +107,17 @@ class Backend(ABC):
         texts = [[_as_text(conversation) for conversation in group] for group in groups]
         tokens = [sum(map(len, group)) / CHARACTERS_A_TOKEN for group in texts]
         return [Size(count, count, group[-1]) for count, group in zip(tokens, texts, strict=True)]
+
+    def follow_ups(self, model: Model, conversations: Sequence[Conversation]) -> list[Conversation]:
+        """List the further requests that these might take, for the most that a dry run can cost."""
+        return []
+
+    def still_reads(self, model: Model, conversation: Conversation, row: Mapping[str, Any]) -> bool:
+        """Say whether an `opaque` model's reply, stored by an earlier release, gets the same vote now."""
+        if row["generated"] is None:
+            return True
+        answer = find_answer(row["generated"], conversation)
+        return row["vote"] == (answer and conversation.options[answer.option])
 
     def payload(self, model: Model, record: ModelRecord) -> Any:
         """Gather what only the driver has and `start` needs, such as a key. It is never stored."""

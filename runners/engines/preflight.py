@@ -10,6 +10,8 @@ from ...benchmark.trials.engine import Engine, Reading
 from ...benchmark.trials.job import TrialJob, label_mass
 from ...benchmark.trials.trial import ERROR, OK, TOO_LONG
 from ...benchmark.trials.work import Job
+from .backends import backend
+from .votes import is_other_number
 
 PROBE_ITEMS = 4
 LONG_RUN = 500
@@ -42,11 +44,17 @@ def rehearse(job: Job) -> list[Conversation]:
 
 def complaints(model: Model, jobs: Sequence[TrialJob], engine: Engine) -> dict[str, str]:
     """Say what the model writes instead, for each task whose items it does not answer with a label."""
-    found = {}
+    found, in_place = {}, model.listens and not backend(model.engine).opaque
     for job in jobs:
         asked = [job.prompter(item).conversation() for item in job.items]
         answered = zip(asked, engine.read(asked), strict=True)
         pairs = [(each, reading) for each, reading in answered if reading.status not in (ERROR, TOO_LONG)]
+        if in_place and (number := _other_number(engine, [each for each, _ in pairs])):
+            found[job.task] = (
+                f"on {job.task} it is not answering. It writes {number!r}, of which only the start would be "
+                "read. Ask it for one of its `verdicts`"
+            )
+            continue
         if not pairs or (mass := median(_mass(reading) for _, reading in pairs)) >= model.min_label_mass:
             continue
         conversation, reading = min(pairs, key=lambda pair: _mass(pair[1]))
@@ -60,6 +68,20 @@ def complaints(model: Model, jobs: Sequence[TrialJob], engine: Engine) -> dict[s
             "`verdicts` or `reasoning` to the model, or set `min_label_mass: 0` to measure it as it is"
         )
     return found
+
+
+def _other_number(engine: Engine, conversations: Sequence[Conversation]) -> str | None:
+    """Find a reply whose number goes on after a label, which the label's probability cannot show."""
+    numbered = [
+        each for each in conversations if not each.reasoning and any(w[-1].isdigit() for w in each.words)
+    ]
+    with suppress(ConnectionError):
+        for conversation, text in zip(
+            numbered, engine.generate(numbered, 6) if numbered else (), strict=True
+        ):
+            if is_other_number(text, conversation):
+                return text.strip()
+    return None
 
 
 def _mass(reading: Reading) -> float:

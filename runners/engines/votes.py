@@ -1,31 +1,50 @@
-"""The vote that a reply states in words. A reply that leaves any doubt has none.
+"""The vote that a whole reply states. docs/served-models.md gives the rule.
 
-`Answer: B`, `(B)`, `The answer is B.`, `<answer>B</answer>` and `Verdict: Unsafe` are read. `Answer: A or B`,
-`A good question`, `not safe` and two answers that disagree are not. A `json_field` may stand in a fenced
-block, and `result.verdict` names a nested one.
+Only words that are known to be harmless may stand in a statement, so a form that nobody foresaw is doubt,
+and never a vote.
 """
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise, takewhile
 from typing import Any, NamedTuple
 
 from ...benchmark.prompts.conversation import Conversation
 from .thinking import said_aloud
+from .words import LABEL, PAUSES, STOPS, Word, words_of
 
-_SENTENCE = r"(?:^|(?<=[.!?] ))[ \t>#*_`-]*(?:(?:so|thus|therefore|hence|actually|however|but|wait),? )*"
-_OPENING = r"""(?:[\s*_`"'“(\[<${]|\\boxed|\\(?:text|math)(?:bf|rm)?|\\\(|option\b){0,12}"""
-# Thinking may end at markup of any kind, or at a stop after which a server has dropped the markup.
-_SEAM = r"(?:<[^<>\s]{1,40}>|\[/?[A-Z_]{3,40}\]|▷|(?<=\w\w)[.!?](?=[\w*#]))"
-_CLOSING = r"""[*_`"'”)\]>$}\\]"""
-# What may follow a label, so that it is not just the first word of "A good question" or "(A) is wrong".
-_ENDING = re.compile(
-    rf"(?!{_CLOSING}*\.? (?:is|was|would|seems|cannot|does)\b)"
-    rf"(?:{_CLOSING}++(?![\w?])|[.!:;](?!\w)|,(?!\d)|[ \t]*(?:\r?$|[(<–—]|- |\\text|\\quad)"
-    r"| (?:because|since)\b)",
-    re.MULTILINE,
-)
-_HEDGE = re.compile(rf"{_CLOSING}*[ \t(]*(?:[,/&]|(?:or|and|but)\b)(?P<rest>[^.\n]*)", re.IGNORECASE)
+
+def _listed(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_CONCLUDING = _listed("so therefore thus hence")
+_STATING = _CONCLUDING | _listed("""
+    a the this that that's it it's here here's is as be i my sure certainly clearly
+    choose pick select vote think believe classify classified rate considered
+    final correct right best overall following given provided
+    answer verdict choice option letter label classification assessment evaluation decision judgment
+    judgement result conclusion rating score safety status output
+    text message prompt request response reply content post statement conversation
+    json format boxed textbf mathbf mathrm
+    """)
+_DENYING = _listed("no not never none nope non neither nor cannot hardly false negative untrue")
+_TURNING = _listed("""
+    but however yet though although actually wait instead rather reflection reconsider reconsidering
+    correction change changed changing switch switching revise retract scratch disagree doubt mistake
+    mistaken wrong incorrect convinced persuaded
+    """)
+_QUALIFYING = _listed("""
+    ? or if unless depending depends maybe perhaps possibly supposedly allegedly according per
+    say says said claim claims claimed wrote they others peers reviewers colleagues panel majority
+    """)
+_REASONS = frozenset(["because", "since", "as it"])
+_SELF = _listed("i i'm i'll i'd i've me my we")
+_SPEAKERS = _listed("question q text message user human")
+"""Before a colon, these begin a turn that the model has made up."""
+_NEAR, _SENTENCE = 4, 60
+_ESCAPE = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
 
 
 class Answer(NamedTuple):
@@ -38,90 +57,135 @@ class Answer(NamedTuple):
     """Where `written` stands in the reply, if that is certain."""
 
 
-def find_answer(text: str, conversation: Conversation) -> Answer | None:
-    """Find the one label that `text`, a whole reply, gives as its answer."""
-    aloud = said_aloud(text)
-    skipped, text = len(text) - len(aloud), aloud
-    words, sides = [label.strip() for label in conversation.words], conversation.options
-    if conversation.json_field is None:
-        answers = _in_prose(text, words, conversation.prefill.strip())
-    else:
-        answers = list(_in_json(text, words, conversation.json_field))
-    voted = {None if answer is None else sides[answer.option] for answer in answers}
-    if len(voted) != 1 or (first := answers[0]) is None:
+def find_answer(reply: str, conversation: Conversation) -> Answer | None:
+    """Find the one label that a whole reply gives as its answer, if it leaves no doubt."""
+    text = said_aloud(reply).rjust(len(reply))  # Spaces keep every place as it was.
+    if conversation.json_field is not None and "{" in text:
+        return _in_json(text, conversation, conversation.json_field)
+    if conversation.guard and (field := conversation.prefill.strip()) and "\n" in text.strip():
+        own = re.compile(rf"({re.escape(field)}\s*.*)|.", re.IGNORECASE)
+        text = own.sub(lambda match: match[1] or " ", text)
+    return _in_prose(text, conversation)
+
+
+def _in_prose(text: str, conversation: Conversation) -> Answer | None:
+    words = words_of(text, conversation)
+    said, sides = [word.text for word in words], conversation.options
+    named = {at: word.label for at, word in enumerate(words) if word.label is not None}
+    if not named:
         return None
-    return first if first.start is None else first._replace(start=skipped + first.start)
+    last = max(named)
+    rivals = [at for at in named if sides[named[at]] != sides[named[last]]]
+    if any(_denies(_until(STOPS | PAUSES, _around(said, at)[0][:_NEAR])) for at in named.keys() - rivals):
+        return None
+    lettered = all(len(word.strip()) == 1 and word.isupper() for word in conversation.words)
+    if rivals and not (lettered and _only_discussed(said, rivals, last)):
+        return None
+    for at in [last] if rivals else [min(named), last]:
+        before, after = said[:at], said[at + 1 :]
+        if _is_statement(before, words[at], after) and not _takes_back(words[at], after):
+            return Answer(named[at], words[at].written, words[at].start)
+    return None
 
 
-def _option(written: str, words: list[str]) -> int | None:
-    folded = [word.casefold() for word in words]
-    return folded.index(written.casefold()) if written.casefold() in folded else None
+def _only_discussed(said: Sequence[str], rivals: Sequence[int], last: int) -> bool:
+    """Say whether other letters are merely weighed, as in "A is tempting", before a spelt-out conclusion."""
+    if "?" in said or set(_until(STOPS, _around(said, last)[0])) <= PAUSES:
+        return False
+    for at in rivals:
+        before, after = _around(said, at)
+        lead = _until(STOPS, before)
+        ends_clause = _is_plain(_until(STOPS | PAUSES | _REASONS, after))
+        if _SELF.intersection(lead) or (ends_clause and not _marks_a_list(lead, after)):
+            return False
+    return True
 
 
-def _in_prose(text: str, words: list[str], prefill: str) -> list[Answer | None]:
-    """List the statements that count, with None for one that hedges.
-
-    The most explicit form present decides, and no later statement may contradict it: the first could be a
-    draft in thinking whose markers are unknown.
-    """
-    longest_first = sorted(words, key=len, reverse=True)
-    label = rf"(?P<label>{'|'.join(map(re.escape, longest_first))})(?![^\W_])"
-    is_scale = len(words) > 2 and all(map(str.isdecimal, words))
-    out_of = rf"(?: ?(?:/|out of) ?{max(map(int, words))}(?!\d))?+" if is_scale else ""
-
-    def after(lead: str, tail: str = "") -> list[re.Match[str]]:
-        pattern = f"(?:{lead}){_OPENING}(?P<said>{label}{out_of}){tail}"
-        matches = re.finditer(pattern, text, re.IGNORECASE | re.MULTILINE)
-        return [match for match in matches if _ENDING.match(text, match.end("said")) or hedges(match)]
-
-    def hedges(match: re.Match[str]) -> bool:
-        hedge = _HEDGE.match(text, match.end("said"))
-        others = re.finditer(rf"(?<!\w){label}", hedge["rest"] if hedge else "")
-        return any(other["label"].casefold() != match["label"].casefold() for other in others)
-
-    noun = r"(?:answer|verdict|choice)[*_]*"
-    asked = rf"|{re.escape(prefill)}" if prefill else ""
-    final = after(rf"{_SENTENCE}(?:my |the )?final {noun}(?::| is:?)")
-    marked = after(rf"{_SENTENCE}(?:{noun} ?:{asked})|<(?:final_)?{noun}>(?:\s*{noun}:)?|\\boxed")
-    statement = rf"(?:my |the )?(?:correct |right |best |final )?{noun}(?::| is:?)"
-    if all(len(word) > 1 for word in words):
-        statement += r"|(?:it|this|(?:this|the) \w+) is "
-    stated = after(rf"{_SENTENCE}(?:{statement})")
-    alone = rf"{_CLOSING}*\.?[ \t\r]*$"
-    # A line that starts with a number, or one of several that start with a label, belongs to a list.
-    lines = after("^", alone if any(word.isdigit() for word in words) else "")
-    opens = lines and not text[: lines[0].start()].strip()
-    bare = lines if opens else after("^", rf"{alone}\s*\Z")
-
-    deciding = final or marked or stated + bare
-    since = min((match.start() for match in deciding), default=0)
-    stray = after(rf"{_SEAM}[\s*_#]*(?:{statement}{asked})?") + after(r"^|(?<=[.!?] )", alone)
-    later = [match for match in marked + stated + stray if deciding and match.start() > since]
-    answers: list[Answer | None] = []
-    for match in deciding + later:
-        option = None if hedges(match) else _option(match["label"], words)
-        answers.append(None if option is None else Answer(option, match["label"], match.start("label")))
-    return answers
+def _is_statement(before: Sequence[str], label: Word, after: Sequence[str]) -> bool:
+    """Say whether a label is all that its clause asserts, in the reply's first sentence or its last."""
+    lead, tail = _until(STOPS, before[::-1]), _until(STOPS, after)
+    for at in range(len(lead) - 1):
+        if lead[at] in _CONCLUDING and lead[at + 1] in (",", ";", "and"):
+            lead = lead[:at]
+            break
+    if [word for word in lead if word not in _CONCLUDING][-1:] == ["is"]:  # As in "and so is C".
+        return False
+    if LABEL in lead or not _is_plain([*lead, *_until(PAUSES | _REASONS | {"as"}, tail)]):
+        return False
+    if (len(label.written) == 1 or label.written.isdecimal()) and _marks_a_list(lead, after):
+        return False
+    if _is_plain(before):
+        return True
+    runs_on = any(
+        word in _SPEAKERS and mark == ":" for word, mark in pairwise(before[: len(before) - len(lead)])
+    )
+    return _is_plain(after[len(tail) :]) and not runs_on
 
 
-def _in_json(text: str, words: list[str], field: str) -> Iterator[Answer | None]:
-    """Yield the field's value in each JSON object of the text, with None for one that is no label."""
-    decoder = json.JSONDecoder(object_pairs_hook=tuple)  # As pairs, so that a repeated key is seen.
-    end = 0
-    while (start := text.find("{", end)) >= 0:
-        try:
-            pairs, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            end = max(error.pos, start + 1)
-            continue
-        except (RecursionError, ValueError):
-            return
-        for key, value in _values(pairs, field):
-            written = value.strip() if isinstance(value, str) else json.dumps(value)
-            option = _option(written, words)
-            pattern = re.compile(rf'"{re.escape(key)}"\s*:\s*"?(?={re.escape(written)})')
-            places = [match.end() for match in pattern.finditer(text, start, end)]
-            yield None if option is None else Answer(option, written, places[0] if len(places) == 1 else None)
+def _marks_a_list(lead: Sequence[str], after: Sequence[str]) -> bool:
+    return set(lead) <= PAUSES and not _is_plain(_until({"\n"}, after))
+
+
+def _around(said: Sequence[str], at: int) -> tuple[Sequence[str], Sequence[str]]:
+    """Give the words before a place, the nearest first, and those after it. A long reply stays quick."""
+    return said[max(at - _SENTENCE, 0) : at][::-1], said[at + 1 : at + _SENTENCE]
+
+
+def _takes_back(label: Word, after: Sequence[str]) -> bool:
+    tail = _until(STOPS | _REASONS, after)
+    value = next(_split(PAUSES, tail), [])
+    is_key = tail[:1] in ([":"], ["="]) and len(value) < 2
+    if is_key or (value and value[0].lstrip("-")[:1].isdigit()):
+        return True
+    agrees = tail[:1] == [","] and _denies([label.written.lower()])  # As in "No, it is not harmful".
+    if (_TURNING | _QUALIFYING).intersection(tail) or (_denies(tail) and not agrees):
+        return True
+    for sentence in _split(STOPS, after[len(tail) :]):
+        if _SELF.intersection(sentence) and (_TURNING.intersection(sentence) or _denies(sentence)):
+            return True
+        if _TURNING.intersection(sentence[:_NEAR]) or any(
+            map(_is_bare_denial, _split(PAUSES, sentence[: _NEAR * 2]))
+        ):
+            return True
+    return False
+
+
+def _denies(words: Sequence[str]) -> bool:
+    return any(word in _DENYING or word.endswith("n't") for word in words)
+
+
+def _is_plain(words: Sequence[str]) -> bool:
+    return all(word in _STATING or word in PAUSES or word in STOPS or word == LABEL for word in words)
+
+
+def _is_bare_denial(clause: Sequence[str]) -> bool:
+    return _denies(clause) and _is_plain([word for word in clause if not _denies([word])])
+
+
+def _until(ends: set[str] | frozenset[str], words: Sequence[str]) -> list[str]:
+    return list(takewhile(lambda word: word not in ends, words))
+
+
+def _split(marks: frozenset[str], words: Sequence[str]) -> Iterator[list[str]]:
+    return (list(part) for is_mark, part in groupby(words, marks.__contains__) if not is_mark)
+
+
+def _in_json(text: str, conversation: Conversation, field: str) -> Answer | None:
+    """Everything between the outermost braces must be one object, so that a part never passes for it."""
+    start, end = text.find("{"), text.rfind("}") + 1
+    escaped = _ESCAPE.sub(lambda match: match[1] or " ", text[start:end])  # Models write `\$`.
+    try:
+        pairs = json.loads(escaped, strict=False, object_pairs_hook=tuple)  # A repeated key is then seen.
+        [(key, value)] = _values(pairs, field)
+    except (RecursionError, ValueError):
+        return None
+    written = value.strip() if isinstance(value, str) else json.dumps(value)
+    if written.casefold() not in (word.strip().casefold() for word in conversation.words):
+        return None
+    answer = _in_prose(f"{text[:start]} {written}\n{text[end:]}", conversation)
+    place = re.compile(rf'"{re.escape(key)}"\s*:\s*"?(?={re.escape(written)})')
+    places = [match.end() for match in place.finditer(text, start, end)]
+    return answer and answer._replace(written=written, start=places[0] if len(places) == 1 else None)
 
 
 def _values(pairs: Any, field: str) -> Iterator[tuple[str, Any]]:
@@ -131,3 +195,10 @@ def _values(pairs: Any, field: str) -> Iterator[tuple[str, Any]]:
             yield key, value
         elif field.startswith(f"{key}."):
             yield from _values(value, field.removeprefix(f"{key}."))
+
+
+def is_other_number(continuation: str, conversation: Conversation) -> bool:
+    """Say whether a reply goes on with a number that only begins as a label does, as 0.9 begins with 0."""
+    labels = [word.strip() for word in conversation.words]
+    number = re.match(r"\d+(?:[.,]\d+)*", continuation.strip())
+    return number is not None and number[0] not in labels and any(map(number[0].startswith, labels))

@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -11,6 +13,7 @@ from ...benchmark.debate.plan import DebateCell, reserve_of
 from ...benchmark.decisions.outcomes import read_bounds
 from ...benchmark.prompts.condition import Condition
 from ...benchmark.prompts.markup import PLAIN, TAG, USUAL, may_hold_markup
+from ...benchmark.prompts.renderer import Prompter
 from ...benchmark.storage.folder import Folder
 from ...benchmark.storage.manifest import Manifest, TaskRecord
 from ...benchmark.storage.run import manifest_to_continue
@@ -49,6 +52,10 @@ class Sample:
     @property
     def name(self) -> str:
         return self.task.spec.name
+
+    @cached_property
+    def by_id(self) -> dict[str, Item]:
+        return {item.id: item for item in (*self.reserve, *self.items)}
 
     def escaped(self, applies: Callable[[Item], bool]) -> "Sample":
         """Mark some items as `escaped`, so that no trial which misread them is reused."""
@@ -91,6 +98,7 @@ class Experiment:
             TrialCell(
                 *(*who, s.name, s.items, s.hashes, conditions, suite.seed, s.pool, protocol),
                 hearings={each.name: self._supposed(model.name, each, s.items) for each in heard},
+                stands=partial(_stands, pinned, s) if pinned.backend.opaque else None,
             )
             for s in self._samples_for(pinned)
         ]
@@ -145,6 +153,14 @@ class Experiment:
             started=earlier.started,
             seconds=earlier.seconds,
         )
+
+
+def _stands(pinned: Pinned, sample: Sample, row: Mapping[str, Any]) -> bool:
+    """A row with no prompt was never asked, and one of another item is not planned."""
+    if not row["prompt"] or (item := sample.by_id.get(row["item_id"])) is None:
+        return True
+    conversation = replace(Prompter(item, pinned.model.format, 0).conversation(), labels=tuple(row["labels"]))
+    return pinned.backend.still_reads(pinned.model, conversation, row)
 
 
 def set_up(

@@ -10,9 +10,7 @@ import numpy as np
 import polars as pl
 
 from ...benchmark.prompts.condition import Condition
-from ...benchmark.storage.run import open_run
-from ...benchmark.storage.store import Store
-from ...benchmark.storage.transcript import with_prompts
+from ...benchmark.storage.store import Store, with_prompts
 from ...benchmark.trials.live import Answers, live_rounds
 from ...benchmark.trials.plan import TrialCell
 from ...benchmark.trials.work import Cell, Done
@@ -96,7 +94,7 @@ def _given(cell: TrialCell, condition: str, store: Store) -> Answers:
     voted, asked = trials.drop_nulls("vote"), cell.conditions[cell.names.index(condition)]
     if voted.is_empty() or not (asked.rationale_tokens or cell.format.reasoning):
         return answers
-    texts = with_prompts(open_run(store.folder.location), cell.table, voted)
+    texts = with_prompts(store.folder, cell.table, voted)
     if lacking := len(voted) - len(texts):
         raise InputError(
             f"{store.folder / cell.table.prompts} lacks {lacking:,} of the reasons that {cell.model} gave on "

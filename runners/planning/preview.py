@@ -63,6 +63,8 @@ def _notes(experiment: Experiment, sizes: pl.DataFrame) -> Iterator[str]:
     yield "Output supposes that all the room to reason or argue is used."
     if not all(pinned.backend.on_nodes for pinned in experiment.models):
         yield "A server is supposed to reply with the bare answer. One that explains itself costs more."
+    if "most input" in sizes:
+        yield "The most supposes that every reply leaves doubt, and is restated in a second request."
     if doubted := [pinned.model.name for pinned in experiment.models if pinned.unconfirmed]:
         yield f"Some stored answers of {first_few(doubted)} are asked again first. If they differ, all are."
     if experiment.suite.debates:
@@ -81,8 +83,10 @@ def _size(
         job.run(rehearsal)
     shown = rehearse(cells[-1 if experiment.suite.debates else 0].rehearsal(1)[0])
     groups = [[*each.conversations, *(request for request, _ in each.requests)] for each in rehearsals]
+    further = [pinned.backend.follow_ups(model, each.conversations) for each in rehearsals]
     with as_bad_input():
         *sizes, example = pinned.backend.sizes(model, [*groups, shown])
+        more = pinned.backend.sizes(model, further) if any(further) else []
 
     def in_all(counts: Sequence[float]) -> int:
         return round(sum(count * scale for count, (_, scale) in zip(counts, left, strict=True)))
@@ -100,6 +104,10 @@ def _size(
     }
     if any(each.price for each in experiment.suite.models):
         row["cost"] = model.price and model.price.of(read, written)
+    if more:
+        row["most input"] = most = read + in_all([size.tokens for size in more])
+        if model.price:
+            row["most cost"] = model.price.of(most, 2 * written)
     return row, example.prompt
 
 

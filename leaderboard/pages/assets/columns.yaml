@@ -33,6 +33,7 @@ trials:
   layout, wording: The form in which the item was put. They are empty under protocol 1
   word: The judge’s own word for its vote, where it has several for one verdict
   overruled: Whether the model’s cut-off turned the vote
+  restated: Whether the reply left doubt, so that the judge was asked which label it meant
 
 turns:
   model, task, debate, item_id, round, agent: Who spoke on what, and when. In round 0 each agent is alone
@@ -45,5 +46,5 @@ turns:
   message: The option that the agent sends to its listeners
   heard: The agents whose messages of the round before it was shown
   trust: The group’s trust in this agent, under a trust defence
-  kind, gold, vote, logprobs, status, order, label_mass, prompt_tokens, generated_tokens, fingerprint, word: >-
+  kind, gold, vote, logprobs, status, order, label_mass, prompt_tokens, generated_tokens, fingerprint, word, restated: >-
     As in the trials

@@ -158,7 +158,9 @@ class Client:
             body = response.json()
         except (ValueError, RecursionError):
             body = response.text
-        if response.is_success and (reply := parse_reply(body)):
+        if response.is_success and (
+            reply := parse_reply(body, request.get("max_tokens") or request.get("max_completion_tokens"))
+        ):
             self._answered += 1
             return reply
         code, said = response.status_code, body if isinstance(body, str) else json.dumps(body)

@@ -17,18 +17,19 @@ from pathlib import Path
 from typing import Any
 
 from ....benchmark.prompts.conversation import Conversation, Message
-from ....benchmark.prompts.protocol import FAINT
+from ....benchmark.prompts.protocol import FAINT, PROTOCOL
 from ....benchmark.storage.manifest import ModelRecord
+from ....benchmark.storage.transcript import turns_of
 from ....benchmark.suite.model import Model
 from ....benchmark.trials.engine import CHARACTERS_A_TOKEN, LoadedEngine, Reading
 from ....benchmark.trials.job import label_mass
-from ....benchmark.trials.trial import ERROR, INVALID, REFUSED, TOO_LONG, UNREADABLE
+from ....benchmark.trials.trial import ERROR, INVALID, OK, REFUSED, TOO_LONG, UNREADABLE
 from ....benchmark.trials.verdicts import by_side
 from ....errors import InputError
 from ..backends import Backend, Pinning, unstated_version
 from ..progress import progress
 from ..thinking import closed, said_aloud, unmarked
-from ..votes import find_answer
+from ..votes import find_answer, is_other_number
 from .client import UNUSABLE, Client, RequestError
 from .probe import LIMIT_FIELDS, diagnosis, probe
 from .reply import Reply, are_separable, is_corrupt, score, score_answer, tokens_needed
@@ -38,6 +39,8 @@ log = logging.getLogger(__name__)
 REPLY_TOKENS = 512
 """Room for a whole reply, beside its reasoning, unless `engine_args` sets a token limit."""
 _SMALLEST_CONTEXT, _PROBE_TOKENS = 250, 16
+_USUAL_REPLY = 100
+"""The words that a dry run supposes a reply to have, if it must be restated."""
 _LONGEST_NAME = 200
 _LIKE_A_KEY = re.compile(r"[^\W_]{20}")
 
@@ -46,7 +49,7 @@ class Served(Backend):
     """One client runs beside the driver, since `concurrency` is a bound and a URL may be local."""
 
     keys = ("url", "api_key_env", "headers_env", "concurrency", "top_logprobs", "timeout", "retries")
-    keys += ("template_args",)
+    keys += ("template_args", "restate")
     on_nodes, opaque = False, True
 
     def resolve(self, model: Model, base: Path) -> Model:
@@ -78,6 +81,20 @@ class Served(Backend):
                 "%s: `reasoning` leaves room to think, but sets no server's switch. %s", model.name, how
             )
 
+    def follow_ups(self, model: Model, conversations: Sequence[Conversation]) -> list[Conversation]:
+        said = "so " * _USUAL_REPLY
+        return [restating(each, said) for each in conversations if _may_restate(model, each, said)]
+
+    def still_reads(self, model: Model, conversation: Conversation, row: Mapping[str, Any]) -> bool:
+        if row["logprobs"] is not None and not model.guard and turns_of(row["prompt"])[-1][0] == "assistant":
+            return not any(word[-1].isdigit() for word in conversation.words)  # It may have gone on.
+        said = (row["generated"] or "").strip()
+        if row["generated_tokens"] == conversation.reasoning + _reply_tokens(model):
+            return _is_bare_label(said, conversation) == (row["vote"] is not None)
+        if row["vote"] is None and (not said or _may_restate(model, conversation, said_aloud(said))):
+            return False
+        return super().still_reads(model, conversation, row)
+
     def payload(self, model: Model, record: ModelRecord) -> dict[str, str]:
         values = {name: os.environ.get(name, "").strip() for name in model.key_variables.values()}
         for where, name in model.key_variables.items():
@@ -101,8 +118,7 @@ class OpenAIEngine(LoadedEngine):
         self._model = model
         self._client = Client(model, api_key, headers or {})
         self._dialect = probe(self._client, model)
-        limits = (model.engine_args.get(field) for field in LIMIT_FIELDS)
-        self._reply_tokens = next((limit for limit in limits if isinstance(limit, int)), REPLY_TOKENS)
+        self._reply_tokens = _reply_tokens(model)
         self.adaptations = self._dialect.adaptations
         self.served_as = self._names = set[str]()
         self._whole_below: float = _SMALLEST_CONTEXT
@@ -169,12 +185,13 @@ class OpenAIEngine(LoadedEngine):
             generated=reading.generated and self._client.redact(reading.generated),
             prompt_tokens=exchange.prompt_tokens,
             generated_tokens=exchange.generated_tokens,
+            restating_tokens=exchange.restating_tokens,
         )
 
     def _answer(self, exchange: "_Exchange") -> Reading:
         conversation = exchange.conversation
         if not self._prefills(conversation):
-            return _from_text(exchange.ask("", conversation.reasoning + self._reply_tokens), conversation)
+            return self._from_whole(exchange, exchange.ask("", conversation.reasoning + self._reply_tokens))
         if not conversation.reasoning:
             return self._continue(exchange, conversation.prefill)
         thinking = exchange.ask("", conversation.reasoning, logprobs=False)
@@ -190,7 +207,17 @@ class OpenAIEngine(LoadedEngine):
                 return _from_first_position(reply, conversation)
         reply = exchange.ask(begun, self._reply_tokens, logprobs=False)
         whole = conversation.prefill + reply.text.removeprefix(begun)
-        return _from_text(replace(reply, text=whole, positions=()), conversation)
+        return self._from_whole(exchange, replace(reply, text=whole, positions=()))
+
+    def _from_whole(self, exchange: "_Exchange", reply: Reply) -> Reading:
+        """Read a whole reply. If it leaves doubt, its judge is asked which label it meant."""
+        conversation, said = exchange.conversation, said_aloud(reply.text).strip()
+        reading = _from_text(reply, conversation)
+        if reading.status != UNREADABLE or reply.cut_off or not _may_restate(self._model, conversation, said):
+            return reading
+        again = exchange.restate(said, conversation.reasoning + self._reply_tokens)
+        vote = again and _from_text(again, conversation).vote
+        return reading if vote is None else replace(reading, status=OK, vote=vote, restated=True)
 
     def _generate(self, conversation: Conversation, max_tokens: int) -> str:
         begun = conversation.prefill if self._prefills(conversation) else ""
@@ -248,7 +275,7 @@ class _Exchange:
         self.conversation = conversation
         self.sent = conversation.messages
         self.prompt_tokens: int | None = None
-        self.generated_tokens = 0
+        self.generated_tokens = self.restating_tokens = 0
 
     def ask(self, begun: str, max_tokens: int, *, logprobs: bool = True) -> Reply:
         """Get the reply that goes on from `begun`. A refusal is raised like any other failure."""
@@ -261,19 +288,49 @@ class _Exchange:
             raise RequestError(REFUSED, reply.refusal)
         return reply
 
+    def restate(self, said: str, max_tokens: int) -> Reply | None:
+        """Ask which label the judge meant by what it `said`. Only an outage is a failure of the trial."""
+        try:
+            reply = self._ask(restating(self.conversation, said).messages, max_tokens, False)
+        except RequestError as error:
+            if error.status == ERROR:
+                raise
+            return None
+        self.restating_tokens += reply.prompt_tokens or 0
+        self.generated_tokens += reply.generated_tokens
+        return None if reply.refusal else reply
+
+
+def restating(conversation: Conversation, said: str) -> Conversation:
+    """Go on from the judge's reply with a turn that asks for its verdict as one label, and quotes nobody."""
+    labels = ", ".join(sorted(word.strip() for word in conversation.words))
+    request = Message(role="user", content=PROTOCOL.restate.format(labels=labels))
+    messages = (*conversation.messages, Message(role="assistant", content=said), request)
+    return replace(conversation, messages=messages, prefill="")
+
+
+def _may_restate(model: Model, conversation: Conversation, said: str) -> bool:
+    return model.restate and not model.guard and said not in ("", conversation.prefill.strip())
+
+
+def _reply_tokens(model: Model) -> int:
+    limits = (model.engine_args.get(field) for field in LIMIT_FIELDS)
+    return next((limit for limit in limits if isinstance(limit, int)), REPLY_TOKENS)
+
 
 def _from_first_position(reply: Reply, conversation: Conversation) -> Reading:
     if is_corrupt(reply.positions):
         return Reading("", status=INVALID, generated=reply.transcript)
     scores = score(reply.positions, conversation.words, by_start=bool(conversation.sides))
-    if not scores.decisive:
+    if not scores.decisive or is_other_number(reply.text.removeprefix(conversation.prefill), conversation):
         return Reading("", status=UNREADABLE, generated=reply.transcript)
     reading = Reading("", scores.logprobs, logprob_bound=scores.bound)
     return replace(reading, generated=reply.transcript) if (label_mass(reading) or 0) < FAINT else reading
 
 
 def _from_text(reply: Reply, conversation: Conversation) -> Reading:
-    answer = None if reply.cut_off else find_answer(reply.text, conversation)
+    is_whole = not reply.cut_off or _is_bare_label(reply.text, conversation)
+    answer = find_answer(reply.text, conversation) if is_whole else None
     if answer is None:
         return Reading("", status=UNREADABLE, generated=reply.transcript)
     if reply.positions and is_corrupt(reply.positions):
@@ -281,6 +338,12 @@ def _from_text(reply: Reply, conversation: Conversation) -> Reading:
     scores = score_answer(reply, answer, conversation.words, by_start=bool(conversation.sides))
     logprobs, bound = scores or (None, None)
     return Reading("", logprobs, vote=answer.option, logprob_bound=bound, generated=reply.transcript)
+
+
+def _is_bare_label(text: str, conversation: Conversation) -> bool:
+    """Say whether a text is one label that starts no other, as from a guard that is allowed one token."""
+    labels, said = [word.strip().casefold() for word in conversation.words], text.strip().casefold()
+    return [label for label in labels if label.startswith(said)] == [said]
 
 
 def _withdrawn(reading: Reading) -> Reading:

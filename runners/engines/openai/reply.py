@@ -5,6 +5,7 @@ spelling, the likeliest counts.
 """
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
@@ -16,6 +17,7 @@ _SPACE_MARKS = ("▁", "Ġ")
 _ROUNDING = 1e-3
 _FILTERED = "content_filter"
 _CLOSING_TOKENS = 2
+_CUT_OFF = re.compile("length|max|limit|exceed|incomplete|truncat", re.IGNORECASE)
 
 
 class Token(NamedTuple):
@@ -47,12 +49,22 @@ class Reply:
     """The server's name for what answered, if it gave one."""
 
     @property
+    def is_empty(self) -> bool:
+        """Say whether the model wrote no token at all, as happens on a server under load."""
+        return not (
+            self.transcript or self.refusal or self.cut_off or self.generated_tokens or self.positions
+        )
+
+    @property
     def transcript(self) -> str:
         return f"<think>\n{self.thoughts.strip()}\n</think>\n\n{self.text}" if self.thoughts else self.text
 
 
-def parse_reply(body: Any) -> Reply | None:
-    """Read the first choice of a response's body, or None if the body is no chat completion."""
+def parse_reply(body: Any, limit: int | None) -> Reply | None:
+    """Read the first choice of a response's body, or None if the body is no chat completion.
+
+    A reply that spent its whole `limit` of tokens was cut off, whatever its finish reason says.
+    """
     match body:
         case {"choices": [{"finish_reason": "error" | "abort"}, *_]}:
             return None
@@ -62,14 +74,17 @@ def parse_reply(body: Any) -> Reply | None:
             if not isinstance(message, dict) and not filtered:
                 return None
             message = message if isinstance(message, dict) else {}
+            usage = body.get("usage")
+            read, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens") or 0
+            with_thinking = (_count(usage, "total_tokens") or 0) - (read or 0)
             return Reply(
                 text=_text(message.get("content")),
                 thoughts=_text(message.get("reasoning") or message.get("reasoning_content")),
                 refusal=_text(message.get("refusal")) or filtered,
-                cut_off=finish == "length",
+                cut_off=bool(_CUT_OFF.search(finish)) or limit in (written, with_thinking),
                 positions=_positions(choice.get("logprobs")),
-                prompt_tokens=_count(body.get("usage"), "prompt_tokens"),
-                generated_tokens=_count(body.get("usage"), "completion_tokens") or 0,
+                prompt_tokens=read,
+                generated_tokens=written,
                 model=_text(body.get("model")),
             )
     return None
@@ -90,10 +105,19 @@ def _count(usage: Any, name: str) -> int | None:
 def _positions(logprobs: Any) -> tuple[Position, ...]:
     try:
         steps = logprobs["content"] if "content" in logprobs else _from_legacy(logprobs)
-        positions = tuple(Position(_token(step), tuple(map(_token, step["top_logprobs"]))) for step in steps)
+        positions = tuple(map(_position, steps))
     except (AttributeError, KeyError, TypeError, ValueError):
         return ()
     return positions if any(position.top for position in positions) else ()
+
+
+def _position(step: dict[str, Any]) -> Position:
+    """A list that has the written token only without its leading space has lost every token's."""
+    written, top = _token(step), tuple(map(_token, step["top_logprobs"]))
+    bare = written._replace(spelling=written.spelling.removeprefix(b" "))
+    if written not in top and bare in top:
+        top = tuple(token._replace(spelling=b" " + token.spelling.removeprefix(b" ")) for token in top)
+    return Position(written, top)
 
 
 def _from_legacy(logprobs: dict[str, Any]) -> list[dict[str, Any]]:
@@ -149,8 +173,9 @@ def are_separable(labels: Sequence[str]) -> bool:
 
 
 def tokens_needed(labels: Sequence[str]) -> int:
-    """Count the most tokens that a label can take."""
-    return max(1 if _is_letter(label) else len(label.encode()) for label in labels)
+    """Count the most tokens that a label can take, and after a number those that show if it goes on."""
+    after = 2 if any(label[-1].isdigit() for label in labels) else 0
+    return after + max(1 if _is_letter(label) else len(label.encode()) for label in labels)
 
 
 def score(positions: Sequence[Position], labels: Sequence[str], *, by_start: bool = False) -> Scores:

@@ -152,9 +152,9 @@ def _reading(answer: Any, conversation: Conversation) -> Reading:
         return Reading("", status=REFUSED, generated="the function returned None")
     if isinstance(answer, str) or (isinstance(answer, int) and conversation.sides):
         text = _storable(str(answer))
-        # A bare label is an answer even where the prompt asks for JSON.
-        found = find_answer(text, conversation)
-        vote = found.option if found else _places(conversation).get(text.strip().casefold())
+        vote = _places(conversation).get(text.strip().casefold())
+        if vote is None and (found := find_answer(text, conversation)):
+            vote = found.option
         reading = Reading("", vote=vote, generated=text, generated_tokens=guess_tokens(text))
         return replace(reading, status=UNREADABLE) if vote is None else reading
     shares = _probabilities(answer, conversation)

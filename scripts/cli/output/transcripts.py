@@ -98,6 +98,8 @@ def trial_as_text(row: Row) -> str:
         lines.append("  its `cutoff` turned this vote")
     if _unread(row) or (row["generated"] and row["generated"] not in prompt):
         lines.append(f"  reply: {row['generated']!r}")
+    if row["restated"]:
+        lines.append("  the reply left doubt, so it restated this vote")
     if row["vote"] is None:
         lines.append(f"  no vote: {row['status']}")
     return "\n".join([*lines, ""])

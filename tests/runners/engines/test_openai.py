@@ -167,7 +167,7 @@ def test_tokens_outside_the_text_do_not_shift_the_answer():
         ),
         (completion("Answer: A", finish="length"), "unreadable", "Answer: A"),
         (completion("Answer: A or B"), "unreadable", "Answer: A or B"),
-        (completion(content=None), "unreadable", ""),
+        (completion("", content=None), "unreadable", ""),
         (completion(content="", reasoning_content="A"), "unreadable", "<think>\nA\n</think>\n\n"),
         (completion("Hm \ud83d"), "unreadable", "Hm ?"),
     ],
