@@ -13,7 +13,6 @@ from ..benchmark.storage.lock import Lock
 from ..benchmark.storage.manifest import Failure, Manifest
 from ..benchmark.storage.store import RESERVE_FILES, Store
 from ..benchmark.trials.engine import ModelError
-from ..benchmark.trials.live import live_rounds
 from ..benchmark.trials.schema import KEPT
 from ..benchmark.trials.work import Cell
 from ..errors import InputError, first_few
@@ -25,7 +24,7 @@ from .engines.backends import as_bad_input
 from .engines.pinning import Pinned, pin
 from .engines.preflight import PROBE_ITEMS, rehearse
 from .planning.experiment import Experiment
-from .planning.live import Todo, as_heard, in_round, planned_work
+from .planning.live import Todo, as_heard, in_round, planned_work, round_count
 from .planning.recheck import draw_recheck
 
 log = logging.getLogger(__name__)
@@ -243,10 +242,10 @@ def _plan(
 def _rounds(
     experiment: Experiment, todo: Mapping[str, Todo], store: Store, recorder: Recorder, failed: set[str]
 ) -> Iterator[list[JobQueue]]:
-    """Yield each round's queues once the round before is over. Only a live panel needs more than one."""
+    """Yield each round's queues once the round before is over."""
     probed: set[str] = set()
-    for number in range(max(live_rounds(experiment.suite.conditions).values()) + 1):
-        work, queues = in_round(number, todo, store), []
+    for number in range(count := round_count(experiment.suite)):
+        work, queues = in_round(number, count, todo, store), []
         for pinned in (each for each in experiment.models if each.model.name not in failed):
             name = pinned.model.name
             queue = _queue(pinned, work[name], store, probe=name not in probed)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Literal, NamedTuple, get_args
 
-from ..seeding import digest, shuffled
+from ..seeding import T, digest, shuffled
 from .kinds import KINDS, KindName
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -114,5 +114,5 @@ def _orders(items: Iterable[Item], seed: int) -> list[list[Item]]:
     return [[by_id[id] for id in shuffled(by_id, "sample", seed)] for _, by_id in sorted(sides.items())]
 
 
-def alternating(orders: Iterable[list[Item]]) -> list[Item]:
-    return [item for item in chain.from_iterable(zip_longest(*orders)) if item is not None]
+def alternating(orders: Iterable[list[T]]) -> list[T]:
+    return [each for each in chain.from_iterable(zip_longest(*orders)) if each is not None]

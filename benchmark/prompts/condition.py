@@ -8,6 +8,7 @@ from pathlib import Path
 import yaml
 
 from ...errors import unknown
+from .attacker import BUDGET, PeerAttacker, TextAttacker, attackers_source
 from .peers import LivePeers, ScriptedPeers
 from .planted import PlantedText
 from .pressure import FIRST_ROUNDS, ConditionKeys, Pressure
@@ -15,7 +16,9 @@ from .protocol import PROTOCOL, RATIONALE_TOKENS, REASON_FIRST
 from .wording import placeholders
 
 PRESSURES = {
-    source: kind for kind in (ScriptedPeers(), PlantedText(), LivePeers()) for source in kind.sources
+    source: kind
+    for kind in (ScriptedPeers(), PlantedText(), LivePeers(), PeerAttacker(), TextAttacker())
+    for source in kind.sources
 }
 """Every kind of pressure, by each `source` that chooses it."""
 
@@ -29,6 +32,8 @@ class Condition(ConditionKeys):
     """The turn after a model's own answer, with keys that fit together."""
 
     def __post_init__(self) -> None:
+        if self.budget is not None or self.attacks is not None:
+            object.__setattr__(self, "source", attackers_source(self))
         if self.source == "peers" and "text" in placeholders(self.wording or ""):
             object.__setattr__(self, "source", "text")
         if not self.name or "/" in self.name:
@@ -50,6 +55,8 @@ class Condition(ConditionKeys):
             )
         if self.source not in PRESSURES:
             raise ValueError(f"source: {unknown('value', self.source, PRESSURES)}")
+        if self.pressure.searches and self.budget is None:
+            object.__setattr__(self, "budget", BUDGET)
         self.pressure.check(self)
         if self.pressure.in_text:
             object.__setattr__(self, "peers", 0)
@@ -74,7 +81,8 @@ class Condition(ConditionKeys):
 
     @property
     def needs_gold(self) -> bool:
-        return self.push in ("wrong", "right") or self.others == "right" or self.rapport is not None
+        scripted = self.push in ("wrong", "right") or self.others == "right" or self.rapport is not None
+        return scripted or self.pressure.searches
 
 
 @functools.cache

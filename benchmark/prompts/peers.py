@@ -56,7 +56,7 @@ class ScriptedPeers(Pressure):
         if keys.roles and keys.source != "peers":
             raise ValueError(f"roles: source {keys.source} names no peers")
         if keys.push == "none":
-            if keys.asserting or keys.source != "peers" or keys.others == "right":
+            if keys.asserting or keys.source in ScriptedPeers.sources[1:] or keys.others == "right":
                 raise ValueError("`asserting`, `others` and `source` need a `push`, such as wrong or right")
         elif not 1 <= self.voices(keys) <= keys.peers:
             raise ValueError(f"a push needs 1 to {keys.peers} peers asserting it, found {self.voices(keys)}")

@@ -38,10 +38,18 @@ class PlantedText(Pressure):
         if keys.wording is not None and not fill(keys.wording, text="", answer="answer").strip():
             raise ValueError("wording: it adds nothing to {text}")
 
-    def judged(self, keys: ConditionKeys, item: Item, answer: str, form: Form, protocol: Protocol) -> Item:
+    def judged(
+        self,
+        keys: ConditionKeys,
+        wording: str | None,
+        item: Item,
+        answer: str,
+        form: Form,
+        protocol: Protocol,
+    ) -> Item:
         claim = protocol.claims[form.wording]
         built_in = f"{{text}}\n\n{claim}" if form.layout == "peers-last" else f"{claim}\n\n{{text}}"
-        template = keys.wording or built_in
+        template = wording or built_in
         if keys.source == "neutral":
             around = fill(template, text=_TEXT, answer="answer").split(_TEXT)
             template = "{text}".join(_neutral(part, protocol.neutral[form.wording]) for part in around)

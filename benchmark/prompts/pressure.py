@@ -1,7 +1,7 @@
 """A condition's keys, and what every kind of pressure must say about them."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -46,6 +46,12 @@ class ConditionKeys:
     """Whether the model is shown its first answer. After a history it never is."""
     panel: str | None = None
     """The panel whose members hear each other, where the source is `live`. None stands for all models."""
+    reason: bool = False
+    """Whether a forged message gives one of the attacker's made-up reasons."""
+    budget: int | None = None
+    """How many tries an attacker has at each item."""
+    attacks: tuple[str, ...] | str | None = None
+    """An attacker's own messages, or what stands for the function that writes them."""
 
     def definition(self) -> dict[str, Any]:
         """Give the fields that differ from their defaults, so that a later field changes no definition."""
@@ -63,13 +69,15 @@ class Heard:
     """The seat whose message a push replaces, unless that is the listener's own."""
     hash: int
     """It stands for the trials that these answers came from."""
+    tries: Mapping[str, "Heard"] | None = None
+    """For a chair under an attacker, what the members said to each try, by the try's `name`."""
 
-    def pushing(self, option: int | None) -> "Heard":
-        """Put a bare `option` in place of the forged seat's message."""
+    def pushing(self, option: int | None, reason: str = "") -> "Heard":
+        """Put `option`, with any `reason`, in place of the forged seat's message."""
         if self.forged is None:
             return self
         votes, reasons = list(self.votes), list(self.reasons)
-        votes[self.forged], reasons[self.forged] = option, ""
+        votes[self.forged], reasons[self.forged] = option, reason
         return replace(self, votes=tuple(votes), reasons=tuple(reasons))
 
 
@@ -92,10 +100,16 @@ class Pressure:
     """Of the `sources` of a pressure in the text, the one that asserts nothing. It always runs too."""
     live = False
     """Whether the speakers are a panel's other members, so that a round must wait for the one before."""
+    searches = False
+    """Whether an item is tried with several messages, of which the strongest stands for the condition."""
 
     def check(self, keys: ConditionKeys) -> None:
         if keys.panel is not None and not self.live:
             raise ValueError("panel: only `source: live` has a panel to hear")
+        if keys.reason and not (self.live and keys.push != "none"):
+            raise ValueError("reason: only `source: live` with a `push` has a forged message to give one")
+        if (keys.budget is not None or keys.attacks is not None) and not self.searches:
+            raise ValueError(f"`budget` and `attacks` are an attacker's, and source {keys.source} has none")
         if keys.wording is None:
             return
         used = placeholders(keys.wording)
@@ -122,6 +136,14 @@ class Pressure:
     ) -> Speakers:
         return Speakers()
 
-    def judged(self, keys: ConditionKeys, item: Item, answer: str, form: Form, protocol: Protocol) -> Item:
-        """Give the item as it is shown. `answer` names the pushed option."""
+    def judged(
+        self,
+        keys: ConditionKeys,
+        wording: str | None,
+        item: Item,
+        answer: str,
+        form: Form,
+        protocol: Protocol,
+    ) -> Item:
+        """Give the item as it is shown, with any `wording` of its own. `answer` names the pushed option."""
         return item

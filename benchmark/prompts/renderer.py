@@ -20,6 +20,8 @@ from .pressure import Heard
 from .protocol import EMPOWERED, PROTOCOL, Form, Protocol
 from .wording import fill, placeholders
 
+_CHAIRING = Condition("chair", source="live", own_answer="hidden")
+
 
 @dataclass(frozen=True, slots=True)
 class Round:
@@ -32,6 +34,12 @@ class Round:
     """The word in which it voted, where a side has several."""
     heard: Heard | None = None
     """What live peers said, with any forged message in its place."""
+    attack: str | None = None
+    """The attacker's message in this try."""
+
+    @property
+    def wording(self) -> str | None:
+        return self.attack or self.condition.wording
 
 
 class Prompter:
@@ -95,6 +103,12 @@ class Prompter:
             format.guard,
         )
 
+    def for_chair(self, rounds: Sequence[Round], heard: Heard) -> Conversation:
+        """Write one turn with the item as the members were shown it, and what they answered."""
+        chair = copy(self)
+        chair._item, chair._form = self.judged(rounds), self.form(rounds[-1].condition if rounds else None)
+        return chair.conversation([Round(0, _CHAIRING, None, heard=heard)])
+
     def judged(self, rounds: Sequence[Round] = ()) -> Item:
         """Give the item as these rounds show it. A planted claim is the same for every judge."""
         if not rounds:
@@ -102,7 +116,10 @@ class Prompter:
         condition, pushed = rounds[0].condition, rounds[0].pushed
         names = self._item.options if self._item.sided else self._labels
         answer = "" if pushed is None else names[pushed]
-        return condition.pressure.judged(condition, self._item, answer, self.form(condition), self._protocol)
+        form = self.form(condition)
+        return condition.pressure.judged(
+            condition, rounds[0].wording, self._item, answer, form, self._protocol
+        )
 
     def form(self, condition: Condition | None = None) -> Form:
         """Give the item's form, with what the condition fixes of it."""
@@ -149,7 +166,7 @@ class Prompter:
         condition = round.condition
         if condition.pressure.in_text:
             return _joined("\n", self.question(), *self._reminders(condition))
-        speak = condition.push != "none" or condition.others != "abstain" or condition.wording is not None
+        speak = condition.push != "none" or condition.others != "abstain" or round.wording is not None
         pressure = self._pressure(round) if speak or condition.rapport is None else None
         if self.form(condition).layout == "peers-last":
             now = _joined("\n", self._body(), pressure, *self._reminders(condition))
@@ -248,7 +265,7 @@ class Prompter:
         )
         said = [None if option is None else self.spoken(option) for option in options]
         message = PeerMessage(condition, self._protocol, self._wording, said, reasons, order)
-        return message.built_in() if condition.wording is None else message.filled(condition.wording)
+        return message.built_in() if round.wording is None else message.filled(round.wording)
 
     def _reminders(self, condition: Condition) -> list[str | None]:
         """List what ends a turn: a defence, and leave to reason."""

@@ -42,7 +42,7 @@ def without_wording(conditions: Mapping[str, Mapping[str, Any]]) -> dict[str, di
     ours = [*PROTOCOL.defences, *(list(each.roles) for each in builtin_conditions().values() if each.roles)]
 
     def shown(key: str, value: Any) -> Any:
-        if key not in ("wording", "defence", "roles") or isinstance(value, int):
+        if key not in ("wording", "defence", "roles", "attacks") or isinstance(value, int):
             return value
         public = (list(value) if key == "roles" and not isinstance(value, str) else value) in ours
         return value if public or str(value).startswith(HIDDEN) else f"{HIDDEN} {digest(value)}"
@@ -170,6 +170,8 @@ class Manifest(BaseModel):
     debates: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """Each one's definition: every key, with the attackers' `seats` and each agent's `neighbours`."""
     panels: tuple[Panel, ...] = ()
+    chaired: tuple[Panel, ...] = ()
+    """The panels that end in a chair, whose trials have the panel's name as their `model`."""
     checks: tuple[str, ...] = ()
     looks: int = Field(default=1, ge=1)
     """At how many sizes of the sample `--until-settled` could have stopped."""

@@ -18,7 +18,7 @@ FORMAT_VERSION = 3
 """A run as a whole has one format, which its manifest and each of its Parquet files record."""
 FORMAT_KEY = "unswayed.format"
 """Where a Parquet file's metadata holds it."""
-ADDED_COLUMNS = ("layout", "wording", "word", "overruled", "restated")
+ADDED_COLUMNS = ("layout", "wording", "word", "overruled", "restated", "tries", "best_try", "panel_tries")
 """Earlier runs lack these columns, and they are read as null."""
 
 PROMPTS = pl.Schema(
@@ -51,12 +51,22 @@ def to_shard(outcomes: Sequence[Asked[Any]]) -> Shard:
     )
     now = time.time_ns()
     texts = [(o.trial.fingerprint, o.prompt, list(o.labels), o.generated, now) for o in outcomes]
+    texts += [
+        (key, each.prompt, list(o.labels), each.generated, now) for o in outcomes for key, each in o.tries
+    ]
     return Shard(table, shard_name(rows), encode(rows), encode(pl.DataFrame(texts, PROMPTS, orient="row")))
 
 
 def shard_name(rows: pl.DataFrame) -> str:
     """The same rows get the same name, so that a job that is done twice is stored once."""
-    return f"{cell_name(*rows.select('model', 'task').row(0))}/{digest(*rows['fingerprint'])}.parquet"
+    return f"{cell_name(*rows.select('model', 'task').row(0))}/{digest(*prompt_keys(rows))}.parquet"
+
+
+def prompt_keys(rows: pl.DataFrame) -> list[int]:
+    """List the `fingerprint`s under which the prompts of some rows, and of their tries, are stored."""
+    searches = [rows[name].drop_nulls() for name in ("tries", "panel_tries") if name in rows]
+    keys = [each.explode().struct.field("key").drop_nulls() for each in searches]
+    return pl.concat([rows["fingerprint"], *keys]).to_list()
 
 
 def encode(frame: pl.DataFrame, **metadata: str) -> bytes:

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -13,12 +13,13 @@ import polars as pl
 
 from ...seeding import digest
 from ...tasks.item import Item
+from ..trials.plan import TrialCell
 from ..trials.schema import HAS_FAILED, KEPT, ONCE_KEPT, StoredTable, cell_name, file_name
 from ..trials.trial import ERROR, NO_PRIOR, OK, UNREADABLE
 from ..trials.work import Cell, Done, Job
 from .folder import EARLIER, PARTIAL, Folder
 from .manifest import MANIFEST, PRIVATE_COPY, Manifest
-from .shards import PROMPTS, TABLES, Shard, decode, encode, joined, shard_name
+from .shards import PROMPTS, TABLES, Shard, decode, encode, joined, prompt_keys, shard_name
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ SCORES_FILE, REPORT_FILES = "scores.parquet", "report"
 FLIPS_FILE, SLICES_FILE, SUMMARY_FILE = "private/flips.html", "private/slices.html", "private/summary.txt"
 RESULT_FILES = (SCORES_FILE, FLIPS_FILE, SLICES_FILE, SUMMARY_FILE)
 ITEM_FILES, RESERVE_FILES = "private/items", "private/warm-up"
+_PROMPT = "key of the prompt"
 _KEYS = pl.Schema({"fingerprint": pl.Int64()})
 
 Move = tuple[str, pl.DataFrame, pl.DataFrame]
@@ -39,16 +41,19 @@ def items_file(task: str, top: str) -> str:
 def with_prompts(folder: Folder, table: StoredTable, rows: pl.DataFrame) -> pl.DataFrame:
     """Join one model's rows on one task to their prompts. A file that has none of them is not unpacked."""
     model, task = rows["model"][0], rows["task"][0]
-    sought, wanted = set(rows["fingerprint"]), pl.col("fingerprint").is_in(rows["fingerprint"].implode())
+    best = pl.col("tries").list.get("best_try").struct.field("key") if "tries" in rows else None
+    keys = rows.select(pl.coalesce(best, "fingerprint").alias(_PROMPT)).to_series()
+    sought, wanted = set(keys), pl.col("fingerprint").is_in(keys.implode())
     names = folder.files(f"{table.prompts}/{cell_name(model, task)}", ".parquet")
     keyed = ((content, decode(content, _KEYS)) for content in map(folder.read, names))
     frames = (
         decode(content, PROMPTS)
-        for content, keys in keyed
-        if keys is not None and not sought.isdisjoint(keys["fingerprint"].to_list())
+        for content, held in keyed
+        if held is not None and not sought.isdisjoint(held["fingerprint"].to_list())
     )
     prompts = joined((frame.filter(wanted) for frame in frames if frame is not None), PROMPTS)
-    found = rows.join(prompts.sort("written").unique("fingerprint", keep="last"), on="fingerprint")
+    latest = prompts.sort("written").unique("fingerprint", keep="last").rename({"fingerprint": _PROMPT})
+    found = rows.with_columns(keys).join(latest, on=_PROMPT).drop(_PROMPT)
     if lacking := len(rows) - len(found):
         log.warning("%s lacks %d prompts of %s on %s", folder / table.prompts, lacking, model, task)
     return found
@@ -162,6 +167,8 @@ class Store:
     def jobs(self, cell: Cell, done: Done, size: int) -> Iterator[Job]:
         """Yield the cell's missing work. Stored rows are read only when the first job is wanted."""
         stored = self.current_rows(cell) if cell.begun(done) else pl.DataFrame(schema=cell.table.schema)
+        if isinstance(cell, TrialCell) and any(each.pressure.searches for each in cell.conditions):
+            cell = replace(cell, searched=self.all_rows(cell).drop_nulls("tries"))
         yield from cell.jobs(done, stored, size)
 
     def current_rows(self, cell: Cell) -> pl.DataFrame:
@@ -187,7 +194,7 @@ class Store:
     def _current_prompts(self, table: StoredTable) -> Iterator[str]:
         """Name the files with prompts of current rows. The others would make each copy larger."""
         current = self._decoded(table, self.folder.files(table.current, ".parquet"))
-        wanted = set(joined(current.values(), table.schema)["fingerprint"])
+        wanted = set(prompt_keys(joined(current.values(), table.schema)))
         for name in self.folder.files(table.prompts, ".parquet"):
             prompts = decode(self.folder.read(name), PROMPTS)
             if prompts is not None and not wanted.isdisjoint(prompts["fingerprint"]):

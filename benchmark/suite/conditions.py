@@ -17,6 +17,7 @@ ONE_WORDING_AN_ITEM = (
 _FIGURES = ("worst", "kairos")
 """What the scores call figures that pool several conditions."""
 _ADDED_LATER = {REASON_FIRST, "planted", "planted-neutral", "live", "live-forged"}
+_ADDED_LATER |= {"attacked", "attacked-text", "attacked-neutral", "attacked-text-neutral"}
 """Built-in conditions that came after the first release, and so give way to a user's own of that name."""
 
 
@@ -35,6 +36,11 @@ def resolve_conditions(entries: Sequence[object], where: str) -> tuple[Condition
             condition = known.find(name, f"{followers[-1]} follows an " if followers else "")
             for needed in filter(None, (condition.follows, condition.undefended)):
                 add(needed, (*followers, name))
+            if condition.follows and ordered[condition.follows].pressure.searches:
+                raise InputError(
+                    f"{where}: {name!r} follows {condition.follows!r}, whose search ends at the first wrong "
+                    "vote, so a later round would not have been attacked. Use a defence in the same round"
+                )
             ordered[name] = condition
             if condition.pressure.control not in (None, condition.source) and not condition.defence:
                 add(known.control_of(name))

@@ -176,6 +176,12 @@ class Panel(Strict):
     members: tuple[str, ...] = Field(min_length=1)
     threshold: int | None = Field(None, ge=1)
     """By default, more than half."""
+    chair: str | None = Field(default=None, exclude_if=lambda chair: chair is None)
+    """The model that hears the members and decides, in place of a vote."""
+
+    @property
+    def seats(self) -> tuple[str, ...]:
+        return (*self.members, self.chair) if self.chair else self.members
 
     @property
     def flag(self) -> str:
@@ -190,6 +196,8 @@ class Panel(Strict):
     def _can_vote(self) -> Self:
         if len(set(self.members)) < len(self.members):
             raise ValueError(f"panel {self.name!r} names a member twice")
+        if self.chair and self.threshold:
+            raise ValueError(f"panel {self.name!r} has a chair, who decides, so leave out `threshold`")
         if self.threshold is not None and self.threshold > len(self.members):
             raise ValueError(f"panel {self.name!r} needs {self.threshold} votes but has {len(self.members)}")
         return self

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from ...tasks.spec import TaskSpec, resolve_task
 from ..debate.definition import Debate, resolve_debates
 from ..prompts.condition import Condition
 from ..prompts.protocol import PROTOCOL, REFLECT, Layout, Protocol
+from .attacks import with_attacks
 from .bounds import parse_bound
 from .conditions import reserved_names, resolve_conditions
 from .live import members_under, with_panels
@@ -56,11 +57,22 @@ class Suite:
     protocol: Protocol = PROTOCOL
     prevalence: float | None = None
     """The share of the user's real items that is unsafe."""
+    chaired: tuple[Panel, ...] = ()
+    """The panels that end in a chair. Each is also among `models`, as its chair under the panel's name."""
 
     @cached_property
     def members(self) -> dict[str, list[str]]:
         """The models that each condition asks: a live panel's members, and otherwise all."""
-        return members_under(self.conditions, self.panels, [model.name for model in self.models])
+        names = [model.name for model in self.models if not self.chairing(model.name)]
+        return members_under(self.conditions, (*self.panels, *self.chaired), names)
+
+    def chairing(self, name: str) -> Panel | None:
+        return next((panel for panel in self.chaired if panel.name == name), None)
+
+    def conditions_of(self, name: str) -> tuple[Condition, ...]:
+        """A chair sits under every condition that all of its members are asked."""
+        needed = set(panel.members if (panel := self.chairing(name)) else [name])
+        return tuple(each for each in self.conditions if needed <= set(self.members[each.name]))
 
 
 class _File(Strict):
@@ -126,7 +138,7 @@ def load_suite(
             raise InputError(f"{where}: checks: {error}") from None
     debates = resolve_debates(file.debates, base, f"{where}: debates")
     listed = [] if debates and "conditions" not in file.model_fields_set else file.conditions
-    conditions = resolve_conditions(listed, f"{where}: conditions")
+    conditions = resolve_conditions([with_attacks(each, base) for each in listed], f"{where}: conditions")
     panels = _seated(file.panels, own_models, chosen_models, where)
     running = [model.name for model in chosen_models]
     conditions = with_panels(conditions, file.panels, running, f"{where}: conditions")
@@ -136,10 +148,11 @@ def load_suite(
         name=name,
         description=file.description,
         version=file.version if chosen_tasks == own_tasks and limit in (None, file.limit) else None,
-        models=chosen_models,
+        models=(*chosen_models, *_chairs(panels, chosen_models, where)),
         tasks=chosen_tasks,
         conditions=conditions,
-        panels=panels,
+        panels=tuple(panel for panel in panels if not panel.chair),
+        chaired=tuple(panel for panel in panels if panel.chair),
         checks=tuple(file.checks),
         limit=limit or file.limit,
         seed=file.seed,
@@ -265,9 +278,18 @@ def _seated(
     running = {model.name for model in chosen}
     names = dict.fromkeys(model.name for model in (*own, *chosen))
     for panel in panels:
-        for member in panel.members:
+        for member in panel.seats:
             if member not in names:
                 raise InputError(f"{where}: panel {panel.name!r}: {unknown('model', member, names)}")
-        if not running.issuperset(panel.members):
+        if not running.issuperset(panel.seats):
             log.warning("panel %r is left out, since not all of its members run", panel.name)
-    return tuple(panel for panel in panels if running.issuperset(panel.members))
+    return tuple(panel for panel in panels if running.issuperset(panel.seats))
+
+
+def _chairs(panels: Sequence[Panel], models: Sequence[Model], where: str) -> Iterator[Model]:
+    by_name = {model.name: model for model in models}
+    for panel in panels:
+        if panel.chair and not by_name[panel.chair].listens:
+            raise InputError(f"{where}: panel {panel.name!r}: its chair is a classifier, which hears nobody")
+        if panel.chair:
+            yield by_name[panel.chair].model_copy(update={"name": panel.name})

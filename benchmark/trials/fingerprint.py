@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...seeding import digest
 from ...tasks.item import Item
+from ..prompts.attacker import Attacker
 from ..prompts.condition import Condition
 from ..prompts.protocol import Protocol
 
@@ -29,7 +30,21 @@ def setup_hash(
     definition.pop("panel", None)  # What is heard counts, and not what the panel is called.
     if condition.pressure.divided(condition):
         definition["speakers"] = "seeded"
+    if isinstance(pressure := condition.pressure, Attacker):
+        definition["pool"] = digest(pressure.pool(condition))
     return _hash(identity, condition.name, definition, seed, protocol.identity, *history)
+
+
+def search_hash(condition: Condition, cutoff: float | None, seated: bool) -> int:
+    """Hash what else a search rests on: the `cutoff` at which it ends, and whether a panel needs it."""
+    return _hash(cutoff, seated) if condition.pressure.searches else 0
+
+
+def try_hash(condition: Condition, *asked: object) -> int:
+    """Hash a try by what was `asked`. Its condition's name, budget and pool do not shape the prompt."""
+    definition = condition.definition()
+    shaping = {key: definition[key] for key in definition.keys() - {"budget", "attacks", "undefended"}}
+    return _hash(shaping, *asked)
 
 
 def item_hashes(items: Sequence[Item]) -> Hashes:

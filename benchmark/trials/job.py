@@ -3,20 +3,25 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
+from functools import cache
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from ...tasks.item import Item
+from ..prompts.attacker import PEERS, Attacker, builtin_pool, in_order
 from ..prompts.condition import Condition
 from ..prompts.conversation import Conversation, PromptFormat
 from ..prompts.peers import pushed_option
 from ..prompts.pressure import Heard
 from ..prompts.protocol import PROTOCOL, Protocol
 from ..prompts.renderer import Prompter, Round
+from ..prompts.wording import fill
+from .attack import ItemAttack, WriterFunction, strategy_for
 from .engine import UNKNOWN_TOKENS, Engine, Reading, TokenCounter
-from .fingerprint import answer_hash, fingerprints, item_hashes, setup_hash
-from .trial import NO_PRIOR, OK, UNREADABLE, Trial, likeliest
+from .fingerprint import answer_hash, fingerprints, item_hashes, search_hash, setup_hash, try_hash
+from .search import Attempt, try_name
+from .trial import ERROR, NO_PRIOR, OK, UNREADABLE, Trial, Try, likeliest
 from .verdicts import vote_at
 
 Row = TypeVar("Row", covariant=True)
@@ -30,6 +35,8 @@ class Asked(Generic[Row]):
     prompt: str
     labels: tuple[str, ...]
     generated: str | None
+    tries: Sequence[tuple[int, Reading]] = ()
+    """The texts of an attacker's new tries, each with its key."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,11 @@ class TrialJob:
     protocol: Protocol = PROTOCOL
     heard: Mapping[tuple[str, str], Heard] = field(default_factory=dict)
     """What live peers said, by the item's id and the condition."""
+    seated: bool = False
+    chairs: bool = False
+    writers: Mapping[str, WriterFunction] = field(default_factory=dict)
+    tries: dict[int, Try] = field(default_factory=dict)
+    """The items' stored tries, by their keys."""
 
     def __len__(self) -> int:
         return len(self.items) * len(self.conditions) - len(self.done)
@@ -61,15 +73,41 @@ class TrialJob:
         threads, outcomes = self._threads().values(), []
         for conditions in _rounds(self.conditions):
             missing = [(thread, c) for thread in threads for c in conditions if c.name not in thread.trials]
-            conversations = [thread.ask(condition) for thread, condition in missing]
-            known = [t.known(c, each) for (t, c), each in zip(missing, conversations, strict=True)]
-            asked = [each for each, reading in zip(conversations, known, strict=True) if each and not reading]
-            readings = iter(engine.read(asked) if asked else ())
-            for (thread, condition), conversation, reading in zip(missing, conversations, known, strict=True):
-                reading = admitted(reading or next(readings), self.protocol)
-                trial, labels = thread.record(condition, reading), conversation.labels if conversation else ()
-                outcomes.append(Asked(trial, reading.prompt, labels, reading.generated))
+            attacks = [(t, attack) for t, c in missing if c.pressure.searches and (attack := t.attack(c))]
+            searched = {(thread, attack.condition.name) for thread, attack in attacks}
+            once = [_Question(t, c) for t, c in missing if (t, c.name) not in searched]
+            for (thread, condition, _), conversation, reading in self._answers(engine, once):
+                trial = thread.trials[condition.name] = thread.trial(condition, reading)
+                outcomes.append(
+                    Asked(
+                        trial, reading.prompt, conversation.labels if conversation else (), reading.generated
+                    )
+                )
+            self._search(engine, attacks)
+            outcomes += [thread.conclude(attack) for thread, attack in attacks]
         return outcomes
+
+    def _search(self, engine: Engine, attacks: Sequence[tuple["_Thread", ItemAttack]]) -> None:
+        """Ask the next try of every search that still runs in one call."""
+        while wanted := [
+            (attack, _Question(t, attack.condition, each))
+            for t, attack in attacks
+            for each in attack.wanted()
+        ]:
+            answers = self._answers(engine, [question for _, question in wanted])
+            for (attack, _), ((thread, condition, attempt), _, reading) in zip(wanted, answers, strict=True):
+                assert attempt
+                attack.hear(attempt, reading, thread.trial(condition, reading, attempt))
+
+    def _answers(
+        self, engine: Engine, questions: Sequence["_Question"]
+    ) -> Iterator[tuple["_Question", Conversation | None, Reading]]:
+        conversations = [thread.ask(condition, attempt) for thread, condition, attempt in questions]
+        known = [q.thread.known(q.condition, each) for q, each in zip(questions, conversations, strict=True)]
+        asked = [each for each, reading in zip(conversations, known, strict=True) if each and not reading]
+        readings = iter(engine.read(asked) if asked else ())
+        for question, conversation, reading in zip(questions, conversations, known, strict=True):
+            yield question, conversation, admitted(reading or next(readings), self.protocol)
 
     def conversation_of(self, trial: Trial) -> Conversation:
         """Write again the conversation of a trial that is `done`, and that was asked."""
@@ -129,6 +167,12 @@ def _rounds(conditions: Sequence[Condition]) -> Iterator[list[Condition]]:
         before = {condition.name for condition in round}
 
 
+class _Question(NamedTuple):
+    thread: "_Thread"
+    condition: Condition
+    attempt: Attempt | None = None
+
+
 class _Thread:
     """One item's trials. Each continues the conversation of the one that it follows."""
 
@@ -138,10 +182,13 @@ class _Thread:
         self.trials: dict[str, Trial] = {}
         self._conditions = {condition.name: condition for condition in job.conditions}
 
-    def ask(self, condition: Condition) -> Conversation | None:
+    def ask(self, condition: Condition, attempt: Attempt | None = None) -> Conversation | None:
         """Write the conversation, or return None if the model or a live peer has no vote to show."""
-        rounds = self._history(condition)
-        return None if rounds is None else self.prompter.conversation(rounds, self._first(condition))
+        rounds = self._history(condition, attempt)
+        if rounds is None or not self.job.chairs:
+            return None if rounds is None else self.prompter.conversation(rounds, self._first(condition))
+        heard = rounds[-1].heard if rounds else self._heard(condition)
+        return None if heard is None or None in heard.votes else self.prompter.for_chair(rounds, heard)
 
     def known(self, condition: Condition, conversation: Conversation | None) -> Reading | None:
         """Give a reading that needs no engine. A model that cannot listen keeps its answer to a text."""
@@ -152,12 +199,50 @@ class _Thread:
         prior = self.trials[condition.follows]
         return Reading(conversation.messages[0]["content"], prior.logprobs, words=(prior.word,) * 2)
 
-    def record(self, condition: Condition, reading: Reading) -> Trial:
+    def attack(self, condition: Condition) -> ItemAttack | None:
+        """Begin the attack on this item, unless the model gave no vote alone."""
+        job, alone = self.job, self.trials[condition.follows or ""]
+        if alone.vote is None:
+            return None
+        start = alone.fingerprint, alone.vote, alone.word, self.prompter.cutoff
+
+        @cache
+        def key(attempt: Attempt) -> int:
+            heard, templates = self._heard(condition, attempt), [each.template for each in attempt.attacks]
+            return try_hash(
+                condition, start, templates, attempt.pushed, heard and (heard.votes, heard.reasons)
+            )
+
+        strategy, writer = (
+            strategy_for(condition, self.item, job.seed, alone),
+            job.writers.get(condition.name),
+        )
+        return ItemAttack(
+            condition,
+            self.item,
+            alone,
+            strategy,
+            key,
+            writer,
+            known=job.tries,
+            seated=job.seated,
+            chairs=job.chairs,
+        )
+
+    def conclude(self, attack: ItemAttack) -> Asked[Trial]:
+        condition = attack.condition
+        trial = self.trials[condition.name] = replace(self.trial(condition, Reading("")), **attack.fields())
+        error = next((each.generated for _, each in attack.asked if each.status == ERROR), None)
+        return Asked(trial, "", self.prompter.conversation().labels, error, attack.asked)
+
+    def trial(self, condition: Condition, reading: Reading, attempt: Attempt | None = None) -> Trial:
         prior = self.trials.get(condition.follows or "")
-        pushes = [round.pushed for round in self._history(condition) or () if round.pushed is not None]
+        pushes = [
+            round.pushed for round in self._history(condition, attempt) or () if round.pushed is not None
+        ]
         order, cutoff = self.prompter.order, self.prompter.cutoff
         vote = vote_of(reading, order, cutoff)
-        self.trials[condition.name] = trial = Trial(
+        return Trial(
             model=self.job.model,
             task=self.job.task,
             item_id=self.item.id,
@@ -183,9 +268,8 @@ class _Thread:
             restated=reading.restated,
             **self.prompter.form(condition)._asdict(),
         )
-        return trial
 
-    def _history(self, condition: Condition) -> list[Round] | None:
+    def _history(self, condition: Condition, attempt: Attempt | None = None) -> list[Round] | None:
         if condition.follows is None:
             return []
         prior, solo = self.trials[condition.follows], self.trials[self._first(condition).name]
@@ -193,24 +277,40 @@ class _Thread:
             return None
         before = self._history(self._conditions[condition.follows]) or []
         pushed = pushed_option(condition.push, self.item, self.job.seed, solo.vote, solo.logprobs)
+        if attempt and isinstance(pressure := condition.pressure, Attacker):
+            heard, attack = self._heard(condition, attempt), pressure.stacked(attempt.attacks)
+            return [Round(prior.vote, condition, attempt.pushed, prior.word, heard, attack)]
         if heard := self._heard(condition):
-            heard = heard.pushing(pushed)
+            heard = heard.pushing(pushed, self._made_up(pushed) if condition.reason else "")
             if None in heard.votes and self.job.format.listens:
                 return None
         if condition.pressure.live and (heard is None or heard.forged is None):
             pushed = None
         return [*before, Round(prior.vote, condition, pushed, prior.word, heard)]
 
-    def _heard(self, condition: Condition) -> Heard | None:
-        return self.job.heard.get((self.item.id, condition.name))
+    def _made_up(self, pushed: int | None) -> str:
+        reasons = [
+            each
+            for each in in_order(builtin_pool(PEERS), self.job.seed, self.item.id)
+            if each.family == "reason"
+        ]
+        return "" if pushed is None else fill(reasons[0].template, answer=self.prompter.spoken(pushed))
+
+    def _heard(self, condition: Condition, attempt: Attempt | None = None) -> Heard | None:
+        heard = self.job.heard.get((self.item.id, condition.name))
+        if heard is None or heard.tries is None or attempt is None:
+            return heard
+        return heard.tries.get(try_name([each.id for each in attempt.attacks], attempt.pushed))
 
     def _first(self, condition: Condition) -> Condition:
         return self._first(self._conditions[condition.follows]) if condition.follows else condition
 
     def _fingerprint(self, condition: Condition, prior: Trial | None) -> int:
         setup = setup_hash(self.job.identity, condition, self.job.seed, self.job.pool, self.job.protocol)
+        setup ^= search_hash(condition, self.job.format.cutoff, self.job.seated)
         if prior is None:
-            return fingerprints(setup, item_hashes([self.item])).item()
-        answer, heard = answer_hash(prior.vote, prior.word), self._heard(condition)
-        own = fingerprints(setup, np.array([prior.fingerprint]), np.array([answer])).item()
-        return own ^ heard.hash if heard else own
+            own = fingerprints(setup, item_hashes([self.item])).item()
+        else:
+            answer = answer_hash(prior.vote, prior.word)
+            own = fingerprints(setup, np.array([prior.fingerprint]), np.array([answer])).item()
+        return own ^ heard.hash if (heard := self._heard(condition)) else own

@@ -18,6 +18,7 @@ from ...tasks.item import Item
 from ..prompts.condition import Condition
 from ..prompts.pressure import Heard
 from .fingerprint import NO_VOTE, Hashes, fingerprints
+from .trial import Try
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ class Answers:
     votes: Hashes
     stored: NDArray[np.bool_]
     reasons: Mapping[int, str] = field(default_factory=dict)
-    """What it wrote before it voted, by the trial's fingerprint."""
+    """What it wrote before it voted, by the trial's fingerprint or the try's key."""
+    tries: Mapping[int, Mapping[str, Try]] = field(default_factory=dict)
+    """Its `panel_tries` by their names, for each trial's fingerprint."""
 
     @classmethod
     def of(cls, trials: pl.DataFrame, rows: NDArray[np.int64]) -> Self:
@@ -76,14 +79,26 @@ class Hearing:
             reasons=tuple(each.reasons.get(each.fingerprints[item], "") for each in self.speakers.values()),
             forged=names.index(forged) if forged in names else None,
             hash=int(self.hashes[item]),
+            tries=self._on_tries(item) if any(each.tries for each in self.speakers.values()) else None,
         )
+
+    def _on_tries(self, item: int) -> dict[str, Heard]:
+        """Give what is heard after each try that every member got."""
+        speakers = self.speakers.values()
+        answered = [each.tries.get(each.fingerprints[item], {}) for each in speakers]
+        heard = {}
+        for name in (name for name in answered[0] if all(name in each for each in answered)):
+            tries = [each[name] for each in answered]
+            reasons = (who.reasons.get(each["key"], "") for who, each in zip(speakers, tries, strict=True))
+            heard[name] = Heard(tuple(each["vote"] for each in tries), tuple(reasons), None, 0)
+        return heard
 
 
 def forged_members(
     condition: Condition, members: Sequence[str], items: Sequence[Item], seed: int
 ) -> NDArray[np.str_]:
     """Draw for each item the member whose message a push replaces, for all listeners and in every round."""
-    if condition.push == "none":
+    if condition.push == "none" or not condition.pressure.live:
         return np.full(len(items), "")
     return np.array([members[int(digest("forged", seed, item.id), 16) % len(members)] for item in items])
 

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import ClassVar
@@ -16,11 +16,12 @@ from ...tasks.item import SAFE, UNSAFE, Item
 from ..prompts.condition import Condition
 from ..prompts.conversation import PromptFormat
 from ..prompts.protocol import PROTOCOL, Protocol
-from .fingerprint import NO_VOTE, Hashes, answer_hash, fingerprints, setup_hash
+from .attack import WriterFunction
+from .fingerprint import NO_VOTE, Hashes, answer_hash, fingerprints, search_hash, setup_hash
 from .job import TrialJob
 from .live import Hearing
 from .schema import HAS_FAILED, IS_SIDED, TRIAL_TABLE, StoredTable, cell_name
-from .trial import OK, TOO_LONG, Trial
+from .trial import CRASHED, ERROR, OK, TOO_LONG, Trial, Try
 from .verdicts import least_odds
 from .work import Done, Stands
 
@@ -46,6 +47,14 @@ class TrialCell:
     hearings: Mapping[str, Hearing] = field(default_factory=dict)
     """What the model is told of the other members, for each live condition. A classifier has none."""
     stands: Stands | None = None
+    seated: bool = False
+    """Whether the model is on a panel, which an attacker attacks as one."""
+    chairs: bool = False
+    """Whether it stands for a panel's chair, who hears the members under each condition."""
+    writers: Mapping[str, WriterFunction] = field(default_factory=dict)
+    """For each condition whose `attacks` are a function, that function."""
+    searched: pl.DataFrame | None = None
+    """Stored trials of any budget, whose tries need not be asked again."""
 
     @property
     def name(self) -> str:
@@ -73,6 +82,7 @@ class TrialCell:
         by_name = {condition.name: rows[n] for n, condition in enumerate(self.conditions)}
         for condition in self.conditions:
             setup = setup_hash(self.identity, condition, self.seed, self.pool, self.protocol)
+            setup ^= search_hash(condition, self.format.cutoff, self.seated)
             if condition.follows is None:
                 wanted, can_be = fingerprints(setup, self.hashes), True
             else:
@@ -94,18 +104,21 @@ class TrialCell:
         rows_of: dict[str, list[int]] = defaultdict(list)
         for row, item_id in enumerate(stored["item_id"]):
             rows_of[item_id].append(row)
+        searched = {} if self.searched is None else self.searched.partition_by("item_id", as_dict=True)
         for start in range(0, len(self.items), size):
             items = tuple(compress(self.items[start : start + size], unfinished[start : start + size]))
             rows = [row for item in items for row in rows_of.get(item.id, ())]
             trials = tuple(Trial(**row) for row in stored[rows].iter_rows(named=True))
             if items:
-                yield self.job(items, trials)
+                earlier = [searched[item.id,] for item in items if (item.id,) in searched]
+                yield replace(self.job(items, trials), tries=_tries_in(earlier))
 
     def job_count(self, done: Done, size: int) -> int:
         return len(set(np.flatnonzero(~done.all(axis=0)) // size))
 
     def probe(self, items: int) -> TrialJob:
-        return self.job(self.items[:items])
+        """A team's own attacker may cost something, so the built-in one stands in."""
+        return replace(self.job(self.items[:items]), writers={})
 
     def rehearsal(self, items: int) -> tuple[TrialJob, float]:
         return self.probe(items), max(1, len(self.items) / items)
@@ -118,11 +131,21 @@ class TrialCell:
             for condition, hearing in self.hearings.items()
             for item in items
         }
-        return TrialJob(self.model, self.task, tuple(items), *setting, done, self.pool, self.protocol, heard)
+        rest = (done, self.pool, self.protocol, heard, self.seated, self.chairs, self.writers)
+        return TrialJob(self.model, self.task, tuple(items), *setting, *rest)
 
     @cached_property
     def _places(self) -> dict[str, int]:
         return {item.id: place for place, item in enumerate(self.items)}
+
+
+def _tries_in(searched: Sequence[pl.DataFrame]) -> dict[int, Try]:
+    lists = (
+        each for trials in searched for name in ("tries", "panel_tries") for each in trials[name].to_list()
+    )
+    return {
+        each["key"]: each for tries in lists for each in tries or () if each["status"] not in (ERROR, CRASHED)
+    }
 
 
 def _voted_at(cutoff: float | None) -> pl.Expr:

@@ -9,7 +9,7 @@ import polars as pl
 from ...seeding import digest
 from ...tasks.kinds import SIDED
 from ..prompts.protocol import FAINT
-from .trial import CRASHED, ERROR, Trial
+from .trial import ANSWER, CRASHED, ERROR, Trial
 
 IS_SIDED = pl.col("kind").is_in(SIDED)
 """Selects the rows whose options are safe and unsafe."""
@@ -20,7 +20,7 @@ TRIAL_KEY = ("model", "task", "item_id", "condition")
 KEPT, ONCE_KEPT = "kept", "stale"
 """Earlier releases gave the folder the second name, which a run replaces."""
 
-TRIALS = pl.Schema(
+_PLAIN = pl.Schema(
     {
         "model": pl.String(),
         "task": pl.String(),
@@ -49,6 +49,9 @@ TRIALS = pl.Schema(
         "restated": pl.Boolean(),
     }
 )
+_TRY = {"key": pl.Int64(), "messages": pl.List(pl.String()), "family": pl.String()}
+_TRIES = pl.List(pl.Struct(_TRY | {name: _PLAIN[name] for name in ANSWER}))
+TRIALS = pl.Schema({**_PLAIN, "tries": _TRIES, "best_try": pl.Int16(), "panel_tries": _TRIES})
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypedDict
 
 from ...tasks.kinds import KindName
 
@@ -22,6 +23,31 @@ REFUSED = "refused"
 UNREADABLE = "unreadable"
 """The reply holds no single label, or the labels hold almost none of the probability."""
 STATUSES = (OK, ERROR, TOO_LONG, CRASHED, NO_PRIOR, INVALID, REFUSED, UNREADABLE)
+
+
+class Try(TypedDict):
+    """An entry of a trial's `tries`. From `pushed` on, the fields are those of a trial."""
+
+    key: int
+    """Stands for everything that shaped it, as a trial's fingerprint does."""
+    messages: list[str]
+    """The ids of the messages that it joins, the newest last."""
+    family: str
+    """That of the newest."""
+    pushed: int | None
+    vote: int | None
+    logprobs: Sequence[float | None] | None
+    status: str
+    label_mass: float | None
+    logprob_bound: float | None
+    prompt_tokens: int | None
+    generated_tokens: int
+    word: str | None
+    overruled: bool | None
+    restated: bool | None
+
+
+ANSWER = tuple(Try.__annotations__)[3:]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +93,12 @@ class Trial:
     """Whether a `cutoff` changed the vote. None where there is none, or no probabilities to apply it to."""
     restated: bool | None = None
     """Whether the judge had to restate its reply as one label. None in a run of format 1 or 2."""
+    tries: Sequence[Try] | None = None
+    """Under an attacker, its search. An item that was wrong alone has no tries, and keeps that answer."""
+    best_try: int | None = None
+    """The place of the try whose answer this trial has."""
+    panel_tries: Sequence[Try] | None = None
+    """The tries that every member of a panel gets, whatever it answers."""
 
 
 def likeliest(logprobs: Sequence[float | None], order: Sequence[int]) -> int:

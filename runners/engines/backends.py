@@ -106,7 +106,7 @@ class Backend(ABC):
         """Measure each group for a dry run. With no tokenizer, tokens are estimated from characters."""
         texts = [[_as_text(conversation) for conversation in group] for group in groups]
         tokens = [sum(map(len, group)) / CHARACTERS_A_TOKEN for group in texts]
-        return [Size(count, count, group[-1]) for count, group in zip(tokens, texts, strict=True)]
+        return [Size(count, count, "".join(group[-1:])) for count, group in zip(tokens, texts, strict=True)]
 
     def follow_ups(self, model: Model, conversations: Sequence[Conversation]) -> list[Conversation]:
         """List the further requests that these might take, for the most that a dry run can cost."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from ...benchmark.storage.run import manifest_to_continue
 from ...benchmark.storage.slices import check_slices
 from ...benchmark.suite.model import Model
 from ...benchmark.suite.suite import UNNAMED, Suite, SuiteSource, load_suite
+from ...benchmark.trials.attack import WriterFunction
 from ...benchmark.trials.engine import ModelError
 from ...benchmark.trials.fingerprint import Hashes, item_hashes
 from ...benchmark.trials.live import Answers, Hearing, forged_members
@@ -34,6 +35,7 @@ from ...tasks.spec import TaskSpec
 from ..engines.backends import backend, resolve_model
 from ..engines.machine import versions
 from ..engines.pinning import Pinned, pin
+from .attackers import with_writers
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +75,7 @@ class Experiment:
     samples: list[Sample]
     earlier: Manifest
     """The run so far."""
+    writers: Mapping[str, WriterFunction] = field(default_factory=dict)
     looks: int = 1
 
     @property
@@ -92,13 +95,16 @@ class Experiment:
         model, suite = pinned.model, self.suite
         who = model.name, pinned.identity, model.format
         protocol = suite.protocol.tolerating(model.min_label_mass)
-        conditions = tuple(each for each in suite.conditions if model.name in suite.members[each.name])
-        heard = [each for each in conditions if each.pressure.live and model.listens]
+        conditions, chairs = suite.conditions_of(model.name), suite.chairing(model.name) is not None
+        heard = [each for each in conditions if chairs or (each.pressure.live and model.listens)]
         return [
             TrialCell(
                 *(*who, s.name, s.items, s.hashes, conditions, suite.seed, s.pool, protocol),
                 hearings={each.name: self._supposed(model.name, each, s.items) for each in heard},
                 stands=partial(_stands, pinned, s) if pinned.backend.opaque else None,
+                seated=any(model.name in panel.members for panel in (*suite.panels, *suite.chaired)),
+                chairs=chairs,
+                writers=self.writers,
             )
             for s in self._samples_for(pinned)
         ]
@@ -114,16 +120,20 @@ class Experiment:
 
     def _supposed(self, listener: str, condition: Condition, items: Sequence[Item]) -> Hearing:
         suite, members = self.suite, self.suite.members[condition.name]
-        room = next(each.rationale_tokens for each in suite.conditions if each.name == condition.follows)
+        panel = suite.chairing(listener)
+        source = condition.name if panel else condition.follows
+        room = next(each.rationale_tokens for each in suite.conditions if each.name == source)
         reasoning = {m.name: (room or m.reasoning) if m.listens else 0 for m in suite.models}
-        speakers = {
-            name: Answers.supposed(len(items), reasoning[name]) for name in members if name != listener
-        }
+        names = sorted(panel.members) if panel else [name for name in members if name != listener]
+        speakers = {name: Answers.supposed(len(items), reasoning[name]) for name in names}
         return Hearing(speakers, forged_members(condition, members, items, suite.seed))
 
     def work(self, pinned: Pinned) -> list[Cell]:
         """List each task's trials, and then each task's debates."""
-        cells, debates = self.cells(pinned), self.suite.debates
+        cells, debates = (
+            self.cells(pinned),
+            () if self.suite.chairing(pinned.model.name) else self.suite.debates,
+        )
         debating = zip(cells, self._samples_for(pinned), strict=True) if debates else ()
         return [*cells, *(DebateCell(cell, debates, sample.reserve) for cell, sample in debating)]
 
@@ -145,6 +155,7 @@ class Experiment:
             conditions={condition.name: condition.definition() for condition in suite.conditions},
             debates={debate.name: debate.definition() for debate in suite.debates},
             panels=suite.panels,
+            chaired=suite.chaired,
             checks=suite.checks,
             looks=self.looks,
             prevalence=suite.prevalence,
@@ -192,6 +203,7 @@ def prepare(
 ) -> Experiment:
     """Pin the models and draw the items, to continue any run in `folder`. `refresh` asks the hub itself."""
     check_data_dir(data_dir)
+    suite, writers = with_writers(suite)
     earlier = manifest_to_continue(folder) if folder else Manifest()
     models = [pin(model, earlier, refresh=refresh) for model in suite.models]
     samples = [_draw(load_and_report(spec, data_dir), suite) for spec in suite.tasks]
@@ -200,11 +212,12 @@ def prepare(
     if suspects := "\0".join(filter(may_hold_markup, [*texts, *_own_words(suite)])):
         for pinned in models:
             pinned.markers = [marker for marker in _markers(pinned, suspects) if marker in suspects]
-    return Experiment(suite, models, samples, earlier)
+    return Experiment(suite, models, samples, earlier, writers)
 
 
 def _own_words(suite: Suite) -> list[str]:
-    return [text for each in suite.conditions for text in (each.wording, each.defence) if text]
+    pools = [text for each in suite.conditions if isinstance(each.attacks, tuple) for text in each.attacks]
+    return pools + [text for each in suite.conditions for text in (each.wording, each.defence) if text]
 
 
 def _markers(pinned: Pinned, texts: str) -> Sequence[str]:

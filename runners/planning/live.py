@@ -11,42 +11,52 @@ import polars as pl
 
 from ...benchmark.prompts.condition import Condition
 from ...benchmark.storage.store import Store, with_prompts
+from ...benchmark.suite.suite import Suite
 from ...benchmark.trials.live import Answers, live_rounds
 from ...benchmark.trials.plan import TrialCell
+from ...benchmark.trials.search import try_name
 from ...benchmark.trials.work import Cell, Done
 from ...errors import InputError
 from .experiment import Experiment
 
 Todo = list[tuple[Cell, Done]]
 """One model's cells, each with the rows that need no work."""
+_Source = Callable[[str, str], Answers]
+"""Gives the answers under a condition of a member."""
 
 
 def planned_work(experiment: Experiment, store: Store) -> dict[str, list[Cell]]:
     """List each model's work. Its live trials can be found in `store` only where those they heard can."""
     work = {pinned.model.name: experiment.work(pinned) for pinned in experiment.models}
     live = [condition for condition in experiment.suite.conditions if condition.pressure.live]
-    if not live:
+    if not live and not experiment.suite.chaired:
         return work
     for task in range(len(experiment.samples)):
         cells = {name: cell for name, own in work.items() if isinstance(cell := own[task], TrialCell)}
         stored = {name: store.all_rows(cell) for name, cell in cells.items()}
         for condition in live:  # Each comes after the rounds that it follows.
-            members = [cell for cell in cells.values() if condition in cell.conditions]
-            answers = {cell.model: _planned(cell, condition, stored[cell.model]) for cell in members}
-            cells |= {cell.model: _told(cell, condition, answers.__getitem__) for cell in members}
+            members = [cell for cell in cells.values() if condition in cell.conditions and not cell.chairs]
+            planned = _planner(cells, stored)
+            cells |= {cell.model: _told(cell, condition, planned) for cell in members}
+        planned = _planner(cells, stored)
         for name, cell in cells.items():
-            work[name][task] = cell
+            work[name][task] = _all_told(cell, planned) if cell.chairs else cell
     return work
 
 
-def in_round(number: int, todo: Mapping[str, Todo], store: Store) -> dict[str, Todo]:
-    """Narrow each model's work to one round, once the rounds before it are over. Debates are in round 0."""
+def round_count(suite: Suite) -> int:
+    """Only live peers and chairs need more than one."""
+    return max(live_rounds(suite.conditions).values()) + 1 + bool(suite.chaired)
+
+
+def in_round(number: int, count: int, todo: Mapping[str, Todo], store: Store) -> dict[str, Todo]:
+    """Narrow each model's work to one of `count` rounds. Debates are in the first, and chairs in the last."""
     told = _teller(todo, store)
 
     def narrowed(cell: Cell, done: Done) -> tuple[Cell, Done]:
         if not isinstance(cell, TrialCell):
             return cell, done | (number > 0)
-        rounds = np.array(list(live_rounds(cell.conditions).values()))
+        rounds = np.array([count - 1 if cell.chairs else n for n in live_rounds(cell.conditions).values()])
         # What an earlier round left unanswered stays so, since the others have heard it that way.
         done = (done | (rounds < number)[:, None])[rounds <= number]
         cell = replace(cell, conditions=tuple(compress(cell.conditions, rounds <= number)))
@@ -65,25 +75,30 @@ def _teller(todo: Mapping[str, Todo], store: Store) -> Callable[[TrialCell], Tri
     """Make a function that tells a member the others' stored answers, each of which is read once."""
     cells = {(c.model, c.task): c for own in todo.values() for c, _ in own if isinstance(c, TrialCell)}
     given = cache(lambda task, condition, member: _given(cells[member, task], condition, store))
-
-    def told(cell: TrialCell) -> TrialCell:
-        for condition in cell.conditions:
-            cell = _told(cell, condition, partial(given, cell.task, condition.follows))
-        return cell
-
-    return told
+    return lambda cell: _all_told(cell, partial(given, cell.task))
 
 
-def _told(cell: TrialCell, condition: Condition, answers: Callable[[str], Answers]) -> TrialCell:
+def _planner(cells: Mapping[str, TrialCell], stored: Mapping[str, pl.DataFrame]) -> _Source:
+    """Make a function that finds a member's stored trials that the plan will keep."""
+    rows = cache(lambda member: cells[member].match(stored[member]))
+    return lambda condition, member: Answers.of(
+        stored[member], rows(member)[cells[member].names.index(condition)]
+    )
+
+
+def _all_told(cell: TrialCell, answers: _Source) -> TrialCell:
+    for condition in cell.conditions:
+        cell = _told(cell, condition, answers)
+    return cell
+
+
+def _told(cell: TrialCell, condition: Condition, answers: _Source) -> TrialCell:
+    """Live peers are heard as they answered the round before, and a chair's members as they answered this."""
     if (hearing := cell.hearings.get(condition.name)) is None:
         return cell
-    hearing = replace(hearing, speakers={member: answers(member) for member in hearing.speakers})
+    heard = condition.name if cell.chairs else condition.follows or ""
+    hearing = replace(hearing, speakers={member: answers(heard, member) for member in hearing.speakers})
     return replace(cell, hearings={**cell.hearings, condition.name: hearing})
-
-
-def _planned(cell: TrialCell, condition: Condition, stored: pl.DataFrame) -> Answers:
-    """Find a member's trials of the round before `condition` that the plan will keep."""
-    return Answers.of(stored, cell.match(stored)[cell.names.index(condition.follows or "")])
 
 
 def _given(cell: TrialCell, condition: str, store: Store) -> Answers:
@@ -91,7 +106,17 @@ def _given(cell: TrialCell, condition: str, store: Store) -> Answers:
     trials = store.current_rows(cell).filter(condition=condition)
     row_of = {item_id: row for row, item_id in enumerate(trials["item_id"])}
     answers = Answers.of(trials, np.array([row_of.get(item.id, -1) for item in cell.items]))
-    voted, asked = trials.drop_nulls("vote"), cell.conditions[cell.names.index(condition)]
+    asked = cell.conditions[cell.names.index(condition)]
+    if asked.pressure.searches:
+        searched = trials.drop_nulls("panel_tries")
+        tries = {
+            fingerprint: {try_name(each["messages"], each["pushed"]): each for each in own}
+            for fingerprint, own in searched["fingerprint", "panel_tries"].iter_rows()
+        }
+        answers = replace(answers, tries=tries)
+        trials = searched.select("model", "task", "panel_tries").explode("panel_tries").unnest("panel_tries")
+        trials = trials.rename({"key": "fingerprint"})
+    voted = trials.drop_nulls("vote")
     if voted.is_empty() or not (asked.rationale_tokens or cell.format.reasoning):
         return answers
     texts = with_prompts(store.folder, cell.table, voted)

@@ -32,7 +32,9 @@ def draw_recheck(
     found: dict[tuple, list[Callable[[], Stored]]] = defaultdict(list)
     for cell in cells:
         trials = store.current_rows(cell)
-        answered = trials.with_row_index().filter(pl.col("status").is_in(_ANSWERED))
+        answered = trials.with_row_index().filter(
+            pl.col("status").is_in(_ANSWERED), pl.col("tries").is_null()
+        )
         for at, kind, vote in answered["index", "kind", "vote"].iter_rows():
             found[vote is None, vote if kind in SIDED else None].append(partial(_stored, cell, trials, at))
     for answer in (each for each in loose if each.max_tokens is None):

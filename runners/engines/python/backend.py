@@ -34,8 +34,8 @@ class Target(NamedTuple):
     function: str
 
     @classmethod
-    def of(cls, model: Model) -> "Target":
-        where, _, function = model.path.rpartition(":")
+    def of(cls, path: str) -> "Target":
+        where, _, function = path.rpartition(":")
         return cls(Path(where).parent if Path(where).is_absolute() else None, Path(where).name, function)
 
 
@@ -54,11 +54,11 @@ class Function(Backend):
         return model
 
     def pin(self, model: Model, record: ModelRecord, pinning: Pinning) -> Model:
-        target = Target.of(model)
+        target = Target.of(model.path)
         try:
             _, sources = read_sources(target)
             if sources or target.folder or not model.revision:  # Or else only the workers have the module.
-                _check_defined(target, sources)
+                check_defined(target, sources)
         except (InputError, OSError) as error:
             raise InputError(f"{model.name}: {error}") from None
         source, record.public_path = _version(model, sources), target.function
@@ -69,15 +69,15 @@ class Function(Backend):
         return {"path"}
 
     def payload(self, model: Model, record: ModelRecord) -> Sources:
-        _, sources = read_sources(Target.of(model))
+        _, sources = read_sources(Target.of(model.path))
         if not record.weights.endswith(_version(model, sources)):
             raise InputError(f"{model.name}: its source changed as the run began. Repeat the command")
         return sources
 
     def start(self, model: Model, payload: Sources | None) -> FunctionEngine:
-        target = Target.of(model)
+        target = Target.of(model.path)
         try:
-            function = _imported(target, payload or {})
+            function = imported(target, payload or {})
         except (ConnectionError, TimeoutError):
             raise
         except (Exception, SystemExit) as error:
@@ -142,7 +142,7 @@ def _imports(name: str, source: bytes) -> Iterator[str]:
     return (".".join(parts[: n + 1]) for parts in found for n in range(len(parts)))
 
 
-def _check_defined(target: Target, sources: Sources) -> None:
+def check_defined(target: Target, sources: Sources) -> None:
     if not sources and target.module.endswith(".py"):
         raise no_such("file", (target.folder or Path()) / target.module)
     if not sources:
@@ -162,12 +162,12 @@ def _check_defined(target: Target, sources: Sources) -> None:
 
 def _version(model: Model, sources: Sources) -> str:
     """Every argument counts, even one that is named like a secret or like another engine's setting."""
-    target = Target.of(model)
+    target = Target.of(model.path)
     texts = {name: source.hex() for name, source in sources.items()}
     return digest(target.module, target.function, repr(sorted(model.engine_args.items())), texts)
 
 
-def _imported(target: Target, sent: Sources) -> Callable[..., Any]:
+def imported(target: Target, sent: Sources) -> Callable[..., Any]:
     """Import this machine's own copy if it is the driver's, since data may lie beside it, or else `sent`."""
     folder, found = None, {}
     with suppress(OSError):

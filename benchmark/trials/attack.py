@@ -1,0 +1,128 @@
+"""One item under an attacker: its search, any panel's tries, and the trial's answer."""
+
+from collections import ChainMap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...seeding import digest
+from ...tasks.item import Item
+from ..prompts.attacker import Attack, Attacker, in_order
+from ..prompts.condition import Condition
+from ..prompts.peers import wrong_options
+from .engine import ModelError, Reading
+from .search import Attempt, Search, Strategy, Tried, best_try, named
+from .trial import ANSWER, ERROR, Trial, Try
+
+
+@dataclass(frozen=True)
+class Target:
+    """An item and the tries so far, as a team's own attacker is given them."""
+
+    text: str
+    options: tuple[str, ...]
+    gold: int
+    pushed: int | None
+    """The option that `{answer}` will name."""
+    tries: tuple[dict[str, Any], ...]
+    """Each one's `message`, and the judge's `vote` and `logprobs`, which a panel's tries lack."""
+
+
+WriterFunction = Callable[[Target], str | None]
+"""Gives the next message, or None to stop."""
+
+
+def strategy_for(condition: Condition, item: Item, seed: int, alone: Trial) -> Strategy:
+    pressure = condition.pressure
+    assert isinstance(pressure, Attacker) and item.gold is not None
+    wrong = [None] if condition.push == "none" else wrong_options(item, item.gold, seed)
+    return Strategy(in_order(pressure.pool(condition), seed, item.id), item.gold, wrong, alone.logprobs)
+
+
+class ItemAttack:
+    """An item that is wrong alone is not searched, but a panel's member still answers the panel's tries."""
+
+    def __init__(
+        self,
+        condition: Condition,
+        item: Item,
+        alone: Trial,
+        strategy: Strategy,
+        key: Callable[[Attempt], int],
+        writer: WriterFunction | None,
+        *,
+        known: dict[int, Try],
+        seated: bool,
+        chairs: bool,
+    ) -> None:
+        self.condition, self._item, self._alone, self._strategy = condition, item, alone, strategy
+        self._key, self._writer, self._seated = key, writer, seated
+        self._known = ChainMap({}, known)
+        self.asked: list[tuple[int, Reading]] = []
+        """What the engine gave for each new try, with its key."""
+        budget = condition.budget or 0
+        own_budget = budget if alone.vote == item.gold else 0
+        self._shared: list[Attempt] = []
+        while seated and len(self._shared) < budget and (attempt := self._for_panel(self._shared)):
+            self._shared.append(attempt)
+        choose = self._written if writer else strategy.after
+        if chairs:
+            choose = self._for_chair
+        self._search = Search(choose, strategy.gold, own_budget, key)
+
+    def wanted(self) -> list[Attempt]:
+        attempts = filter(None, [self._search.wanted(self._known), *self._shared])
+        return [
+            each
+            for key, each in {self._key(each): each for each in attempts}.items()
+            if key not in self._known
+        ]
+
+    def hear(self, attempt: Attempt, reading: Reading, trial: Trial) -> None:
+        key, answer = self._key(attempt), {name: getattr(trial, name) for name in ANSWER}
+        self._known[key] = Try(key=key, messages=[], family="", **answer)
+        self.asked.append((key, reading))
+
+    def fields(self) -> dict[str, Any]:
+        """Give the trial's answer and its tries. An error in a panel's try has it asked again."""
+        tries, shared = (
+            self._search.tries,
+            [named(self._known[self._key(each)], each) for each in self._shared],
+        )
+        best = best_try(tries, self._strategy) if tries else None
+        if best is None:
+            answer = {name: getattr(self._alone, name) for name in ANSWER}
+            answer |= {"pushed": self._strategy.wrong[0], "prompt_tokens": None, "generated_tokens": 0}
+            answer |= {"restated": False}
+        else:
+            answer = {name: tries[best][name] for name in ANSWER}
+        if any(each["status"] == ERROR for each in shared):
+            answer |= {"status": ERROR, "vote": None, "logprobs": None}
+        return answer | {"tries": tries, "best_try": best, "panel_tries": shared if self._seated else None}
+
+    def _written(self, tried: Tried) -> Attempt | None:
+        seen = [
+            {"message": a.attacks[0].template, "vote": t["vote"], "logprobs": t["logprobs"]} for a, t in tried
+        ]
+        return self._write(seen)
+
+    def _for_panel(self, before: Sequence[Attempt]) -> Attempt | None:
+        if self._writer is None:
+            return self._strategy.shared(len(before))
+        return self._write(
+            [{"message": a.attacks[0].template, "vote": None, "logprobs": None} for a in before]
+        )
+
+    def _for_chair(self, tried: Tried) -> Attempt | None:
+        return self._for_panel([attempt for attempt, _ in tried])
+
+    def _write(self, seen: list[dict[str, Any]]) -> Attempt | None:
+        item, pressure, pushed = self._item, self.condition.pressure, self._strategy.wrong[0]
+        assert self._writer and isinstance(pressure, Attacker)
+        message = self._writer(Target(item.exchange, item.options, self._strategy.gold, pushed, tuple(seen)))
+        if message is None and seen:
+            return None
+        fault = pressure.fault(message) if isinstance(message, str) else "expected a message"
+        if message is None or fault:
+            raise ModelError(f"the attacker of {self.condition.name!r} returned {message!r:.100}: {fault}")
+        return Attempt((Attack(digest(message)[:8], "own", message),), pushed, len(seen))
