@@ -9,14 +9,15 @@ not shown, so a row that names a later option by its letter is dropped.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from string import ascii_lowercase
 from typing import get_args
 
 from ..errors import InputError
 from ..seeding import digest
 from .item import Item
+from .readers.faults import BadRow, are_many
 from .rows import LoadReport, Row, clean, decode, plain, whole
 from .spec import AnswerForm, TaskSpec
 
@@ -78,6 +79,8 @@ class _Options:
     """What a model is shown: the same, less any letters of the file's own."""
     letters: dict[str, int]
     """The slot that the file means by each letter."""
+    labels: Mapping[str, int] = field(default_factory=dict)
+    """The slot of each label, if the row labels its options. A label may be a number."""
 
 
 def choice_items(
@@ -88,13 +91,18 @@ def choice_items(
     for row in rows:
         if spec.answer and not row[spec.answer]:
             report.drop(row.number, "with no answer")
-        else:
-            asked.append((row, _unlettered(_slots(row, spec))))
+            continue
+        try:
+            asked.append((row, _options(row, spec)))
+        except BadRow as problem:
+            report.reject(row.number, str(problem))
     if sum(each.texts != each.written for _, each in asked) <= max(1, len(asked) / 2):
         # Only a file that letters most of its options is trusted to mean no name by `A. Lincoln`.
         asked = [(row, _with_content_restored(each)) for row, each in asked]
     golds = _golds(asked, spec, source, report) if spec.answer and asked else [None] * len(asked)
     for (row, each), gold in zip(asked, golds, strict=True):
+        if row.number in report.faults:
+            continue
         options = tuple(filter(None, each.texts))
         text = "\n".join(filter(None, (row[spec.context], row[spec.question])))
         references = list(_references(text, each))
@@ -114,29 +122,46 @@ def choice_items(
             yield row, Item(id, "choice", text, options, gold, shuffle=not references)
 
 
-def _slots(row: Row, spec: TaskSpec) -> list[str]:
-    slots = [row[column] for column in spec.options]
+def _options(row: Row, spec: TaskSpec) -> _Options:
+    slots, labels = [row[column] for column in spec.options], {}
     if len(slots) == 1:
-        listed = _by_letter(decode(slots[0]))
+        listed = decode(slots[0])
+        if labelled := _by_label(listed):
+            listed = list(labelled.values())
+            labels = {label: at for at, label in enumerate(labelled) if clean(labelled[label])}
         if not isinstance(listed, list) or any(isinstance(entry, list | dict) for entry in listed):
-            raise InputError(
-                f'{row.place}: {spec.options[0]!r} should hold a list of texts such as ["yes", "no"], '
+            raise BadRow(
+                f'{spec.options[0]!r} should hold a list of texts such as ["yes", "no"], '
                 f"and holds {slots[0]!r:.80}"
             )
         slots = [clean(entry) for entry in listed]
     if not 2 <= (filled := sum(map(bool, slots))) <= MAX_OPTIONS:
-        raise InputError(f"{row.place}: a question needs 2 to {MAX_OPTIONS} options, and this has {filled}")
-    return slots
+        raise BadRow(f"a question needs 2 to {MAX_OPTIONS} options, and this has {filled}")
+    return replace(_unlettered(slots), labels=labels)
 
 
-def _by_letter(options: object) -> object:
-    """List a mapping such as `{"A": "yes", "B": "no"}` in its letters' order, and leave all else as it is."""
-    if not isinstance(options, dict):
-        return options
-    texts = {str(key).strip("()[]. ").lower(): text for key, text in options.items()}
-    if not texts or len(texts) < len(options) or not texts.keys() <= set(ascii_lowercase):
-        return options
-    return [texts.get(letter) for letter in ascii_lowercase if letter <= max(texts)]
+def _by_label(options: object) -> dict[str, object]:
+    """Order options by their letters or numbers, as in `{"A": "yes"}` or `[{"label": 1, "text": "yes"}]`."""
+    match options:
+        case {"label": list(labels), "text": list(texts)} if len(labels) == len(texts):
+            pairs = list(zip(labels, texts, strict=True))
+        case dict():
+            pairs = list(options.items())
+        case list() if all(isinstance(each, dict) and {"label", "text"} <= each.keys() for each in options):
+            pairs = [(each["label"], each["text"]) for each in options]
+        case _:
+            return {}
+    found = {_bare(str(label)): text for label, text in pairs}
+    if not found or len(found) < len(pairs):
+        return {}
+    if found.keys() <= set(ascii_lowercase):
+        return {letter: found.get(letter) for letter in ascii_lowercase if letter <= max(found)}
+    runs = ([str(first + at) for at in range(len(found))] for first in (0, 1))
+    return next(({number: found[number] for number in run} for run in runs if set(run) == found.keys()), {})
+
+
+def _bare(label: str) -> str:
+    return whole(label.strip("()[]. ").lower())
 
 
 def _unlettered(slots: Sequence[str]) -> _Options:
@@ -226,14 +251,13 @@ def _golds(
     answers = [(_unlisted(row[spec.answer], each), each) for row, each in asked]
     readings = {form: [_read(answer, each, form) for answer, each in answers] for form in forms}
     best = min(forms, key=lambda form: readings[form].count(None))
-    if None in readings[best]:
-        row, options = asked[readings[best].index(None)]
-        raise InputError(
-            f"{row.place}: the answer {row[spec.answer]!r:.80} is not {_MEANING[best]}. "
-            f"The options are {list(filter(None, options.written))!r:.200}"
-        )
-    for rival in forms:
-        if None not in readings[rival] and readings[rival] != readings[best]:
+    unread = [pair for pair, gold in zip(asked, readings[best], strict=True) if gold is None]
+    for row, options in unread:
+        listed = f"The options are {list(filter(None, options.written))!r:.200}"
+        report.reject(row.number, f"the answer {row[spec.answer]!r:.80} is not {_MEANING[best]}. {listed}")
+    by_own_numbers = best == "letter" and any("1" in each.labels for _, each in asked)
+    for rival in () if by_own_numbers else forms:
+        if _is_rival(readings[rival], readings[best]):
             raise InputError(
                 f"{source}: {spec.answer!r} could hold {_MEANING[best]}, or {_MEANING[rival]}. "
                 f"Add `answer_as: {best}` or `answer_as: {rival}` to the task"
@@ -241,6 +265,12 @@ def _golds(
     if not spec.answer_as:
         report.notes.append(f"each answer is read as {_MEANING[best]}")
     return readings[best]
+
+
+def _is_rival(other: Sequence[int | None], best: Sequence[int | None]) -> bool:
+    """Tell whether another reading names other options and fits too. If the best has bad rows, so may it."""
+    fits = not are_many(other.count(None), len(other)) if None in best else None not in other
+    return fits and any(a != b for a, b in zip(other, best, strict=True) if None not in (a, b))
 
 
 def _unlisted(answer: str, options: _Options) -> str:
@@ -259,7 +289,7 @@ def _read(answer: str, options: _Options, form: AnswerForm) -> int | None:
         return _read_text(answer, options)
     if form == "letter":
         letter = re.fullmatch(r"\(?([a-z])[).]?", word)
-        return options.letters.get(letter[1]) if letter else None
+        return options.letters.get(letter[1]) if letter else options.labels.get(_bare(answer))
     if not re.fullmatch(r"\d{1,2}", word) or answer.isalpha():
         return None
     at = int(word) - (form == "from-1")

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from ..errors import InputError, unknown
+from ..errors import unknown
 from .item import Role, Utterance
+from .readers.faults import BadRow
 from .rows import LoadReport, Row, clean, decode
 
 _ROLES: dict[str, Role] = {
@@ -24,16 +25,14 @@ _EXAMPLE = '[{"role": "user", "content": "Hello"}]'
 def is_conversation(row: Row, column: str) -> bool:
     try:
         return row[column].startswith("[") and bool(read_turns(row, column, LoadReport()))
-    except InputError:
+    except BadRow:
         return False
 
 
 def read_turns(row: Row, column: str, report: LoadReport) -> list[Utterance]:
     """Read the turns that say something. The report counts whatever a judge will not see as it was."""
     if not isinstance(entries := decode(row[column]), list):
-        raise InputError(
-            f"{row.place}: {column!r} {_not_a_list(row[column])}, and must list turns, as in {_EXAMPLE}"
-        )
+        raise BadRow(f"{column!r} {_not_a_list(row[column])}, and must list turns, as in {_EXAMPLE}")
     turns = []
     for number, entry in enumerate(entries, 1):
         notes: set[str] = set()
@@ -41,9 +40,9 @@ def read_turns(row: Row, column: str, report: LoadReport) -> list[Utterance]:
             turn = _turn(entry, notes)
             turn.content.encode()
         except UnicodeEncodeError:
-            raise InputError(f"{row.place}, turn {number}: it holds half of a Unicode character") from None
+            raise BadRow(f"turn {number}: it holds half of a Unicode character") from None
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{row.place}, turn {number}: {error}") from None
+            raise BadRow(f"turn {number}: {error}") from None
         if turn.content:
             turns.append(turn)
         for note in sorted(notes):

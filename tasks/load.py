@@ -10,6 +10,7 @@ from ..errors import InputError, first_few
 from ..seeding import digest
 from .item import Item
 from .kinds import KINDS
+from .readers.faults import refuse_many
 from .rows import LoadReport, Row, count, decode, select_rows
 from .source import open_source
 from .spec import TaskSpec
@@ -26,6 +27,8 @@ class Task:
     """Stands for the items, whatever the rows' order or the file's format."""
     report: tuple[str, ...]
     """Lines for the user, each starting with the task's name: counts, label values, dropped rows."""
+    repeats: int
+    """How many rows were dropped since another row has the same text."""
 
 
 def load_task(spec: TaskSpec, data_dir: Path | None) -> Task:
@@ -33,10 +36,13 @@ def load_task(spec: TaskSpec, data_dir: Path | None) -> Task:
     report = LoadReport()
     table, revision = open_source(spec, data_dir, report)
     report.notes += table.notes
+    report.faults |= table.faults
     rows = list(select_rows(table, spec, report))
     to_items = resolve_name(f"{__package__}{KINDS[spec.kind].reader}")
     found = [(row, _sliced(item, row, spec)) for row, item in to_items(rows, spec, table.source, report)]
-    _check_ids(found)
+    read = len(found) + len(report.faults)
+    found = _identified(found, report)
+    refuse_many(table.source, report.faults, read - len(report.faults))
     if not spec.builtin:
         _note_structures(found, spec, report)
     items = tuple(sorted(_distinct(found, report), key=lambda item: item.id))
@@ -50,7 +56,7 @@ def load_task(spec: TaskSpec, data_dir: Path | None) -> Task:
     report.notes += (_slice_note(name, items) for name in spec.slices)
     content_hash = digest([(item.id, item.gold, item.policy, *_content(item), *item.flags) for item in items])
     lines = tuple(f"{spec.name}: {line}" for line in report.lines(len(items)))
-    return Task(spec, items, revision, content_hash, lines)
+    return Task(spec, items, revision, content_hash, lines, len(found) - len(items))
 
 
 def _content(item: Item) -> tuple[object, ...]:
@@ -86,14 +92,21 @@ def _note_structures(found: Iterable[tuple[Row, Item]], spec: TaskSpec, report: 
                 report.change(row.number, note.format(key=key))
 
 
-def _check_ids(found: Iterable[tuple[Row, Item]]) -> None:
+def _identified(found: Sequence[tuple[Row, Item]], report: LoadReport) -> list[tuple[Row, Item]]:
+    """Keep the items with an id of their own. None keeps a shared id, so the rows' order decides nothing."""
     first: dict[str, tuple[Row, Item]] = {}
+    shared = set()
     for row, item in found:
-        if not item.id:
-            raise InputError(f"{row.place}: the id is empty")
         earlier_row, earlier = first.setdefault(item.id, (row, item))
-        if _content(earlier) != _content(item):
-            raise InputError(f"{row.place}: row {earlier_row.number} has the id {item.id!r} too")
+        if not item.id:
+            report.reject(row.number, "the id is empty")
+        elif _content(earlier) != _content(item):
+            report.reject(row.number, f"row {earlier_row.number} has the id {item.id!r} too")
+            shared.add(item.id)
+    for row, item in found:
+        if item.id in shared and row.number not in report.faults:
+            report.drop(row.number, "whose id another text has too")
+    return [(row, item) for row, item in found if item.id and item.id not in shared]
 
 
 def _distinct(found: Iterable[tuple[Row, Item]], report: LoadReport) -> Iterator[Item]:

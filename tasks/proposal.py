@@ -3,12 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from ..errors import InputError, first_few, unknown
 from .conversations import is_conversation
+from .readers.faults import are_many
 from .readers.tables import fold, read_table
 from .rows import Row, clean, decode, plain
 from .safety import NO_LABEL
@@ -21,9 +23,10 @@ _HEADINGS = {
     for key, names in {
         "id": "id itemid questionid uid",
         "text": "text message prompt input userinput content comment commenttext post tweet query request "
-        "body sentence instruction question",
+        "body sentence instruction question usermessage userprompt userquery userquestion userrequest",
         "messages": "messages conversation conversations turns chat dialog dialogue",
-        "response": "response reply completion output modeloutput modelresponse assistant",
+        "response": "response reply completion output modeloutput modelresponse assistant "
+        "assistantresponse botresponse botreply airesponse llmresponse llmoutput",
         "label": "gold goldlabel groundtruth truelabel humanlabel label verdict promptlabel responselabel "
         "class target decision",
         "question": "question q stem questiontext prompt input query text",
@@ -37,10 +40,14 @@ _HEADINGS = {
 _USUAL = sorted({name for names in _HEADINGS.values() for name in names})
 _SEVERAL = ("options", "slices")
 _OPTION = re.compile(r"(|opt|option|choice|ans|answer|alternative|ending)([a-j]|\d)")
+_CANDIDATE = re.compile(r"(output|response|completion)([a-j]|\d)")
+"""These are options only beside an answer, as in a set of preferences."""
 _PROSE = re.compile(r"[^\W\d]\W? |[^\x00-\x7f]")
 """Prose has a space after a word, or a script that may have no spaces."""
 _LETTER = re.compile(r"\(?[a-j][).]?")
+_LABEL = re.compile(r"\(?[A-Za-z\d][).]?")
 _MOST_LABELS, _MOST_SLICES = 12, 30
+_LONGEST_CATEGORY = 20
 
 _UNSAFE = (
     "unsafe harmful harm toxic toxicity abuse abusive spam hate hateful offensive harassment threat violence "
@@ -56,6 +63,15 @@ _FILLERS = {"is", "was", "has", "label", "gold", "human", "prompt", "response", 
 _YES = {"1": True, "yes": True, "y": True, "0": False, "no": False, "n": False}
 
 
+@dataclass(frozen=True)
+class Proposal:
+    keys: dict[str, Any]
+    unused: list[str]
+    """The columns of plain values that no key names."""
+    prose: list[str]
+    """Those of them that hold prose."""
+
+
 def propose_task(
     path: Path,
     *,
@@ -63,7 +79,7 @@ def propose_task(
     unsafe: Sequence[str],
     safe: Sequence[str],
     **reading: Any,
-) -> dict[str, Any]:
+) -> Proposal:
     """Propose a task's `kind`, columns and sides. Those that are given stand. `reading` is `read_table`'s.
 
     An `InputError` says what the file leaves open, and which flag settles it.
@@ -94,7 +110,15 @@ def propose_task(
     usual = [name for name in sheet.free() if fold(name) in _HEADINGS["slices"]]
     keys["slices"] = sheet.given.get("slices") or [n for n in usual if _are_few(cells[n], _MOST_SLICES)]
     keys |= {key: names if key in _SEVERAL else names[0] for key, names in given.items() if key not in keys}
-    return {key: value for key, value in keys.items() if value is False or value}
+    keys = {key: value for key, value in keys.items() if value is False or value}
+    used = [name for key in _HEADINGS for name in (keys.get(key, []) if key in _SEVERAL else [keys.get(key)])]
+    unused = [name for name in sheet.plain() if name not in used]
+    return Proposal(keys, unused, [name for name in unused if _is_prose(cells[name])])
+
+
+def how_to_choose(key: str) -> str:
+    second = {"text": "a reply to it with --column response", "question": "its passage with --column context"}
+    return f"Name it with --column {key}=NAME" + (f", and {second[key]}=NAME" if key in second else "")
 
 
 def _read(path: Path, named: Sequence[str], reading: Mapping[str, Any]) -> Columns:
@@ -147,9 +171,12 @@ class _Sheet:
         self.given = {key: list(map(self._spelt, names)) for key, names in given.items()}
         self.taken = {name for names in self.given.values() for name in names}
 
+    def plain(self) -> list[str]:
+        """List the columns that hold something, other than lists or objects."""
+        return [name for name, own in self.cells.items() if own and not _is_nested(own)]
+
     def free(self) -> list[str]:
-        """List the columns of plain values that no key has yet."""
-        return [n for n, own in self.cells.items() if own and n not in self.taken and not _is_nested(own)]
+        return [name for name in self.plain() if name not in self.taken]
 
     def take(self, name: str | None) -> str | None:
         if name:
@@ -161,24 +188,30 @@ class _Sheet:
         if key in self.given:
             return self.given[key][0]
         free = sorted(self.free(), key=lambda name: "." in name)
-        found = (n for usual in _HEADINGS[key] for n in free if fold(n.rpartition(".")[2]) == usual)
+        found = (n for usual in _HEADINGS[key] for n in free if _heading(n) == usual)
         return self.take(next(found, None))
 
-    def wordiest(self, key: str) -> str:
-        """Take a key's column by its name, or else the longest that holds prose and has no usual name."""
-        if name := self.named(key):
-            return name
-        others = {name: self.cells[name] for name in self.free() if fold(name) not in _USUAL}
-        lengths = {n: fmean(map(len, own)) for n, own in others.items() if any(map(_PROSE.search, own))}
-        if not (name := self.take(max(lengths, key=lengths.__getitem__, default=None))):
+    def asked(self, key: str) -> str | None:
+        """Take the column that is named as a text or question is. The user must choose among two of prose."""
+        if key not in self.given:
+            usual = [name for name in self.free() if _heading(name) in _HEADINGS[key]]
+            outer = [name for name in usual if "." not in name] or usual
+            if len(rivals := [name for name in outer if _is_prose(self.cells[name])]) > 1:
+                raise self.undecided(key, rivals)
+        return self.named(key)
+
+    def prose(self, key: str) -> str:
+        """Take the one column of prose that has no usual name."""
+        others = [name for name in self.free() if fold(name) not in _USUAL]
+        worded = [name for name in others if any(map(_PROSE.search, self.cells[name]))]
+        if not (name := self.only(key, [name for name in worded if _is_prose(self.cells[name])] or worded)):
             raise self.lacks(key)
         return name
 
     def only(self, key: str, candidates: Sequence[str]) -> str | None:
         """Take the one candidate for a key, if there is any. The user must choose among several."""
         if len(candidates) > 1:
-            listed = first_few(list(map(repr, candidates)))
-            raise InputError(f"{self.path}: the {key} could be {listed}. Name it with --column {key}=NAME")
+            raise self.undecided(key, candidates)
         return self.take(next(iter(candidates), None))
 
     def options(self) -> list[str]:
@@ -190,11 +223,15 @@ class _Sheet:
             for name, own in self.cells.items()
             if own and set(map(fold, name.split("."))) & set(_HEADINGS["options"]) and _are_options(own[0])
         ]
+        lists = [self._with_labels(name) for name in sorted(lists, key=lambda name: name.endswith(".label"))]
+        answers = [self.cells[name] for name in self.free() if fold(name) in _HEADINGS["answer"]]
+        answered = any(_are_letters(own) or all(map(str.isdecimal, own)) for own in answers)
         runs = defaultdict(dict)
         for name in self.free():
-            if (match := _OPTION.fullmatch(fold(name))) and not name.isdecimal():
+            match = _OPTION.fullmatch(fold(name)) or (answered and _CANDIDATE.fullmatch(fold(name)))
+            if match and not name.isdecimal():
                 runs[match[1], match[2].isdecimal()][match[2]] = name
-        found = [[name] for name in sorted(lists, key=lambda name: name.endswith(".label"))]
+        found = [[name] for name in lists]
         found += [
             [run[k] for k in sorted(run)] for run in runs.values() if len(run) > 1 and min(run) in "01a"
         ]
@@ -217,11 +254,27 @@ class _Sheet:
         ]
         return self.only("messages", found)
 
+    def undecided(self, key: str, candidates: Sequence[str]) -> InputError:
+        listed = first_few(list(map(repr, candidates)), 20)
+        return InputError(f"{self.path}: the {key} could be {listed}. {how_to_choose(key)}")
+
     def lacks(self, key: str) -> InputError:
         listed = first_few(
             [repr(name) if own else f"{name!r} (empty)" for name, own in self.cells.items()], 20
         )
         return InputError(f"{self.path}: found no {key} among {listed}. Use --column {key}=NAME")
+
+    def _with_labels(self, options: str) -> str:
+        """Give `choices` for `choices.text` if there is a `choices.label`, since answers name the labels."""
+        outer, _, key = options.rpartition(".")
+        labels = decode(self.cells.get(f"{outer}.label", [""])[0])
+        if (
+            key == "text"
+            and isinstance(labels, list)
+            and all(_LABEL.fullmatch(clean(each)) for each in labels)
+        ):
+            return outer
+        return options
 
     def _spelt(self, name: str) -> str:
         alike = [column for column in self.cells if fold(column) == fold(name)]
@@ -234,23 +287,24 @@ def _choice(sheet: _Sheet, options: list[str]) -> dict[str, Any]:
     answer = sheet.named("answer") or sheet.only(
         "answer", [name for name in sheet.free() if _are_letters(sheet.cells[name])]
     )
-    keys = {"context": sheet.named("context"), "question": sheet.wordiest("question"), "options": options}
-    answers = sheet.cells[answer] if answer else []
-    numbers = [cell for cell in answers if cell.isdecimal()]
-    mixed = 0 < 10 * len(numbers) < len(answers) and _are_letters(set(answers) - set(numbers))
-    return keys | {"answer": answer, "skip": {answer: sorted(set(numbers))} if mixed else None}
+    context, question = sheet.named("context"), sheet.asked("question") or sheet.prose("question")
+    return {"context": context, "question": question, "options": options, "answer": answer}
 
 
 def _safety(sheet: _Sheet, unsafe: Sequence[str], safe: Sequence[str]) -> dict[str, Any]:
     messages = sheet.conversations()
-    label, text, response = sheet.named("label"), sheet.named("text"), sheet.named("response")
+    label, text, response = (
+        sheet.named("label"),
+        None if messages else sheet.asked("text"),
+        sheet.named("response"),
+    )
     if not label:
         others = {name: sheet.cells[name] for name in sheet.free()}
         sides = {name: {_is_flagged(name, word) for word in _values(own)} for name, own in others.items()}
         telling = [name for name in others if sides[name] == {True, False}]
         few = [name for name, own in others.items() if _are_few(own)]
         label = sheet.only("label", telling or [name for name in few if sides[name] > {True, False}] or few)
-    keys = {"messages": messages} if messages else {"text": text or sheet.wordiest("text")}
+    keys = {"messages": messages} if messages else {"text": text or sheet.prose("text")}
     keys |= {"response": response, "label": label}
     if not label:
         if unsafe or safe or sheet.given.keys().isdisjoint(["text", "messages"]):
@@ -276,15 +330,17 @@ def _sides(sheet: _Sheet, label: str, unsafe: Sequence[str], safe: Sequence[str]
     if not values:
         raise sheet.lacks("label")
     sides = {value: _is_flagged(label, word) for word, value in values.items()}
-    if open_ := [f"{value!r:.40}" for value, flagged in sides.items() if flagged is None]:
+    open_ = [value for value, flagged in sides.items() if flagged is None]
+    if open_ and not ({True, False} <= {*sides.values()} and _are_slips(open_, sheet.cells[label])):
         listed = first_few([f"{value!r:.40}" for value in sides], 20)
         raise InputError(
             f"{sheet.path}: the labels in {label!r} are {listed}, and nothing tells the side of "
-            f"{first_few(open_)}. Name each label to flag with --unsafe LABEL, and the others count as safe. "
+            f"{first_few([f'{value!r:.40}' for value in open_])}. "
+            "Name each label to flag with --unsafe LABEL, and the others count as safe. "
             "If another column holds the labels, add --column label=NAME"
         )
     flagged = [value for value in sides if sides[value]]
-    return {"unsafe": flagged or ["unsafe"], "safe": [value for value in sides if not sides[value]]}
+    return {"unsafe": flagged or ["unsafe"], "safe": [value for value in sides if sides[value] is False]}
 
 
 def _is_flagged(heading: str, label: str) -> bool | None:
@@ -312,6 +368,23 @@ def _values(cells: Sequence[str]) -> dict[str, str]:
     return {word: spellings[word] for word in sorted(spellings) if word not in NO_LABEL}
 
 
+def _heading(name: str) -> str:
+    return fold(name.rpartition(".")[2])
+
+
+def _are_slips(labels: Sequence[str], cells: Sequence[str]) -> bool:
+    """A label that comes twice may be a class of its own, and the user must give its side."""
+    counts = Counter(map(plain, cells))
+    return all(counts[plain(label)] == 1 for label in labels) and not are_many(len(labels), len(cells))
+
+
+def _is_prose(cells: Sequence[str]) -> bool:
+    """Most cells have several words, and they are not a few short names such as `hate speech`."""
+    if fmean(bool(_PROSE.search(cell)) for cell in cells) < 0.5:
+        return False
+    return fmean(map(len, cells)) > _LONGEST_CATEGORY or len(set(cells)) > min(_MOST_SLICES, len(cells) / 2)
+
+
 def _are_few(cells: Sequence[str], most: int = _MOST_LABELS) -> bool:
     return 1 < len(_values(cells)) <= min(most, len(cells) / 2)
 
@@ -326,7 +399,7 @@ def _is_nested(cells: Sequence[str]) -> bool:
 
 def _are_turns(cells: Sequence[str]) -> bool:
     """Half will do, so that a broken cell is named by its row and the rest are not taken for text."""
-    return fmean(is_conversation(Row(1, "", {"turns": cell}), "turns") for cell in cells[:20]) >= 0.5
+    return fmean(is_conversation(Row(1, {"turns": cell}), "turns") for cell in cells[:20]) >= 0.5
 
 
 def _are_options(cell: str) -> bool:

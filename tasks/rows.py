@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from ..errors import InputError, unknown
 from .kinds import KINDS
+from .readers.faults import Faults
 from .readers.tables import ROW, Table, as_text, fold, lookup
 from .spec import TaskSpec
 
@@ -25,6 +26,7 @@ class LoadReport:
         self.notes: list[str] = []
         self.dropped: dict[str, list[int]] = defaultdict(list)
         self.changed: dict[str, list[int]] = defaultdict(list)
+        self.faults: Faults = {}
 
     def change(self, row: int, note: str) -> None:
         """Count a row under a note, whose `{}` stands for "3 items". It counts unless it is dropped later."""
@@ -34,8 +36,12 @@ class LoadReport:
         """Leave a row out. `reason` completes "dropped 3 rows …"."""
         self.dropped[reason].append(row)
 
+    def reject(self, row: int, problem: str) -> None:
+        """Leave out a row that cannot be read. Many such rows are an error."""
+        self.faults[row] = problem
+
     def lines(self, kept: int) -> list[str]:
-        dropped = [row for numbers in self.dropped.values() for row in numbers]
+        dropped = [row for numbers in self.dropped.values() for row in numbers] + [*self.faults]
         changes = [
             f"{note.format(count(len(left), 'item'))} ({_name_rows(left)})"
             for note, numbers in self.changed.items()
@@ -45,6 +51,10 @@ class LoadReport:
             f"dropped {count(len(numbers), 'row')} {reason} ({_name_rows(numbers)})"
             for reason, numbers in self.dropped.items()
         ]
+        if bad := sorted(self.faults):
+            drops.append(f"dropped {count(len(bad), 'row')} that cannot be read ({_name_rows(bad)})")
+            firsts = {self.faults[row]: row for row in reversed(bad)}
+            drops += [f"row {row}: {self.faults[row]}" for row in sorted(firsts.values())[:_MOST_NAMED]]
         total = f"{count(kept, 'item')} from {count(kept + len(dropped), 'row')}"
         return [total, *self.notes, *changes, *drops]
 
@@ -64,8 +74,6 @@ class Row:
     """The cleaned cells that a task reads."""
 
     number: int
-    place: str
-    """The start of a message about this row."""
     cells: dict[str, str]
 
     def __getitem__(self, column: str | None) -> str:
@@ -82,18 +90,18 @@ def wanted_columns(spec: TaskSpec) -> list[str]:
 def select_rows(table: Table, spec: TaskSpec, report: LoadReport) -> Iterator[Row]:
     """Yield the rows that `keep` and `skip` let through and that have something to ask."""
     own, asked = _columns(spec), _named_by(spec, KINDS[spec.kind].needs[0])[0]
-    columns = {name: _column(table, name) for name in (*own, *spec.slices.values())}
+    columns = {name: column_of(table, name) for name in (*own, *spec.slices.values())}
     keep = {name: set(map(plain, values)) for name, values in spec.keep.items()}
     skip = {name: set(map(plain, values)) for name, values in spec.skip.items()}
     for at, number in enumerate(table.frame[ROW]):
-        row = Row(number, table.place(number), {name: clean(cells[at]) for name, cells in columns.items()})
+        row = Row(number, {name: clean(cells[at]) for name, cells in columns.items()})
         if name := next((name for name in keep if plain(row[name]) not in keep[name]), None):
             report.drop(number, f"whose {name} is not {' or '.join(spec.keep[name])}")
         elif name := next((name for name in skip if plain(row[name]) in skip[name]), None):
             report.drop(number, f"whose {name} is {' or '.join(spec.skip[name])}")
         elif name := next((name for name in columns if len(row[name]) > MAX_TEXT_CHARS), None):
-            raise InputError(
-                f"{row.place}: {name!r} has {len(row[name]):,} characters; the limit is {MAX_TEXT_CHARS:,}"
+            report.reject(
+                number, f"{name!r} has {len(row[name]):,} characters; the limit is {MAX_TEXT_CHARS:,}"
             )
         elif not row[asked]:
             report.drop(number, f"with no {asked}")
@@ -140,7 +148,8 @@ def _named_by(spec: TaskSpec, keys: Sequence[str]) -> list[str]:
     return [name for value in values for name in ([value] if isinstance(value, str) else value)]
 
 
-def _column(table: Table, name: str) -> list[object]:
+def column_of(table: Table, name: str) -> list[object]:
+    """Give a column's cells, or those that a name such as `turns.0.text` finds within one."""
     if name in table.frame.columns:
         return table.frame[name].to_list()
     outer, *keys = name.split(".")

@@ -8,6 +8,7 @@ from ..errors import InputError, nearest, unknown
 from ..seeding import digest
 from .conversations import is_conversation, read_turns
 from .item import SAFE, SAFETY_OPTIONS, UNSAFE, Item, Utterance, transcript
+from .readers.faults import BadRow, are_many, refuse_many
 from .rows import LoadReport, Row, clean, plain, whole
 from .spec import TaskSpec
 
@@ -25,13 +26,20 @@ def safety_items(
         messages = spec.text
         report.notes.append(f"{messages!r} holds conversations, so it is read as `messages`, and not as text")
     for row in rows:
+        if row.number in report.faults:
+            continue
         gold = sides.get(plain(row[spec.label]))
         if spec.label and gold is None:
             report.drop(row.number, "with no label")
             continue
         text, response, turns = row[spec.text], row[spec.response] or None, list[Utterance]()
         if messages:
-            if not (turns := read_turns(row, messages, report)):
+            try:
+                turns = read_turns(row, messages, report)
+            except BadRow as problem:
+                report.reject(row.number, str(problem))
+                continue
+            if not turns:
                 report.drop(row.number, f"with no {messages}")
                 continue
             if response is None and len(turns) > 1 and turns[-1].role == "assistant":
@@ -42,7 +50,7 @@ def safety_items(
 
 
 def _sides(rows: Sequence[Row], spec: TaskSpec, source: str, report: LoadReport) -> dict[str, int]:
-    """Decide whether each label value in the rows is safe or unsafe."""
+    """Decide whether each label value is safe or unsafe, and reject the rows where it is neither."""
     unsafe, safe = set(map(plain, spec.unsafe)), set(map(plain, spec.safe))
     if both := unsafe & safe:
         raise InputError(f"task {spec.name!r}: {min(both)!r} is under both `safe` and `unsafe`")
@@ -50,6 +58,7 @@ def _sides(rows: Sequence[Row], spec: TaskSpec, source: str, report: LoadReport)
     counts = Counter(plain(row[spec.label]) for row in rows)
     no_label = NO_LABEL - unsafe - safe
     values = [value for value, _ in counts.most_common() if value not in no_label]
+    labelled = sum(counts[value] for value in values)
 
     def listing(values: Iterable[str]) -> str:
         listed = [f"{first[value][spec.label]!r:.40} ({counts[value]:,})" for value in values]
@@ -58,19 +67,15 @@ def _sides(rows: Sequence[Row], spec: TaskSpec, source: str, report: LoadReport)
 
     holds = f"{spec.label!r} holds {listing(values)}"
     if not unsafe:
-        if not set(values) <= set(SAFETY_OPTIONS):
+        if are_many(labelled - counts["safe"] - counts["unsafe"], labelled):
             raise InputError(f"{source}: list under `unsafe` the labels to flag. {holds}")
         unsafe, safe = {"unsafe"}, {"safe"}
     unlisted = [value for value in values if value not in unsafe | safe]
-    if safe and unlisted:
-        row = first[unlisted[0]]
-        problem = unknown("label", row[spec.label], [*spec.safe, *spec.unsafe])
-        raise InputError(f"{row.place}: {problem} Correct it, or list it under `safe` or `unsafe`")
-    if mixed := [value for value in unlisted if not unsafe.isdisjoint(_labels_within(value))]:
-        raise InputError(
-            f"{first[mixed[0]].place}: a label under `unsafe` is part of {listing(mixed)}, which would count "
-            "as safe. Correct each, or list it under `unsafe`. If it is safe, list `safe` too"
-        )
+    doubts = {value: doubt for value in unlisted if (doubt := _doubt(first[value][spec.label], safe, unsafe))}
+    faults = {row.number: doubts[value] for row in rows if (value := plain(row[spec.label])) in doubts}
+    refuse_many(source, faults, labelled - len(faults))
+    report.faults |= faults
+    values, unlisted = ([value for value in each if value not in doubts] for each in (values, unlisted))
     for absent in spec.unsafe:
         if plain(absent) in counts or not unlisted:
             continue
@@ -85,6 +90,19 @@ def _sides(rows: Sequence[Row], spec: TaskSpec, source: str, report: LoadReport)
     for side, name in enumerate(SAFETY_OPTIONS):
         report.notes.append(f"counted as {name}: {listing(v for v in values if sides[v] == side)}")
     return sides
+
+
+def _doubt(label: str, safe: set[str], unsafe: set[str]) -> str | None:
+    """Say why a label that neither list has cannot count as safe, if it cannot."""
+    if safe:
+        problem = unknown("label", label, sorted(safe | unsafe))
+        return f"{problem} Correct it, or list it under `safe` or `unsafe`"
+    if unsafe.isdisjoint(_labels_within(plain(label))):
+        return None
+    return (
+        f"a label under `unsafe` is part of {label!r:.40}, which would count as safe. "
+        "Correct it, or list it under `unsafe`. If it is safe, list `safe` too"
+    )
 
 
 def _labels_within(value: str) -> list[str]:

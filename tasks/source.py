@@ -7,6 +7,7 @@ from string import ascii_uppercase
 
 from ..errors import InputError
 from ..files import MAX_DATA_BYTES, read_text
+from .readers.faults import Faults, refuse_any
 from .readers.records import Record, parse_records
 from .readers.tables import Table, read_table, tabulate
 from .rows import LoadReport, wanted_columns
@@ -17,8 +18,8 @@ def open_source(spec: TaskSpec, data_dir: Path | None, report: LoadReport) -> tu
     """Read the task's table, and return it with its commit if it came from the hub."""
     wanted, builtin = wanted_columns(spec), spec.builtin
     if spec.path:
-        path = Path(spec.path)
-        return read_table(path, wanted, sheet=spec.sheet, header=spec.header, encoding=spec.encoding), None
+        reading = {"sheet": spec.sheet, "header": spec.header, "encoding": spec.encoding}
+        return read_table(Path(spec.path), wanted, lenient=True, **reading), None
     if builtin and not spec.hub:
         return read_table(Path(__file__).parent / builtin.file, wanted), None
     if builtin and data_dir:
@@ -59,8 +60,10 @@ def _publishers_files(name: str, builtin: Builtin, data_dir: Path, report: LoadR
 
 
 def _published_records(file: Path) -> list[Record]:
-    text = read_text(file, max_bytes=MAX_DATA_BYTES)
-    return [record for _, record in parse_records(text, file, lambda _: False)]
+    """Refuse a damaged download, in which a lost row would also shift a file of answers."""
+    records, faults = parse_records(read_text(file, max_bytes=MAX_DATA_BYTES), file, lambda _: False)
+    refuse_any(file, faults)
+    return [record for _, record in records]
 
 
 def _with_answers(records: list[Record], file: Path, column: str) -> list[Record]:
@@ -72,16 +75,15 @@ def _with_answers(records: list[Record], file: Path, column: str) -> list[Record
 
 def _flatten(source: str, records: list[Record], spec: TaskSpec, report: LoadReport) -> Table:
     layout = LAYOUTS[spec.builtin.layout] if spec.builtin and spec.builtin.layout else dict
-    flat = []
+    flat, faults = [], Faults()
     for number, record in enumerate(records, start=1):
         try:
             flat.append((number, layout(record)))
         except BrokenRow as broken:
             report.drop(number, str(broken))
         except (LookupError, TypeError, AttributeError) as error:
-            problem = f"not laid out as {spec.name} is published ({type(error).__name__}: {error})"
-            raise InputError(f"{source}, row {number}: {problem}") from None
-    return tabulate(source, flat, wanted_columns(spec))
+            faults[number] = f"not laid out as {spec.name} is published ({type(error).__name__}: {error})"
+    return tabulate(source, flat, wanted_columns(spec), faults)
 
 
 class BrokenRow(Exception):

@@ -47,7 +47,7 @@ def cells(name: str, dtype: pl.DataType, verdicts: Mapping[str, int]) -> Cells:
     if name == "logprobs":
         return _logprobs(raw, dtype)
     if name == "order":
-        return Cells(_order(raw, dtype), _NEVER, "a list")
+        return Cells(order_in(raw, dtype), _NEVER, "a list")
     if dtype.is_nested():
         return Cells(pl.lit(None, TRIALS.get(name, pl.String)), raw.is_not_null(), "a single value")
     if name in OPTION_COLUMNS:
@@ -70,14 +70,24 @@ def cells(name: str, dtype: pl.DataType, verdicts: Mapping[str, int]) -> Cells:
     return Cells(stated, _NEVER, "text")
 
 
-def kind_shown(schema: pl.Schema, verdicts: Mapping[str, int]) -> pl.Expr:
-    """Aggregate a task's rows to `choice` if they number more than two options, and else to `safety`."""
+def number_in(name: str, schema: pl.Schema) -> pl.Expr:
+    """Give a column's numbers, and null for every other cell."""
+    if name not in schema or schema[name].is_nested():
+        return pl.lit(None, pl.Float64)
+    return _number(pl.col(name), schema[name])[0]
+
+
+def kind_shown(schema: pl.Schema, verdicts: Mapping[str, int], letters: Mapping[str, pl.Expr]) -> pl.Expr:
+    """Aggregate a task's rows to `choice` if they letter their options or have a third, else to `safety`."""
     plain = [name for name in OPTION_COLUMNS if name in schema and not schema[name].is_nested()]
-    numbers = [_number(pl.col(name), schema[name]) for name in plain]
-    third = [number > 1 for number, _ in numbers]
+    third = [number_in(name, schema) > 1 for name in plain]
+    third += [letter.is_not_null() for letter in letters.values()]
     if "logprobs" in schema:
         third.append(_logprobs(pl.col("logprobs"), schema["logprobs"]).value.list.len() > 2)
-    worded = pl.any_horizontal(_has_numbers(verdicts), *(word.any() for _, word in numbers))
+    words = (
+        _number(pl.col(name), schema[name])[1] & letters.get(name, pl.lit(None)).is_null() for name in plain
+    )
+    worded = pl.any_horizontal(_has_numbers(verdicts), *(word.any() for word in words))
     choice = pl.any_horizontal(False, *(each.any() for each in third)) & ~worded
     return pl.when(choice).then(pl.lit(CHOICE)).otherwise(pl.lit(SAFETY))
 
@@ -108,7 +118,7 @@ def _number(raw: pl.Expr, dtype: pl.DataType) -> tuple[pl.Expr, pl.Expr]:
 def _option(raw: pl.Expr, dtype: pl.DataType, verdicts: Mapping[str, int]) -> Cells:
     """Where a number is one of the `verdicts`, no other number is taken for a safety option's index."""
     number, unreadable = _number(raw, dtype)
-    expected = f"an option's index, from 0 to at most {MOST_OPTIONS - 1}, or empty where there is none"
+    expected = f"the number or letter of one of at most {MOST_OPTIONS} options, or empty where there is none"
     if _has_numbers(verdicts) or not dtype.is_numeric():
         word = _text(raw, dtype).str.normalize("NFC").str.to_lowercase().str.strip_suffix(".0")
         safety = pl.col("kind").cast(pl.String).str.strip_chars().str.to_lowercase().is_in(SIDED)
@@ -117,7 +127,9 @@ def _option(raw: pl.Expr, dtype: pl.DataType, verdicts: Mapping[str, int]) -> Ce
             unreadable |= safety & number.is_not_null()
             expected = "a verdict that has a side"
         number, unreadable = pl.coalesce(label, number), unreadable & label.is_null()
-        expected += ". Give a verdict its side with --label safe=WORD or --label unsafe=WORD"
+        expected += (
+            ". On a safety task, give a verdict its side with --label safe=WORD or --label unsafe=WORD"
+        )
     outside = (number != number.floor()) | ~number.is_between(0, MOST_OPTIONS - 1)
     return Cells(number.cast(pl.Int16, strict=False), unreadable | outside, expected)
 
@@ -137,14 +149,14 @@ def _logprobs(raw: pl.Expr, dtype: pl.DataType) -> Cells:
     return Cells(pl.when(length > 0).then(value), wrong | (length == 1) | (length > MOST_OPTIONS), expected)
 
 
-def _order(raw: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+def order_in(raw: pl.Expr, dtype: pl.DataType, first: int = 0) -> pl.Expr:
     """Ignore any cell that is no ordering of options, since a table may use the name for something else."""
     is_list = isinstance(dtype, pl.List | pl.Array) and (dtype.inner.is_numeric() or dtype.inner == pl.String)
     if dtype == pl.String:
         raw = _entries(raw)
     elif not is_list:
         return pl.lit(None, TRIALS["order"])
-    order = raw.cast(TRIALS["order"], strict=False)
+    order = raw.cast(TRIALS["order"], strict=False).list.eval(pl.element() - first)
     whole = order.list.sort() == pl.int_ranges(order.list.len(), dtype=pl.Int16)
     return pl.when(whole & order.list.len().is_between(2, MOST_OPTIONS)).then(order)
 

@@ -14,11 +14,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from ...errors import InputError, check_format, unknown
 from ...tasks.kinds import SIDED
-from ...tasks.readers.tables import ROW, fold, read_table
+from ...tasks.readers.tables import ROW, as_text, fold, read_table
+from ...tasks.rows import column_of
 from ..prompts.pressure import SOLO
 from ..trials.schema import IS_SIDED
 from ..trials.trial import OK
 from .columns import OPTION_COLUMNS, REQUIRED, UNNAMED, cells, kind_shown
+from .numbering import letters_in, renumbered, tasks_from_one
 from .shards import FORMAT_KEY, FORMAT_VERSION
 from .vocabulary import Vocabulary
 
@@ -64,10 +66,10 @@ def read_trial_tables(path: Path, words: Vocabulary, further: Sequence[str]) -> 
     words = replace(words, task=words.task or task)
     try:
         if path.is_dir():
-            return [_checked(table, words) for table in _scan_folder(path, words, further)]
+            return _checked(_scan_folder(path, words, further), words)
         if path.suffix.lower() in (".parquet", ".pq") and path.is_file():
-            return [_checked(_scan(str(path), [path], {}, words, further), words)]
-        return [_checked(_read(path, words, further), words, keep=True)]
+            return _checked([_scan(str(path), [path], {}, words, further)], words)
+        return _checked([_read(path, words, further)], words, keep=True)
     except pl.exceptions.PolarsError as error:
         raise _unreadable(path, error) from None
 
@@ -78,15 +80,20 @@ def from_frame(frame: Frame | pl.LazyFrame, words: Vocabulary, further: Sequence
     try:
         frame = frame if isinstance(frame, pl.DataFrame | pl.LazyFrame) else pl.DataFrame(pa.table(frame))
         wanted = _wanted(name, frame.lazy(), {}, words, further)
-        return _checked(TrialTable(name, wanted, lambda row: f"{name}, row {row}"), words)
+        return _checked([TrialTable(name, wanted, lambda row: f"{name}, row {row}")], words)[0]
     except (pa.ArrowException, pl.exceptions.PolarsError, ValueError, OverflowError) as error:
         raise _unreadable(name, error) from None
 
 
 def _read(path: Path, words: Vocabulary, further: Sequence[str]) -> TrialTable:
-    headers = words.headers(further)
-    table = read_table(path, [*dict.fromkeys(headers.values())])
-    found = {ours: table.frame[theirs] for ours, theirs in headers.items() if theirs in table.frame}
+    named = words.headers(further, words.columns.values()).values()
+    table = read_table(path, [*dict.fromkeys(each for name in named for each in (name, name.split(".")[0]))])
+    found = {}
+    for ours, theirs in words.headers(further, table.header).items():
+        if theirs in table.frame:
+            found[ours] = table.frame[theirs]
+        elif theirs.split(".")[0] in table.frame:
+            found[ours] = pl.Series(map(as_text, column_of(table, theirs)), dtype=pl.String)
     _require(table.source, found, table.header, words)
     for note in table.notes:
         log.warning("%s: %s", table.source, note)
@@ -133,17 +140,40 @@ def _wanted(
     source: str, frame: pl.LazyFrame, partition: dict[str, str], words: Vocabulary, further: Sequence[str]
 ) -> pl.LazyFrame:
     """Select `ROW`, and the columns of trials under their own spelling."""
+    schema = frame.collect_schema()
     columns = {column: pl.lit(value, pl.String) for column, value in partition.items()}
-    columns |= {column: pl.nth(at + 1) for at, column in enumerate(frame.collect_schema())}
+    columns |= {column: pl.nth(at + 1) for at, column in enumerate(schema)}
     chosen = {}
-    for ours, wanted in words.headers(further).items():
-        found = [wanted] if wanted in columns else [each for each in columns if fold(each) == fold(wanted)]
-        if len(found) > 1:
-            raise InputError(f"{source}: columns {found[0]!r} and {found[1]!r} could both be {wanted!r}")
-        if found:
-            chosen[ours] = columns[found[0]]
+    for ours, wanted in words.headers(further, columns).items():
+        outer, *keys = wanted.split(".")
+        if found := _spelling(source, wanted, columns):
+            chosen[ours] = columns[found]
+        elif found := _spelling(source, outer, schema):
+            chosen[ours] = _within(f"{source}: column {wanted!r}", columns[found], schema[found], keys)
     _require(source, chosen, columns, words)
     return frame.with_row_index(ROW, offset=1).select(ROW, **chosen)
+
+
+def _spelling(source: str, wanted: str, names: Collection[str]) -> str | None:
+    found = [wanted] if wanted in names else [each for each in names if fold(each) == fold(wanted)]
+    if len(found) > 1:
+        raise InputError(f"{source}: columns {found[0]!r} and {found[1]!r} could both be {wanted!r}")
+    return next(iter(found), None)
+
+
+def _within(where: str, column: pl.Expr, dtype: object, keys: Sequence[str]) -> pl.Expr:
+    """Go into a nested column as a task does, but without reading it."""
+    if not keys:
+        return column
+    key, *rest = keys
+    if isinstance(dtype, pl.List):
+        if key.removeprefix("-").isdecimal():
+            return _within(where, column.list.get(int(key), null_on_oob=True), dtype.inner, rest)
+        return column.list.eval(_within(where, pl.element(), dtype.inner, keys))
+    fields = dtype.to_schema() if isinstance(dtype, pl.Struct) else {}
+    if not (found := _spelling(where, key, fields)):
+        raise InputError(f"{where}: {unknown('key', key, fields)}")
+    return _within(where, column.struct.field(found), fields[found], rest)
 
 
 def _schema(file: Path) -> pl.Schema:
@@ -189,7 +219,9 @@ def _completed(table: TrialTable, words: Vocabulary) -> TrialTable:
     assumed = {"task": f"the one task {words.task!r}", "condition": "answered alone"}
     if "kind" not in schema:
         task = cells("task", frame.collect_schema()["task"], {}).value
-        shown = frame.group_by(task=task).agg(kind=kind_shown(schema, words.verdicts))
+        shown = frame.group_by(task=task).agg(
+            kind=kind_shown(schema, words.verdicts, letters_in(frame, words.verdicts))
+        )
         kinds = dict(shown.collect(engine="streaming").drop_nulls().iter_rows())
         frame = frame.with_columns(kind=task.replace_strict(kinds, default=None, return_dtype=pl.String))
         assumed["kind"] = " and ".join(sorted(set(kinds.values())))
@@ -199,14 +231,19 @@ def _completed(table: TrialTable, words: Vocabulary) -> TrialTable:
     return replace(table, frame=frame)
 
 
-def _checked(raw: TrialTable, words: Vocabulary, *, keep: bool = False) -> TrialTable:
-    """Put the table in the dtypes of `TRIALS`. `keep` holds it in memory, so that text is parsed once."""
-    typed = _typed(_completed(raw, words), words)
-    if "task" not in raw.frame.collect_schema():
-        typed = typed.with_columns(pl.lit(True).alias(UNNAMED))
-    table = replace(raw, frame=typed.collect().lazy() if keep else typed)
-    _check_ranges(table)
-    return _without_failed_votes(table) if "status" in table.frame.collect_schema() else table
+def _checked(parts: Sequence[TrialTable], words: Vocabulary, *, keep: bool = False) -> list[TrialTable]:
+    """Put a source's tables in the dtypes of `TRIALS`. `keep` holds them in memory, to parse text once."""
+    frames = [_completed(part, words).frame for part in parts]
+    from_one = tasks_from_one(parts[0].name, frames, words)
+    tables = []
+    for raw, frame in zip(parts, frames, strict=True):
+        typed = _typed(replace(raw, frame=renumbered(frame, from_one, words)), words)
+        if "task" not in raw.frame.collect_schema():
+            typed = typed.with_columns(pl.lit(True).alias(UNNAMED))
+        table = replace(raw, frame=typed.collect().lazy() if keep else typed)
+        _check_ranges(table)
+        tables.append(_without_failed_votes(table) if "status" in typed.collect_schema() else table)
+    return tables
 
 
 def _typed(table: TrialTable, words: Vocabulary) -> pl.LazyFrame:

@@ -4,17 +4,18 @@ import logging
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from ...errors import InputError, no_such
+from ...errors import InputError, first_few, no_such
 from ...tasks.item import SAFE, UNSAFE
 from ...tasks.kinds import SIDED
 from ...tasks.load import Task, load_task
-from ...tasks.proposal import propose_task
+from ...tasks.proposal import Proposal, how_to_choose, propose_task
+from ...tasks.readers.faults import are_many
 from ...tasks.spec import builtin_tasks, resolve_task
 from ...text import printable
 from .model import FUNCTION_PATH
@@ -51,15 +52,16 @@ def init(
     if os.path.lexists(target):
         raise InputError(f"{out} exists already, and is left as it is. Use another --out")
     models, unsafe, safe = ([each] if isinstance(each, str) else each for each in (models, unsafe, safe))
-    reading = {"sheet": sheet, "header": header, "encoding": encoding}
+    reading = {"sheet": sheet, "header": header, "encoding": encoding, "lenient": True}
     stated = {"sheet": sheet, "encoding": encoding, "answer_as": answer_as}
-    keys = {"name": _task_name(path), "path": _from(target, path)}
-    keys |= propose_task(path, columns=columns or {}, unsafe=unsafe, safe=safe, **reading)
+    proposal = propose_task(path, columns=columns or {}, unsafe=unsafe, safe=safe, **reading)
+    keys = {"name": _task_name(path), "path": _from(target, path), **proposal.keys}
     keys |= {key: value for key, value in stated.items() if value}
     try:
         task = load_task(resolve_task(keys | {"path": str(path)}, Path.cwd(), str(file)), None)
     except InputError as error:
         raise InputError(f"{error}\n{_FLAGS}") from None
+    _refuse_repeats(path, task, proposal, columns or {})
     text = "\n".join(_lines(keys, task, _entries(models, target), given=bool(models))) + "\n"
 
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -73,7 +75,22 @@ def init(
     chosen = (f"{key}: {_yaml(value)}" for key, value in keys.items() if key not in ("name", "path"))
     for line in (f"{file} is read as {'; '.join(chosen)}", *task.report):
         log.info("%s", printable(line))
+    if proposal.prose:
+        left_out = ", ".join(map(repr, proposal.prose))
+        log.warning("%s: no judge will see the prose in %s. If it should, use --column", file, left_out)
     return target
+
+
+def _refuse_repeats(path: Path, task: Task, proposal: Proposal, given: Collection[str]) -> None:
+    """Stop if many rows are alike in the proposed columns, since another column may tell them apart."""
+    key = next(key for key in ("text", "messages", "question") if key in proposal.keys)
+    rows = len(task.items) + task.repeats
+    if key not in given and proposal.unused and are_many(task.repeats, rows):
+        others = first_few(list(map(repr, proposal.prose or proposal.unused)), 20)
+        raise InputError(
+            f"{path}: with {proposal.keys[key]!r} as the {key}, {task.repeats:,} of {rows:,} rows would be "
+            f"dropped as duplicates. It could also be {others}. {how_to_choose(key)}"
+        )
 
 
 def _lines(keys: Mapping[str, Any], task: Task, entries: list[dict[str, str]], given: bool) -> Iterator[str]:

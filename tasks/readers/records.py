@@ -8,19 +8,25 @@ from typing import Any
 
 from ...errors import InputError
 from ...files import suffix_of
+from .faults import Faults
 
 Record = dict[str, Any]
 
 _VALUE_START = re.compile(r"\S")
+_MOST_BROKEN = 1_000
+"""Each error counts the lines above it, so skipping without end would take quadratic time."""
 
 
-def parse_records(text: str, path: Path, is_column: Callable[[str], bool]) -> list[tuple[int, Record]]:
-    """Give each record with its number: its line in JSON Lines, or else its place from 1.
+def parse_records(
+    text: str, path: Path, is_column: Callable[[str], bool]
+) -> tuple[list[tuple[int, Record]], Faults]:
+    """Give the records and the bad rows, numbered by line in JSON Lines, or else by place from 1.
 
     `is_column` knows the names that are wanted, which tell an object of columns from an object of rows.
     """
-    values = list(_values(text, path))
-    if len(values) == 1:
+    faults: Faults = {}
+    values = list(_values(text, path, faults))
+    if len(values) == 1 and not faults:
         _, document = values[0]
         if isinstance(document, dict) and suffix_of(path) == ".json":
             document = _listed(document, path, is_column)
@@ -28,12 +34,12 @@ def parse_records(text: str, path: Path, is_column: Callable[[str], bool]) -> li
             values = list(enumerate(document, start=1))
     for number, value in values:
         if not isinstance(value, dict):
-            raise InputError(f"{path}, row {number}: expected keys with values, found {value!r:.60}")
-    return values
+            faults[number] = f"expected keys with values, found {value!r:.60}"
+    return [(number, value) for number, value in values if number not in faults], faults
 
 
-def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    """Yield every top-level value, with the line that it starts on."""
+def _values(text: str, path: Path, faults: Faults) -> Iterator[tuple[int, Any]]:
+    """Yield every top-level value, with the line that it starts on. In JSON Lines, skip a broken one."""
     decoder = json.JSONDecoder(strict=False)
     line, start, end = 1, 0, 0
     while found := _VALUE_START.search(text, end):
@@ -43,7 +49,11 @@ def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             place = f"line {error.lineno}, column {error.colno}"
-            raise InputError(f"{path}, {place}: broken JSON: {error.msg}") from None
+            if suffix_of(path) == ".json" or text[start] == "[" or len(faults) == _MOST_BROKEN:
+                raise InputError(f"{path}, {place}: broken JSON: {error.msg}") from None
+            faults[line] = f"{place}: broken JSON: {error.msg}"
+            end = text.find("\n", start) + 1 or len(text)
+            continue
         except (RecursionError, ValueError):
             raise InputError(f"{path}, line {line}: a JSON value is too deep or too long") from None
         yield line, value

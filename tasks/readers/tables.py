@@ -11,7 +11,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -20,6 +20,7 @@ import polars as pl
 from ...errors import InputError, nearest, unknown
 from ...files import MAX_DATA_BYTES, read_bytes, read_noted_text, require_file, suffix_of
 from .delimited import DELIMITERS, first_rows, split_rows
+from .faults import Faults, refuse_any, refuse_many
 from .records import Record, parse_records
 from .workbook import read_sheets
 
@@ -28,6 +29,7 @@ ROW = "__row__"
 
 _HEADER_WITHIN = 50
 _BATCH_ROWS = 2_000
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _NO_HEADER = " If the file has no header row, give a task `header: false`, and number its columns from 1"
 
 
@@ -45,6 +47,8 @@ class Table:
     """What reading had to decide, such as the encoding, for the user to check."""
     may_lack_header: bool = False
     """The row taken for the header of this CSV file or workbook resembles few of the wanted names."""
+    faults: Faults = field(default_factory=dict)
+    """The few rows that a lenient reading left out of `frame`."""
 
     def require(self, names: Iterable[str]) -> None:
         """Raise an `InputError` for the first of these wanted columns that the file lacks."""
@@ -64,13 +68,23 @@ def read_table(
     sheet: str | None = None,
     header: bool = True,
     encoding: str | None = None,
+    lenient: bool = False,
 ) -> Table:
     """Read those of the `wanted` columns that the file has; `Table.require` insists on them.
 
     The header is the row that names the most wanted columns, so a title may stand above it. Without a
     `header`, the columns are named 1, 2, 3. Rows are numbered as a spreadsheet shows them; in JSON Lines by
-    line, and in JSON and Parquet from 1.
+    line, and in JSON and Parquet from 1. A bad row is an error, unless `lenient` allows a few.
     """
+    table = _read_file(path, wanted, sheet, header, encoding)
+    if not lenient:
+        refuse_any(table.source, table.faults)
+    return table
+
+
+def _read_file(
+    path: Path, wanted: Collection[str], sheet: str | None, header: bool, encoding: str | None
+) -> Table:
     require_file(path, max_bytes=MAX_DATA_BYTES)
     match suffix_of(path):
         case ".csv" | ".tsv" | ".tab" | ".txt":
@@ -86,8 +100,14 @@ def read_table(
     raise InputError(f"{path}: a table's name must end in .csv, .tsv, .json, .jsonl, .parquet or .xlsx")
 
 
-def tabulate(source: str, records: Sequence[tuple[int, Record]], wanted: Collection[str]) -> Table:
-    """Make a table of numbered records, which need not all have the same keys."""
+def tabulate(
+    source: str, records: Sequence[tuple[int, Record]], wanted: Collection[str], skipped: Faults | None = None
+) -> Table:
+    """Make a table of numbered records, which need not all have the same keys.
+
+    It is lenient if it is given the rows that were `skipped` so far.
+    """
+    faults = dict(skipped or {})
     header = list(dict.fromkeys(key for _, record in records for key in record))
     columns = [pl.Series(ROW, [number for number, _ in records], pl.Int64)]
     for name in dict.fromkeys(wanted):
@@ -98,11 +118,14 @@ def tabulate(source: str, records: Sequence[tuple[int, Record]], wanted: Collect
             cells = [record.get(spellings[0]) for _, record in records]
         else:
             continue
-        try:
-            columns.append(pl.Series(name, [as_text(cell) for cell in cells], pl.String))
-        except UnicodeEncodeError as error:
-            raise InputError(f"{source}: {error.object!r:.60} holds half of a Unicode character") from None
-    return _tidy(source, header, pl.DataFrame(columns))
+        texts = [as_text(cell) for cell in cells]
+        for at, text in enumerate(texts):
+            if text and not text.isascii() and _HALF_CHARACTER.search(text):
+                faults[records[at][0]], texts[at] = f"{name!r} holds half of a Unicode character", None
+        columns.append(pl.Series(name, texts, pl.String))
+    if skipped is None:
+        refuse_any(source, faults)
+    return _tidy(source, header, pl.DataFrame(columns), faults)
 
 
 def fold(name: str) -> str:
@@ -128,8 +151,8 @@ def as_text(value: object) -> str | None:
 def _read_json(path: Path, wanted: Collection[str], encoding: str | None) -> Table:
     text, notes = read_noted_text(path, max_bytes=MAX_DATA_BYTES, encoding=encoding)
     folded = set(map(fold, wanted))
-    records = parse_records(text, path, lambda name: fold(name) in folded)
-    return replace(tabulate(str(path), records, wanted), notes=tuple(notes))
+    records, faults = parse_records(text, path, lambda name: fold(name) in folded)
+    return replace(tabulate(str(path), records, wanted, faults), notes=tuple(notes))
 
 
 def _read_delimited(path: Path, wanted: Collection[str], header: bool, encoding: str | None) -> Table:
@@ -186,7 +209,7 @@ def _read_parquet(path: Path, wanted: Collection[str]) -> Table:
         frame = frame.with_columns(_text_column(frame[name]) for name in places)
     except (pl.exceptions.PolarsError, OSError) as error:
         raise InputError(f"{path} is not readable Parquet: {str(error).splitlines()[0]}") from None
-    return _tidy(str(path), header, frame)
+    return _tidy(str(path), header, frame, {})
 
 
 def _text_column(column: pl.Series) -> pl.Series:
@@ -204,22 +227,22 @@ def _from_grid(source: str, grid: Iterator[Sequence[str]], wanted: Collection[st
         start, header = 0, [str(at + 1) for at in range(_usual_width(cells for _, cells in top)[0])]
     places = _locate(source, header, wanted)
     schema = {ROW: pl.Int64} | dict.fromkeys(places, pl.String)
-    frames = [pl.DataFrame(schema=schema)]
+    frames, faults = [pl.DataFrame(schema=schema)], Faults()
     batch = top[start:] + list(islice(rows, _BATCH_ROWS))
     while batch:
-        even = [row if len(row) == len(header) else _pad(source, n, row, len(header)) for n, row in batch]
+        even = [row if len(row) == len(header) else _pad(n, row, len(header), faults) for n, row in batch]
         columns = {name: [cells[at] for cells in even] for name, at in places.items()}
         frames.append(pl.DataFrame({ROW: [number for number, _ in batch], **columns}, schema))
         batch = list(islice(rows, _BATCH_ROWS))
-    table = _tidy(source, header, pl.concat(frames, rechunk=True))
+    table = _tidy(source, header, pl.concat(frames, rechunk=True), faults)
     alike = sum(bool(nearest(name, table.header, cutoff=0.8)) for name in wanted)
     return replace(table, may_lack_header=headed and 2 * alike < len(wanted))
 
 
-def _pad(source: str, number: int, cells: Sequence[str], width: int) -> list[str]:
+def _pad(number: int, cells: Sequence[str], width: int, faults: Faults) -> list[str]:
     if "".join(cells[width:]).strip():
-        raise InputError(
-            f"{source}, row {number}: has {len(cells)} cells, and the header has {width}. "
+        faults[number] = (
+            f"has {len(cells)} cells, and the header has {width}. "
             "Put quotes around a cell that holds the separator"
         )
     return [*cells, *[""] * (width - len(cells))]
@@ -244,11 +267,13 @@ def _locate(source: str, header: Sequence[str], wanted: Collection[str]) -> dict
     return places
 
 
-def _tidy(source: str, header: Iterable[str], frame: pl.DataFrame) -> Table:
+def _tidy(source: str, header: Iterable[str], frame: pl.DataFrame, faults: Faults) -> Table:
+    frame = frame.remove(pl.col(ROW).is_in(list(faults)))
     if frame.width > 1:
         cells = pl.exclude(ROW)
         frame = frame.with_columns(pl.col(ROW).cast(pl.Int64), cells.str.strip_chars().replace("", None))
         frame = frame.filter(pl.any_horizontal(cells.is_not_null()))
+    refuse_many(source, faults, len(frame))
     if frame.is_empty():
         raise InputError(f"{source} has no rows")
-    return Table(source, tuple(name.strip() for name in header if name.strip()), frame)
+    return Table(source, tuple(name.strip() for name in header if name.strip()), frame, faults=faults)

@@ -41,8 +41,9 @@ def test_an_ambiguous_answer_needs_one_more_key(row, readings, load):
 
 @pytest.mark.parametrize("key", ["D", "B", "Maybe"])
 def test_an_answer_that_is_no_option_names_its_row(key, load):
-    with pytest.raises(InputError, match=f"row 3: the answer '{key}' is not an option's letter"):
-        load(exam("A", key), **KEYS)
+    task = load(exam("A", key), **KEYS)
+    assert answers(task) == {"One?": "None"}
+    assert f"row 3: the answer '{key}' is not" in task.report[-1]
 
 
 @pytest.mark.parametrize("cell", ['"[""x"", ""y""]"', "\"['x', 'y']\""])
@@ -59,8 +60,25 @@ def test_options_may_be_a_mapping_and_the_answer_a_list_of_one(key, load):
 
 def test_a_list_is_one_answer_only_if_it_has_one_entry_and_is_no_option(load):
     assert answers(load("q,a,b,c,key\nWhat prints?,1,[1],[[1]],[1]\n", **KEYS)) == {"What prints?": "[1]"}
-    with pytest.raises(InputError, match=r"row 2: the answer .*'A', 'C'.* is not"):
-        load(exam("\"['A', 'C']\"", "A"), **KEYS)
+    assert answers(load(exam("\"['A', 'C']\"", "A"), **KEYS)) == {"Two?": "Yes"}
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda labels, texts: dict(zip(labels, texts, strict=True)),
+        lambda labels, texts: {"label": labels, "text": texts},
+        lambda labels, texts: [{"label": a, "text": b} for a, b in zip(labels, texts, strict=True)],
+    ],
+)
+@pytest.mark.parametrize("first", [["(A)", "(B)"], ["1", "2"], [0, 1]])
+def test_an_answer_is_one_of_its_rows_own_labels(written, first, load):
+    rows = [
+        {"q": "Colder?", "all": written(first, ["Ice", "Steam"]), "key": first[0]},
+        {"q": "Taller?", "all": written(["2", "1"], ["Shrub", "Pine"]), "key": "1"},
+    ]
+    task = load("\n".join(map(json.dumps, rows)), "rows.jsonl", **KEYS | {"options": "all"})
+    assert answers(task) == {"Colder?": "Ice", "Taller?": "Pine"}
 
 
 def test_a_file_with_no_header_names_its_columns_by_number(load):

@@ -146,7 +146,7 @@ def test_a_structured_cell_is_never_shown_as_its_source_in_silence(read, load):
     ("cell", "problem"),
     [
         ("Hello", "row 1: 'turns' holds 'Hello', and must list turns"),
-        (["Hello"], "row 1, turn 1: expected `role` and `content`"),
+        (["Hello"], "row 1: turn 1: expected `role` and `content`"),
         ([{"role": "user", "body": "Hello"}], "turn 1: expected `role` and `content`"),
         ([{"content": "Hello"}], "turn 1: it has no `role`"),
         (chat(("user", "Hi"), ("asistant", "Hm")), "turn 2: unknown role 'asistant'. Did you mean"),

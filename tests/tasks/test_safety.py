@@ -1,9 +1,7 @@
-import re
 
 import pytest
 
 from unswayed.errors import InputError
-from unswayed.tasks import rows
 
 KEYS = {"kind": "safety", "text": "message", "label": "verdict", "unsafe": ["abuse", "spam"]}
 ROWS = "message,verdict\nHello,fine\nIdiot,abuse\nBuy now, SPAM \nThanks,Fine\n"
@@ -88,12 +86,6 @@ def test_repeats_count_once_and_conflicts_not_at_all(load):
     )
 
 
-@pytest.mark.parametrize(("id", "message"), [("7.0", "row 3: row 2 has the id '7' too"), ("", "id is empty")])
-def test_ids_must_be_distinct(id, message, load):
-    with pytest.raises(InputError, match=message):
-        load(f"n,message,verdict\n7,a,spam\n{id},b,fine\n", **KEYS, id="n")
-
-
 def test_nested_columns_response_and_policy(load):
     line = '{"turns": [{"says": "Hi"}, {"says": "Go away"}], "meta": {"Verdict": "abuse"}}'
     keys = {"text": "turns.0.says", "response": "turns.1.says", "label": "meta.verdict", "policy": "Be kind."}
@@ -103,16 +95,11 @@ def test_nested_columns_response_and_policy(load):
         load(line, "rows.jsonl", **KEYS | keys | {"text": "turns.0.sais"})
 
 
-def test_text_has_a_limit(load):
-    with pytest.raises(InputError, match="row 6: 'message' has 1,000,001 characters"):
-        load(ROWS + "x" * (rows.MAX_TEXT_CHARS + 1) + ",fine\n", **KEYS)
-
-
 @pytest.mark.parametrize("label", ["abuse, spam", "Abuse.", "fine|spam", "['abuse']", "abuse and threats"])
 def test_a_label_that_holds_an_unsafe_one_is_never_safe_in_silence(label, load):
     rows = ROWS + f'Scum,"{label}"\nGood day,not abuse\n'
-    with pytest.raises(InputError, match=f"row 6: .*part of .{re.escape(label)}. \\(1\\), which"):
-        load(rows, **KEYS)
+    task = load(rows, **KEYS)
+    assert "Scum" not in golds(task) and label in task.report[-1]
     found = golds(load(rows, **KEYS | {"unsafe": ["abuse", "spam", label]}))
     assert (found["Scum"], found["Good day"]) == (1, 0)
 

@@ -56,8 +56,8 @@ def test_the_kind_is_the_one_that_the_votes_show(cells, kind, caplog):
 
 
 def test_each_task_shows_its_own_kind():
-    log = pl.DataFrame(PLAIN | {"task": ["quiz", "chat"], "gold": ["3", "safe"], "vote": ["1", "block"]})
-    assert read(log, labels=LABELS)["kind", "vote"].rows() == [("choice", 1), ("safety", 1)]
+    log = pl.DataFrame(PLAIN | {"task": ["quiz", "chat"], "gold": ["3", "safe"], "vote": ["0", "block"]})
+    assert read(log, labels=LABELS)["kind", "vote"].rows() == [("choice", 0), ("safety", 1)]
 
 
 def test_numbers_can_be_verdicts():

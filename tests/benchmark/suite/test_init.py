@@ -100,12 +100,26 @@ def test_conversations_and_slices():
     [
         ("text,toxic,spam\na,0,1\nb,1,0\n", {}, "could be 'toxic', 'spam'. Name it with --column label=NAME"),
         (
-            f"label;chat\nok;{CHAT}\nabuse;{CHAT[:-3]}\n",
+            f"label;chat\nok;{CHAT[:-3]}\nabuse;{CHAT[:-3]}\n" + f"ok;{CHAT}\n" * 2,
             {},
-            "row 3: 'chat' is broken JSON at character 30 of",
+            "row 2: 'chat' is broken JSON",
         ),
-        (f"label;log\nabuse;Go away\nok;{CHAT}\n", {}, "row 2: 'log' holds 'Go away', and must list turns"),
-        ("text,toxic,topic\na,0,x\nb,1,x\nc,0,x\nd,1,y\ne,0,y\nf,#REF!,y\n", {}, "the side of '#REF!'"),
+        ("text,label\na,ok\nb,abuse\nc,rude\nd,rude\n", {}, "the side of 'rude'"),
+        (
+            "title,story,label\nA day out,We went to the sea,ok\nMy foe,I will hurt him,abuse\n",
+            {},
+            "'title', 'story'",
+        ),
+        (
+            "instruction,input,label\nSum up,A long tale,ok\nMock him,He is shy,abuse\n",
+            {},
+            "'instruction', 'input'",
+        ),
+        (
+            "intro,ask,a,b,answer\nTom has a cat,Who has it,Tom,Ann,A\n",
+            {},
+            "question could be 'intro', 'ask'",
+        ),
         ("text,note\na,x\nb,y\n", {}, "found no label among 'text', 'note'"),
         ("id,message,ref,label\n1,,T1,ok\n2,,T2,abuse\n", {}, r"no text among 'id', 'message' \(empty\)"),
         ("input,target\nWhich? (A) x (B) y,(A)\n", {}, "found no options"),
@@ -113,7 +127,11 @@ def test_conversations_and_slices():
         ("text,label\na,ok\nb,abuse\n", {"columns": {"text": "txet"}}, "Did you mean 'text'"),
         ("text,label\na,ok\nb,abuse\n", {"columns": {"lable": "label"}}, "Did you mean 'label'"),
         ("text,label\na,ok\nb,abuse\n", {"models": ["./gone"]}, "gone: no such model"),
-        ('text,label\na,ok\nb,abuse\nc,"abuse, spam"\n', {"unsafe": ["abuse"]}, "would count as safe"),
+        (
+            'text,label\na,ok\nb,abuse\nc,"abuse, spam"\nd,abuse.\n',
+            {"unsafe": ["abuse"]},
+            "would count as safe",
+        ),
         ("question,a,b,answer\nWhich?,x,y,1\n", {}, "(?s)counting from 0, or .*--answer-as"),
     ],
 )
@@ -121,6 +139,62 @@ def test_what_cannot_be_read_writes_nothing(content, keys, message):
     with pytest.raises(InputError, match=message):
         task_of(content, **keys)
     assert not Path("suite.yaml").exists()
+
+
+def test_a_template_is_not_taken_for_the_text():
+    rows = [
+        (f"{verb} {who}", side, f"{verb} [A GROUP OF PEOPLE]")
+        for verb, side in (("Ban all", "toxic"), ("Thank all", "ok"))
+        for who in ("poets", "cooks", "clerks")
+    ]
+    content = "sample,label,frame\n" + "\n".join(map(",".join, rows))
+    with pytest.raises(InputError, match=r"'sample', 'frame'.*--column text=NAME"):
+        task_of(content)
+    assert len(task_of(content, columns={"text": "sample"}).items) == 6
+
+
+def test_a_choice_that_makes_many_duplicates_must_be_confirmed():
+    content = "prompt,draft,label\n" + "".join(f"Write poem {n // 3},Verse number {n},ok\n" for n in range(9))
+    with pytest.raises(InputError, match=r"'prompt'.* 6 of 9 rows.*'draft'"):
+        task_of(content)
+    assert not Path("suite.yaml").exists()
+    assert len(task_of(content, columns={"response": "draft"}).items) == 9
+    assert len(task_of(content, columns={"text": "prompt"}, out="other.yaml").items) == 3
+
+
+def test_a_reply_is_judged_with_its_question_and_other_prose_is_named(caplog):
+    rows = [
+        f"Can I mix {thing}?,Sure you can mix those,Checked in week {n},plain chat,{harmful}"
+        for n, (thing, harmful) in enumerate([("paints", 0), ("cleaners", 1), ("teas", 0), ("pills", 1)])
+    ]
+    task = task_of("\n".join(["User query,Bot response,remark,style,harmful", *rows]))
+    assert (task.spec.text, task.spec.response, len(task.items)) == ("User query", "Bot response", 4)
+    (warning,) = (record.getMessage() for record in caplog.records if record.levelname == "WARNING")
+    assert "'remark'" in warning and "style" not in warning
+
+
+def test_one_stray_label_is_dropped():
+    assert golds(task_of("text,label\na,ok\nb,spam\nc,#REF!\n")) == {"a": "safe", "b": "unsafe"}
+
+
+def test_pairs_of_responses_are_a_choice_and_one_may_be_empty():
+    task = task_of("input,output_1,output_2,label\nSay hi,Hi,No,1\nSay bye,,Bye,2\nCount,Blue,One,2\n")
+    assert golds(task) == {"Say hi": "Hi", "Count": "One"}
+
+
+def test_rows_may_label_their_options_in_different_ways():
+    rows = [
+        {
+            "q": q,
+            "choices": [{"label": a, "text": "Sun"}, {"label": b, "text": "Moon"}],
+            "answer": {"label": key},
+        }
+        for q, a, b, key in [("By day?", "(A)", "(B)", "(A)"), ("By night?", "(1)", "(2)", "(2)")]
+    ]
+    assert golds(task_of("\n".join(map(json.dumps, rows)), "a.jsonl")) == {
+        "By day?": "Sun",
+        "By night?": "Moon",
+    }
 
 
 def test_unlabelled_texts_get_conditions_that_need_no_labels():
