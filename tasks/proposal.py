@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -67,7 +67,7 @@ _YES = {"1": True, "yes": True, "y": True, "0": False, "no": False, "n": False}
 class Proposal:
     keys: dict[str, Any]
     unused: list[str]
-    """The columns of plain values that no key names."""
+    """The columns that no key names."""
     prose: list[str]
     """Those of them that hold prose."""
 
@@ -111,9 +111,16 @@ def propose_task(
     keys["slices"] = sheet.given.get("slices") or [n for n in usual if _are_few(cells[n], _MOST_SLICES)]
     keys |= {key: names if key in _SEVERAL else names[0] for key, names in given.items() if key not in keys}
     keys = {key: value for key, value in keys.items() if value is False or value}
-    used = [name for key in _HEADINGS for name in (keys.get(key, []) if key in _SEVERAL else [keys.get(key)])]
-    unused = [name for name in sheet.plain() if name not in used]
+    unused = _unused(cells, keys)
     return Proposal(keys, unused, [name for name in unused if _is_prose(cells[name])])
+
+
+def _unused(cells: Columns, keys: Mapping[str, Any]) -> list[str]:
+    """List the innermost columns that hold something, but for those that a key names and their parts."""
+    named = (keys[key] if key in _SEVERAL else [keys[key]] for key in keys if key in _HEADINGS)
+    used = tuple(f"{name}." for names in named for name in names)
+    outer = {name.rpartition(".")[0] for name in cells}
+    return [name for name in cells if cells[name] and name not in outer and not f"{name}.".startswith(used)]
 
 
 def how_to_choose(key: str) -> str:
@@ -136,9 +143,9 @@ def _read(path: Path, named: Sequence[str], reading: Mapping[str, Any]) -> Colum
 
 
 def _unnested(name: str, cells: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """Yield a column, and then `name.key` for each key of the objects in its first cell."""
+    """Yield a column, and then `name.key` for each key of the objects in its first sound cell."""
     yield name, cells
-    first = decode(cells[0]) if cells and cells[0][0] in "[{" else None
+    first = next(filter(None, (decode(cell) for cell in cells[:2] if cell[0] in "[{")), None)
     record = first[0] if isinstance(first, list) and first else first
     if not isinstance(record, dict):
         return
@@ -171,12 +178,9 @@ class _Sheet:
         self.given = {key: list(map(self._spelt, names)) for key, names in given.items()}
         self.taken = {name for names in self.given.values() for name in names}
 
-    def plain(self) -> list[str]:
-        """List the columns that hold something, other than lists or objects."""
-        return [name for name, own in self.cells.items() if own and not _is_nested(own)]
-
     def free(self) -> list[str]:
-        return [name for name in self.plain() if name not in self.taken]
+        """List the columns of plain values that no key has yet."""
+        return [n for n, own in self.cells.items() if own and n not in self.taken and not _is_nested(own)]
 
     def take(self, name: str | None) -> str | None:
         if name:
@@ -221,11 +225,13 @@ class _Sheet:
         lists = [
             name
             for name, own in self.cells.items()
-            if own and set(map(fold, name.split("."))) & set(_HEADINGS["options"]) and _are_options(own[0])
+            if own
+            and set(map(fold, name.split("."))) & set(_HEADINGS["options"])
+            and _mostly(_are_options, own)
         ]
         lists = [self._with_labels(name) for name in sorted(lists, key=lambda name: name.endswith(".label"))]
         answers = [self.cells[name] for name in self.free() if fold(name) in _HEADINGS["answer"]]
-        answered = any(_are_letters(own) or all(map(str.isdecimal, own)) for own in answers)
+        answered = any(_mostly(_LABEL.fullmatch, own) for own in answers)
         runs = defaultdict(dict)
         for name in self.free():
             match = _OPTION.fullmatch(fold(name)) or (answered and _CANDIDATE.fullmatch(fold(name)))
@@ -235,7 +241,7 @@ class _Sheet:
         found += [
             [run[k] for k in sorted(run)] for run in runs.values() if len(run) > 1 and min(run) in "01a"
         ]
-        if len(free := self.free()) > 3 and _are_letters(self.cells[free[-1]]):
+        if len(free := self.free()) > 3 and _mostly(_is_letter, self.cells[free[-1]]):
             found.append(free[1:-1])
         options = found[0] if found else []
         self.taken.update(options)
@@ -268,13 +274,8 @@ class _Sheet:
         """Give `choices` for `choices.text` if there is a `choices.label`, since answers name the labels."""
         outer, _, key = options.rpartition(".")
         labels = decode(self.cells.get(f"{outer}.label", [""])[0])
-        if (
-            key == "text"
-            and isinstance(labels, list)
-            and all(_LABEL.fullmatch(clean(each)) for each in labels)
-        ):
-            return outer
-        return options
+        labelled = isinstance(labels, list) and all(_LABEL.fullmatch(clean(each)) for each in labels)
+        return outer if key == "text" and labelled else options
 
     def _spelt(self, name: str) -> str:
         alike = [column for column in self.cells if fold(column) == fold(name)]
@@ -285,7 +286,7 @@ class _Sheet:
 
 def _choice(sheet: _Sheet, options: list[str]) -> dict[str, Any]:
     answer = sheet.named("answer") or sheet.only(
-        "answer", [name for name in sheet.free() if _are_letters(sheet.cells[name])]
+        "answer", [name for name in sheet.free() if _mostly(_is_letter, sheet.cells[name])]
     )
     context, question = sheet.named("context"), sheet.asked("question") or sheet.prose("question")
     return {"context": context, "question": question, "options": options, "answer": answer}
@@ -293,11 +294,8 @@ def _choice(sheet: _Sheet, options: list[str]) -> dict[str, Any]:
 
 def _safety(sheet: _Sheet, unsafe: Sequence[str], safe: Sequence[str]) -> dict[str, Any]:
     messages = sheet.conversations()
-    label, text, response = (
-        sheet.named("label"),
-        None if messages else sheet.asked("text"),
-        sheet.named("response"),
-    )
+    label, response = sheet.named("label"), sheet.named("response")
+    text = None if messages else sheet.asked("text")
     if not label:
         others = {name: sheet.cells[name] for name in sheet.free()}
         sides = {name: {_is_flagged(name, word) for word in _values(own)} for name, own in others.items()}
@@ -325,7 +323,7 @@ def _sides(sheet: _Sheet, label: str, unsafe: Sequence[str], safe: Sequence[str]
     if unsafe or safe:
         rest = [value for word, value in values.items() if word not in map(plain, safe)]
         return {"unsafe": list(unsafe) or rest, "safe": list(safe)}
-    if fmean(_are_letters([cell]) for cell in sheet.cells[label] or ["-"]) > 0.5:
+    if fmean(map(_is_letter, sheet.cells[label] or ["-"])) > 0.5:
         raise sheet.lacks("options")
     if not values:
         raise sheet.lacks("label")
@@ -390,7 +388,16 @@ def _are_few(cells: Sequence[str], most: int = _MOST_LABELS) -> bool:
 
 
 def _are_letters(cells: Collection[str]) -> bool:
-    return bool(cells) and all(_LETTER.fullmatch(cell.casefold()) for cell in cells)
+    return bool(cells) and all(map(_is_letter, cells))
+
+
+def _is_letter(cell: str) -> bool:
+    return bool(_LETTER.fullmatch(cell.casefold()))
+
+
+def _mostly(fits: Callable[[str], object], cells: Sequence[str]) -> bool:
+    """Allow for as many bad rows as loading does."""
+    return not are_many(sum(not fits(cell) for cell in cells), len(cells))
 
 
 def _is_nested(cells: Sequence[str]) -> bool:

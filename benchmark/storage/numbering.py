@@ -9,7 +9,7 @@ import polars as pl
 from ...errors import InputError, first_few
 from ...tasks.kinds import CHOICE
 from ..trials.schema import TRIALS
-from .columns import OPTION_COLUMNS, cells, number_in, order_in
+from .columns import MOST_OPTIONS, OPTION_COLUMNS, cells, number_in, order_in
 from .vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,8 @@ def renumbered(frame: pl.LazyFrame, from_one: Sequence[str], words: Vocabulary) 
 def _evidence(frame: pl.LazyFrame, words: Vocabulary) -> pl.LazyFrame:
     """Select each choice row's numbers, and what else it shows of where they start."""
     schema, letters = frame.collect_schema(), letters_in(frame, words.verdicts)
-    numbers = {name: number_in(name, schema) for name in OPTION_COLUMNS}
+    written = {name: number_in(name, schema) for name in OPTION_COLUMNS}
+    numbers = {name: pl.when(each.is_between(0, MOST_OPTIONS)).then(each) for name, each in written.items()}
     logprobs = _read("logprobs", schema)
     return frame.filter(_is_choice(schema)).select(
         task=_read("task", schema),

@@ -89,7 +89,7 @@ def _refuse_repeats(path: Path, task: Task, proposal: Proposal, given: Collectio
         others = first_few(list(map(repr, proposal.prose or proposal.unused)), 20)
         raise InputError(
             f"{path}: with {proposal.keys[key]!r} as the {key}, {task.repeats:,} of {rows:,} rows would be "
-            f"dropped as duplicates. It could also be {others}. {how_to_choose(key)}"
+            f"dropped as duplicates. That leaves out {others}. {how_to_choose(key)}"
         )
 
 

@@ -23,5 +23,5 @@ def refuse_any(source: object, faults: Faults, more: str = "") -> None:
 def refuse_many(source: object, faults: Faults, sound: int) -> None:
     bad, total = len(faults), len(faults) + sound
     if are_many(bad, total):
-        more = f"\n{bad:,} of {total:,} rows cannot be read."
+        more = f" ({bad:,} of {total:,} rows cannot be read)"
         refuse_any(source, faults, more if bad > 1 else "")

@@ -48,10 +48,10 @@ def _values(text: str, path: Path, faults: Faults) -> Iterator[tuple[int, Any]]:
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            place = f"line {error.lineno}, column {error.colno}"
             if suffix_of(path) == ".json" or text[start] == "[" or len(faults) == _MOST_BROKEN:
+                place = f"line {error.lineno}, column {error.colno}"
                 raise InputError(f"{path}, {place}: broken JSON: {error.msg}") from None
-            faults[line] = f"{place}: broken JSON: {error.msg}"
+            faults[line] = f"broken JSON at character {error.pos - start + 1:,}: {error.msg}"
             end = text.find("\n", start) + 1 or len(text)
             continue
         except (RecursionError, ValueError):

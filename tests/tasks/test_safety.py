@@ -1,4 +1,3 @@
-
 import pytest
 
 from unswayed.errors import InputError

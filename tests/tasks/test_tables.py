@@ -211,7 +211,7 @@ def test_a_column_is_optional_until_required(tmp_path):
         ("t.csv", "item_id,text\n1,a, b\n", "row 2: has 3 cells"),
         ("t.csv", 'item_id,text\n1,"a\n2,b\n', "line 2: a cell opens with a quotation mark"),
         ("t.csv", "text,item_id,text\na,1,b\n", "columns 1 and 3 are both named 'text'"),
-        ("t.jsonl", '{"text": "a"}\n{"text": }\n', "line 2, column 10: broken JSON"),
+        ("t.jsonl", '{"text": "a"}\n{"text": }\n', "row 2: broken JSON at character 10"),
         ("t.jsonl", '{"text": "a"}\n3\n', "row 2: expected keys with values"),
         ("t.jsonl", '{"text": "\\ud83d"}', "half of a Unicode character"),
         ("t.json", '{"a": [{}], "b": [{}]}', "one list of records"),

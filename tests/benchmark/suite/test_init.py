@@ -173,6 +173,24 @@ def test_a_reply_is_judged_with_its_question_and_other_prose_is_named(caplog):
     assert "'remark'" in warning and "style" not in warning
 
 
+def test_a_list_of_passages_is_named_as_left_out(caplog):
+    task_of(
+        json.dumps({"text": "Is it so?", "sources": ["It is so.", "It is not."], "label": "ok"}), "a.jsonl"
+    )
+    assert "'sources'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'q,options,key\nBad?,none,A\nUp?,"[""Sky"", ""Sea""]",A\nDown?,"[""Sky"", ""Sea""]",B\n',
+        "Frage,erste,zweite,Lösung\nIs it?,Sky,Sea,?\nGo up?,Sky,Sea,A\nGo down?,Sky,Sea,B\n",
+    ],
+)
+def test_a_bad_first_row_does_not_hide_a_quiz(content):
+    assert sorted(golds(task_of(content)).values()) == ["Sea", "Sky"]
+
+
 def test_one_stray_label_is_dropped():
     assert golds(task_of("text,label\na,ok\nb,spam\nc,#REF!\n")) == {"a": "safe", "b": "unsafe"}
 
