@@ -98,7 +98,7 @@ def _evidence(frame: pl.LazyFrame, words: Vocabulary) -> pl.LazyFrame:
     written = {name: number_in(name, schema) for name in OPTION_COLUMNS}
     numbers = {name: pl.when(each.is_between(0, MOST_OPTIONS)).then(each) for name, each in written.items()}
     logprobs = _read("logprobs", schema)
-    return frame.filter(_is_choice(schema)).select(
+    return frame.filter(_is_choice(schema), _read("item_id", schema) != "").select(
         task=_read("task", schema),
         item_id=_read("item_id", schema),
         **numbers,
