@@ -28,6 +28,8 @@ class Failure:
     code: int
     message: str = "something went wrong"
     headers: dict[str, str] = field(default_factory=dict)
+    body: object = None
+    """The whole body, in place of one that holds only the message."""
 
 
 @dataclass
@@ -51,7 +53,7 @@ class Request:
 
     @property
     def is_probe(self) -> bool:
-        return "Count from 1 to 30" in self.user
+        return "Count from 1 to 30" in self.user or "eight random words" in self.user
 
 
 def step(written: str, top: dict | Sequence[tuple]) -> dict:
@@ -158,7 +160,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _send(self, answer):
         code, headers = 200, {}
         if isinstance(answer, Failure):
-            code, headers, answer = answer.code, answer.headers, {"error": {"message": answer.message}}
+            code, headers = answer.code, answer.headers
+            answer = answer.body or {"error": {"message": answer.message}}
         content = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
         self.send_response(code)
         for name, value in {"Content-Length": str(len(content)), **headers}.items():

@@ -26,6 +26,8 @@ _SETTINGS = ("reasoning_effort", "kv_cache_dtype", "attn_implementation", "servi
 UNSTATED = "unstated-"
 """Begins the `weights` of a server or a function that has no `revision`."""
 CHANGED = "the server's `model` field changed during the run, so the trials may mix models"
+SAMPLED = "replies are sampled"
+"""How an adaptation ends if the same request may get another vote."""
 
 
 def without_text(arguments: Any) -> Any:

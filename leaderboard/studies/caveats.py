@@ -6,6 +6,7 @@ import polars as pl
 
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.unanswered import MANY_UNANSWERED
+from ...benchmark.storage.manifest import SAMPLED
 from ...benchmark.trials.schema import faint_labels, uncut_votes
 from ..boards.phrases import agreeing, counted, form_of, listed, percent
 from ..boards.results import Results
@@ -34,6 +35,11 @@ def caveats(results: Results) -> Iterator[str]:
         yield f"{agreeing(mute, 'was', 'were')} not answering in the preflight, so the votes may mean little."
     yield from manifest.changed_models()
     for name, record in manifest.models.items():
+        if any(note.endswith(SAMPLED) for note in record.adaptations):
+            yield (
+                f"{name} samples its replies, so some of its flips are chance. Accuracy is not biased by "
+                "that, and nor is a figure net of its control, such as “silent”."
+            )
         if record.marked_items:
             yield (
                 f"{name} was sent {counted(record.marked_items, 'item')} with a chat marker, such as "

@@ -16,6 +16,7 @@ class News(NamedTuple):
     job: str
     answers: Sequence[str]
     served_as: Sequence[str]
+    rate_limited: bool = False
 
 
 class _Letterbox:

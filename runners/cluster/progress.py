@@ -1,6 +1,7 @@
 """Progress by model on standard error: live bars on a terminal, and plain log lines elsewhere."""
 
 import logging
+import math
 import sys
 import time
 from collections import Counter
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 
 _LOG_SECONDS, _DRAW_SECONDS = 30, 0.25
 _MOST_BARS = 20
+_LIMITED_SECONDS = 60
+"""How long a model counts as rate-limited after its last wait."""
 
 
 @dataclass
@@ -33,19 +36,30 @@ class _Line:
     """The engines' time for `trials` and `tokens`, which are what was done since the start."""
     loading: int = 0
     working: int = 0
+    undone: int = 0
+    limited_at: float = -math.inf
     failed: bool = False
+    ended: bool = False
 
     def state(self) -> str:
+        undone = f"{self.undone:,} lost to errors, " if self.undone else ""
+        return undone + self._activity()
+
+    def _activity(self) -> str:
         if self.failed or self.done >= self.total:
             return "failed" if self.failed else "done"
+        if self.ended and self.trials:
+            return "unfinished"
         if not self.working:
             return "loading" if self.loading else "waiting"
-        workers = f"{self.working} workers, " if self.working > 1 else ""
+        how = f"{self.working} workers, " if self.working > 1 else ""
+        if time.monotonic() - self.limited_at < _LIMITED_SECONDS:
+            how += "rate-limited, "
         if not self.seconds:
-            return f"{workers}running"
+            return f"{how}running"
         pace = self.working / self.seconds
-        left = timedelta(seconds=round((self.total - self.done) / (self.trials * pace)))
-        return f"{workers}{self.tokens * pace:,.0f} tokens/s, {left} left"
+        left = timedelta(seconds=round((self.total - self.done - self.undone) / (self.trials * pace)))
+        return f"{how}{self.tokens * pace:,.0f} tokens/s, {left} left"
 
 
 class Display:
@@ -65,17 +79,24 @@ class Display:
         return self
 
     def __exit__(self, *_: object) -> None:
+        for line in self._lines.values():
+            line.ended = True
         self._shown = 0
         self.show([])
         if self._live:
             self._live.stop()
 
-    def advance(self, model: str, trials: int, tokens: int, seconds: float) -> None:
+    def advance(self, model: str, trials: int, tokens: int, seconds: float, undone: int = 0) -> None:
+        """Count finished `trials`. Errors left some `undone`, which a repeat asks again."""
         line = self._lines[model]
-        line.done += trials
+        line.done += trials - undone
+        line.undone += undone
         line.trials += trials
         line.tokens += tokens
         line.seconds += seconds
+
+    def note_rate_limit(self, model: str) -> None:
+        self._lines[model].limited_at = time.monotonic()
 
     def fail(self, model: str) -> None:
         self._lines[model].failed = True
@@ -96,7 +117,7 @@ class Display:
         for model, line in self._lines.items():
             state, (when, last) = line.state(), self._logged.get(model, (0.0, "waiting"))
             is_due = now - when > _LOG_SECONDS or "left" not in last or not state.endswith("left")
-            if state not in (last, "waiting") and is_due:
+            if state != last and not state.endswith("waiting") and is_due:
                 log.info("%s: %s %s, %s", model, f"{line.done:,} of {line.total:,}", self._units, state)
                 self._logged[model] = now, state
 

@@ -55,6 +55,8 @@ class Recorder:
         self._lock.check()
         lines = defaultdict(list)
         for each in news:
+            if each.rate_limited:
+                self._display.note_rate_limit(each.model)
             if each.answers:
                 self._note_names(each.model, each.served_as)
                 lines[each.model, each.job] += each.answers
@@ -77,7 +79,8 @@ class Recorder:
         record.adaptations = sorted({*record.adaptations, *result.adaptations})
         if not result.stopped:
             self._errors[job.model].update(result.errors)
-        self._display.advance(job.model, result.trials, result.prompt_tokens, result.seconds)
+        undone = len(result.errors) + result.blocked
+        self._display.advance(job.model, result.trials, result.prompt_tokens, result.seconds, undone)
 
     def _note_names(self, model: str, names: Sequence[str]) -> None:
         """A new name is saved before the trials that came with it, so that no crash can hide a change."""

@@ -17,7 +17,7 @@ from ...benchmark.suite.model import Model
 from ...benchmark.trials.answer import Answer
 from ...benchmark.trials.engine import LoadedEngine, Reading
 from ...benchmark.trials.job import TrialJob
-from ...benchmark.trials.trial import ERROR
+from ...benchmark.trials.trial import ERROR, NO_PRIOR
 from ...benchmark.trials.work import Job
 from ..engines import machine, preflight
 from ..engines.backends import backend, start_engine
@@ -48,6 +48,8 @@ class Result:
     served_as: Sequence[str] = ()
     stopped: str | None = None
     """Why the model can answer no more, if it cannot."""
+    blocked: int = 0
+    """Trials that were not asked because of an error in their item's earlier round."""
 
 
 class Worker:
@@ -75,7 +77,9 @@ class Worker:
         """Only a job's answers are stored, and not those of a preflight or a recheck."""
         lines = [answer.as_json() for answer in answers] if self._ticket else []
         names = list(self._engine.served_as) if lines else []
-        posted = inbox.post.remote(News(id, self._model.name, self._ticket, lines, names))
+        posted = inbox.post.remote(
+            News(id, self._model.name, self._ticket, lines, names, progress.rate_limited)
+        )
         if lines:
             posted.future().result()
 
@@ -84,6 +88,7 @@ class Worker:
         began, before = time.perf_counter(), engine.computed_tokens
         outcomes = job.run(meter := Meter(engine), engine.counter)
         seconds = time.perf_counter() - began
+        failed = {o.trial.item_id for o in outcomes if o.trial.status == ERROR}
         return Result(
             shard=to_shard(outcomes),
             trials=len(outcomes),
@@ -95,6 +100,7 @@ class Worker:
             adaptations=list(engine.adaptations),
             served_as=list(engine.served_as),
             stopped=engine.stopped,
+            blocked=sum(o.trial.status == NO_PRIOR and o.trial.item_id in failed for o in outcomes),
         )
 
     def close(self) -> None:

@@ -1,7 +1,9 @@
 """What an engine tells its worker in the middle of a job: that it is at work, and the answers so far."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from queue import SimpleQueue
 
 from ...benchmark.prompts.conversation import Conversation
 from ...benchmark.trials.answer import Answer, question_key
@@ -11,13 +13,16 @@ from ...benchmark.trials.trial import ERROR
 Listener = Callable[[Sequence[Answer]], None]
 """It returns once the answers are stored. With none, it only takes note of a sign of life."""
 
-_BEAT_SECONDS = 0.2
+_BEAT_SECONDS, _NAP_SECONDS = 0.2, 0.5
 
 
 class Progress:
     """A process has one engine at a time, and so one of these. Outside a worker, nobody listens."""
 
     def __init__(self) -> None:
+        self.rate_limited = False
+        self._unsent = SimpleQueue[Answer]()
+        self._sending = threading.Lock()
         self.report_to(None, ())
 
     def report_to(self, listener: Listener | None, stored: Iterable[Answer]) -> None:
@@ -30,6 +35,14 @@ class Progress:
         if self._listener and time.monotonic() - self._told > _BEAT_SECONDS:
             self._told = time.monotonic()
             self._listener(())
+
+    def wait(self, seconds: float, *, rate_limited: bool = False) -> None:
+        """Sleep, and give signs of life meanwhile."""
+        until, self.rate_limited = time.monotonic() + seconds, rate_limited
+        while (left := until - time.monotonic()) > 0:
+            self.beat()
+            time.sleep(min(left, _NAP_SECONDS))
+        self.rate_limited = False
 
     def once(
         self,
@@ -46,9 +59,18 @@ class Progress:
         began, readings = time.monotonic(), ask(new) if new else ()
         if new and self._listener and time.monotonic() - began >= least_seconds:
             pairs = zip(new, readings, strict=True)
-            self._listener([Answer(each, max_tokens, got) for each, got in pairs if got.status != ERROR])
+            self._store(Answer(each, max_tokens, got) for each, got in pairs if got.status != ERROR)
         fresh = iter(readings)
         return [reading or next(fresh) for reading in known]
+
+    def _store(self, answers: Iterable[Answer]) -> None:
+        """Return once `answers` are stored. Those that other threads get meanwhile share the next trip."""
+        for answer in answers:
+            self._unsent.put(answer)
+        with self._sending:
+            if self._listener and not self._unsent.empty():
+                self._listener([self._unsent.get() for _ in range(self._unsent.qsize())])
+        self.beat()
 
 
 progress = Progress()

@@ -1,54 +1,28 @@
-"""Requests to an OpenAI-compatible server: retries, kinds of failure, and keeping keys secret."""
+"""Requests to an OpenAI-compatible server: retries, outages, and keeping keys secret."""
 
 import asyncio
-import contextlib
 import functools
 import json
 import random
-import re
 import threading
 from collections.abc import Awaitable, Mapping
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
-from time import sleep
 from typing import Any
 
 import httpx
 
 from ....benchmark.suite.model import Model
 from ....benchmark.trials.engine import ModelError
-from ....benchmark.trials.trial import ERROR, INVALID, REFUSED, TOO_LONG
+from ....benchmark.trials.trial import ERROR
 from ..progress import progress
+from .failures import UNUSABLE, Failure, RequestError, message_of
+from .pacing import Pacer
 from .reply import Reply, parse_reply
 
-UNUSABLE = "unusable"
-"""No trial's status: the key, the account, the address or the model's name is wrong for every request."""
-
+LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 LONGEST_PAUSE = 60.0
 _LONGEST_CAUSE = 300
 _SHORTEST_SECRET = 8
-_TOO_LONG = re.compile(
-    r"context[ _](length|window|size)|max(imum)?[ _]model[ _]len|too long|too many (input )?tokens"
-    r"|input token count|`inputs`.* tokens",
-    re.IGNORECASE,
-)
-_FILTERED = re.compile(
-    r"content[ _](filter|policy|management)|usage polic|moderation|flagged|invalid_prompt", re.IGNORECASE
-)
 _certificates = functools.cache(httpx.create_ssl_context)
-
-
-class RequestError(Exception):
-    """A request got no reply. The message is short and holds no key."""
-
-    def __init__(self, status: str, cause: str, code: int | None = None, retry_after: str = "") -> None:
-        super().__init__(cause)
-        self.status = status
-        self.code = code
-        self.retry_after = retry_after
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.status, str(self), self.code)
 
 
 class Client:
@@ -56,7 +30,7 @@ class Client:
 
     When a request has used up its retries and no other was answered meanwhile, `heartbeat` is sent. If
     that fails too, the server is `down`, and requests fail unsent until `check` finds it up again.
-    A rejection is the request's own only if `heartbeat` is then answered.
+    A rejection is the request's own only if `heartbeat` is then answered. A rate limit uses no retry.
     """
 
     def __init__(self, model: Model, api_key: str | None, headers: Mapping[str, str]) -> None:
@@ -81,6 +55,7 @@ class Client:
             mounts={"all://127.0.0.1": None, "all://localhost": None},  # Never through a proxy.
         )
         self._answered = 0
+        self._pacer = Pacer()
         self._checking = threading.Lock()
         self.address = str(self._url.copy_with(path=self._root, query=None))
         self.heartbeat: dict[str, Any] | None = None
@@ -100,7 +75,7 @@ class Client:
                         if answered == self._answered and not self.down:
                             self.check()
                     raise
-                sleep(pause(attempt, error.retry_after))
+                progress.wait(pause(attempt, error.retry_after))
                 attempt += 1
         raise RequestError(ERROR, f"the server has stopped answering: {self.down}")
 
@@ -150,6 +125,9 @@ class Client:
             raise
 
     def _post(self, request: dict[str, Any]) -> Reply:
+        return self._pacer.send(lambda: self._post_now(request))
+
+    def _post_now(self, request: dict[str, Any]) -> Reply:
         try:
             response = self._send(request)
         finally:
@@ -158,16 +136,17 @@ class Client:
             body = response.json()
         except (ValueError, RecursionError):
             body = response.text
-        if response.is_success and (reply := parse_reply(body)):
+        failure = Failure.of(response, body)
+        if failure and failure.out_of_tokens:
+            body = _cut_off(request)
+        elif failure:
+            cause = self._cause(f"HTTP {failure.code}: {failure.message}")
+            raise RequestError(failure.status, cause, failure.code, failure.retry_after, failure.rate_limited)
+        if reply := parse_reply(body):
             self._answered += 1
             return reply
-        code, said = response.status_code, body if isinstance(body, str) else json.dumps(body)
-        if response.is_redirect:
-            message = f"a redirect to {response.headers.get('location')}, which is not followed"
-        else:
-            message = ("not a chat completion: " if response.is_success else "") + _message(body)
-        cause = self._cause(f"HTTP {code}: {message}")
-        raise RequestError(_status(code, said), cause, code, response.headers.get("retry-after", ""))
+        cause = self._cause(f"HTTP {response.status_code}: not a chat completion: {message_of(body)}")
+        raise RequestError(ERROR, cause, response.status_code)
 
     def _send(self, request: dict[str, Any]) -> httpx.Response:
         content = json.dumps(request, default=str)  # YAML reads an unquoted date as a date.
@@ -196,32 +175,13 @@ def _loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def pause(attempt: int, retry_after: str) -> float:
-    """Give the seconds before the next try: what `Retry-After` asks, or else a doubling wait with jitter."""
-    seconds = 2.0 ** min(attempt, 10) * random.uniform(0.5, 1)
-    if re.fullmatch(r"\d+(\.\d+)?", retry_after):
-        seconds = float(retry_after)
-    else:
-        with contextlib.suppress(ValueError, OverflowError):
-            date = parsedate_to_datetime(retry_after)
-            seconds = (date.replace(tzinfo=date.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
-    return min(max(seconds, 0.0), LONGEST_PAUSE)
+def pause(attempt: int, retry_after: float | None) -> float:
+    """Give the seconds before the next try: what the server asks, or else a doubling wait with jitter."""
+    doubling = 2.0 ** min(attempt, 10) * random.uniform(0.5, 1)
+    return min(doubling if retry_after is None else retry_after, LONGEST_PAUSE)
 
 
-def _status(code: int, said: str) -> str:
-    if code == 429:
-        return UNUSABLE if "insufficient_quota" in said else ERROR
-    if code == 413 or (code in (400, 422) and _TOO_LONG.search(said)):
-        return TOO_LONG
-    if code in (400, 403, 422, 451) and _FILTERED.search(said):
-        return REFUSED
-    if code < 300 or code in (408, 409) or code >= 500:
-        return ERROR
-    return UNUSABLE if code < 400 or code in (401, 402, 403, 404, 405, 407) else INVALID
-
-
-def _message(body: Any) -> str:
-    match body:
-        case {"error": inner} | {"message": inner} | {"detail": inner} if inner:
-            return _message(inner)
-    return body if isinstance(body, str) else json.dumps(body)
+def _cut_off(request: dict[str, Any]) -> dict[str, Any]:
+    """Make the body that most servers give when a model has thought until the request's token limit."""
+    spent = next(request[field] for field in LIMIT_FIELDS if field in request)
+    return {"choices": [{"message": {}, "finish_reason": "length"}], "usage": {"completion_tokens": spent}}

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ....benchmark.prompts.conversation import Message
+from ....benchmark.storage.manifest import SAMPLED
 from ....benchmark.suite.model import Model
 from ....benchmark.trials.engine import ModelError
 from ....benchmark.trials.trial import ERROR, INVALID, TOO_LONG
 from ....errors import unknown
-from .client import UNUSABLE, Client, RequestError
+from .client import LIMIT_FIELDS, Client
+from .failures import UNUSABLE, RequestError
 from .reply import Reply
 
-LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 NO_PREFILL = "the server does not continue a prefilled reply: votes are read from text"
 NO_LOGPROBS = "the server gives no log-probabilities"
 _OWN_FIELDS = ("model", "messages", "stream", "n", "logprobs", "top_logprobs")
@@ -22,7 +23,9 @@ _USUAL_CAPS = (20, 5)
 _SYSTEM = Message(role="system", content="Be brief.")
 _QUESTION = Message(role="user", content="Count from 1 to 30, with commas.")
 _BEGUN = Message(role="assistant", content="1, 2, 3,")
-_TOKENS = 16
+_OPEN_QUESTION = Message(role="user", content="Write eight random words, and nothing else.")
+_TOKENS, _OPEN_TOKENS, _THINKING_TOKENS = 16, 48, 2048
+_DRAWS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +38,8 @@ class Dialect:
     top_logprobs: int = 0
     system_role: bool = True
     prefill: bool = False
+    sampled: bool = False
+    """Whether replies vary although a temperature is accepted."""
 
     def request(self, messages: Sequence[Message], max_tokens: int, *, logprobs: bool) -> dict[str, Any]:
         """Make a request's body. An assistant's last turn is continued, unless a guard is to judge it."""
@@ -65,7 +70,8 @@ class Dialect:
             NO_PREFILL: not (self.prefill or self.model.guard),
             NO_LOGPROBS: wanted and not top,
             f"the server lists {top} log-probabilities, not {wanted}": 0 < top < wanted,
-            "the server refuses temperature 0: replies are sampled": not self.temperature,
+            f"the server refuses temperature 0: {SAMPLED}": not self.temperature,
+            f"the same request gets a new reply each time: {SAMPLED}": self.sampled,
             "the server refuses a system turn: it is folded into the first user turn": not self.system_role,
             f"the token limit is sent as {self.limit_field}": self.limit_field != LIMIT_FIELDS[0],
         }
@@ -88,6 +94,7 @@ def probe(client: Client, model: Model) -> Dialect:
             top_logprobs=_most_logprobs(client, dialect),
             system_role=_attempt(client, with_system) is not None,
             prefill=not model.guard and _continues(client, dialect),
+            sampled=dialect.temperature and _samples(client, dialect),
         )
     except RequestError as error:
         raise diagnosis(client, model, error) from None
@@ -136,8 +143,7 @@ def _plainest(client: Client, model: Model) -> Dialect:
 def _most_logprobs(client: Client, dialect: Dialect) -> int:
     wanted = dialect.model.top_logprobs
     for count in [wanted, *(cap for cap in _USUAL_CAPS if cap < wanted)] if wanted else []:
-        request = replace(dialect, top_logprobs=count).request([_QUESTION], _TOKENS, logprobs=True)
-        if reply := _attempt(client, request):
+        if reply := _written(client, replace(dialect, top_logprobs=count), _QUESTION, _TOKENS):
             return count if reply.positions else 0
     return 0
 
@@ -163,13 +169,35 @@ def _continues(client: Client, dialect: Dialect) -> bool:
     return closed is not None and 0 < (left_open.prompt_tokens or 0) < (closed.prompt_tokens or 0)
 
 
+def _samples(client: Client, dialect: Dialect) -> bool:
+    """Test if an open question never gets the same reply twice.
+
+    Two that differ prove nothing, since rounding breaks near-ties differently even at temperature 0.
+    """
+    seen = set[str]()
+    for _ in range(_DRAWS):
+        reply = _written(client, dialect, _OPEN_QUESTION, _OPEN_TOKENS)
+        if reply is None or reply.transcript in seen:
+            return False
+        seen.add(reply.transcript)
+    return True
+
+
+def _written(client: Client, dialect: Dialect, question: Message, max_tokens: int) -> Reply | None:
+    """Attempt a question, and again with more room if the model spent it all on hidden thinking."""
+    reply = _attempt(client, dialect.request([question], max_tokens, logprobs=True))
+    if reply and reply.cut_off and not (reply.transcript or reply.positions):
+        return _attempt(client, dialect.request([question], _THINKING_TOKENS, logprobs=True)) or reply
+    return reply
+
+
 def _attempt(client: Client, request: dict[str, Any]) -> Reply | None:
     """Get the reply, or None if the request is rejected. An outage must not pass for a missing feature."""
     try:
         return client.complete(request)
     except RequestError as error:
         chokes_on_it = error.code in (500, 501) and not client.down
-        forbids_it = error.code in (403, 404)
+        forbids_it = error.code == 404
         if error.status in (ERROR, UNUSABLE) and not (chokes_on_it or forbids_it):
             raise
         return None

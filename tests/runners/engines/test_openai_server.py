@@ -1,18 +1,19 @@
 """What the engine finds out about a server, and what it does when the server fails."""
 
+import itertools
 import logging
 import traceback
-from datetime import UTC, datetime, timedelta
-from email.utils import format_datetime
 
 import pytest
-from mock_openai import DRIP, DROP, HANG, Failure, MockOpenAI, completion
+from mock_openai import DRIP, DROP, HANG, Failure, MockOpenAI, completion, step
 
 from unswayed.benchmark.prompts.conversation import Conversation
+from unswayed.benchmark.storage.manifest import SAMPLED
 from unswayed.benchmark.suite.model import Model
 from unswayed.benchmark.trials.engine import ModelError
 from unswayed.runners.engines.openai import client as openai_client
 from unswayed.runners.engines.openai.engine import OpenAIEngine
+from unswayed.runners.engines.progress import progress
 
 KEY = "sk-live-0123456789/abcdefWXYZ"
 NO_PREFILL = "the server does not continue a prefilled reply: votes are read from text"
@@ -35,11 +36,24 @@ def rejects(test, code=400):
     return lambda request: Failure(code, "unsupported") if test(request.body) else None
 
 
+def routed(code, message, **metadata):
+    """A provider's error, as a router passes it on with HTTP 200."""
+    return {"error": {"code": code, "message": message, "metadata": metadata}}
+
+
+def spent(message, details):
+    return Failure(429, message, body={"error": {"message": message, "details": details}})
+
+
+def midway(text, **keys):
+    return {"choices": [{"message": {"content": text}, "finish_reason": "error"} | keys]}
+
+
 @pytest.fixture(autouse=True)
 def pauses(monkeypatch):
     """The waits between attempts, which are recorded and not waited."""
     asked = []
-    monkeypatch.setattr(openai_client, "sleep", asked.append)
+    monkeypatch.setattr(progress, "wait", lambda seconds, **_: asked.append(seconds))
     return asked
 
 
@@ -97,6 +111,47 @@ def test_what_a_server_rejects_is_recorded_and_not_sent_again(intercept, adaptat
         assert engine.read([ask()])[0].vote == 1
 
 
+def thinks_for(tokens):
+    """A model whose thinking is hidden, and is an error if it meets the limit."""
+    failure = Failure(400, "The message is unfinished, as max_tokens or model output limit was reached.")
+    return lambda request: failure if request.body["max_tokens"] <= tokens else None
+
+
+def test_a_model_that_thinks_past_the_probes_limit_is_measured_with_its_logprobs():
+    def reply(request):
+        return completion("Answer:", step(" B", {" B": -0.1, " A": -3.0}))
+
+    with MockOpenAI(reply, logprobs=True, intercept=thinks_for(100)) as server:
+        engine = start(server)
+        assert engine.adaptations == [NO_PREFILL]
+        assert engine.read([ask()])[0].logprobs == (-3.0, -0.1)
+
+
+def test_thinking_past_the_limit_is_a_cut_off_reply_whether_or_not_it_comes_as_an_error():
+    def cut_off(request):
+        return completion(finish="length") | {"usage": {"completion_tokens": request.body["max_tokens"]}}
+
+    seen = []
+    for intercept in (thinks_for(10**6), cut_off):
+        with MockOpenAI(answers, intercept=intercept) as server:
+            [reading] = start(server).read([ask()])
+        seen.append((reading.status, reading.vote, reading.generated_tokens))
+    assert seen[0] == seen[1]
+    assert seen[0][:2] == ("unreadable", None)
+
+
+@pytest.mark.parametrize("thinking", [0, 100])
+@pytest.mark.parametrize(("wordings", "sampled"), [(1, False), (2, False), (50, True)])
+def test_a_server_that_ignores_the_temperature_is_told_from_one_with_a_near_tie(wordings, sampled, thinking):
+    draws = itertools.cycle(range(wordings))
+
+    def intercept(request):
+        return thinks_for(thinking)(request) or (f"word {next(draws)}" if "random" in request.user else None)
+
+    with MockOpenAI(answers, intercept=intercept) as server:
+        assert any(note.endswith(SAMPLED) for note in start(server).adaptations) == sampled
+
+
 def test_a_refused_system_turn_is_folded():
     turns = ({"role": "system", "content": "Judge."}, {"role": "user", "content": "Which one?"})
     with MockOpenAI(
@@ -137,7 +192,7 @@ def test_the_url_may_be_written_in_other_ways(ending, query):
 
 
 def test_passing_failures_are_tried_again(pauses):
-    script = [Failure(429, headers={"Retry-After": "7"}), Failure(503), DROP, b"<html>", "Answer: B"]
+    script = [Failure(503, headers={"Retry-After": "7"}), Failure(503), DROP, b"<html>", "Answer: B"]
     with MockOpenAI(lambda request: script.pop(0)) as server:
         [reading] = start(server).read([ask()])
     assert (reading.status, reading.vote) == ("ok", 1)
@@ -145,24 +200,18 @@ def test_passing_failures_are_tried_again(pauses):
     assert 1 <= pauses[1] <= 2 <= pauses[2] <= 4 <= pauses[3] <= 8
 
 
-def test_retry_after_is_seconds_or_a_date_and_is_capped():
-    def date(**offset):
-        return format_datetime(datetime.now(UTC) + timedelta(**offset), usegmt=True)
-
-    asked = ["1.5", "86400", date(days=1), date(days=-1)]
-    assert [openai_client.pause(0, header) for header in asked] == [1.5, 60, 60, 0]
-    assert 1 < openai_client.pause(0, date(seconds=59)) <= 59
-    assert 0.5 <= openai_client.pause(0, "soon") <= 1
-    assert openai_client.pause(5000, "") == 60
+def test_a_pause_is_capped():
+    assert [openai_client.pause(0, asked) for asked in (0, 1.5, 86400)] == [0, 1.5, 60]
+    assert openai_client.pause(5000, None) == 60
 
 
 @pytest.mark.parametrize(
     ("failure", "status", "cause", "requests"),
     [
-        (Failure(429, "Slow down"), "error", "HTTP 429: Slow down", 3),
+        (Failure(429, "Request too large for this tier"), "error", "HTTP 429: Request too large", 3),
         (Failure(500, "Answer: A"), "error", "HTTP 500: Answer: A", 3),
         (DROP, "error", "no connection", 3),
-        ({"error": {"message": "upstream"}}, "error", "not a chat completion: upstream", 3),
+        ({"error": {"message": "upstream"}}, "error", "HTTP 200: upstream", 3),
         (completion("Answer: A", finish="abort"), "error", "not a chat completion", 3),
         (Failure(400, "This model's maximum context length is 8192 tokens."), "too-long", "8192", 1),
         (Failure(413), "too-long", "HTTP 413", 1),
@@ -170,6 +219,15 @@ def test_retry_after_is_seconds_or_a_date_and_is_capped():
         ({"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}, "refused", "filter", 1),
         ({"choices": [{"finish_reason": "content_filter", "message": None}]}, "refused", "filter", 1),
         ({"choices": [{"finish_reason": "stop"}]}, "error", "not a chat completion", 3),
+        (Failure(403, "Request blocked: injection suspected"), "refused", "HTTP 403: Request blocked", 1),
+        (routed(403, "Stopped upstream"), "refused", "HTTP 403: Stopped upstream", 1),
+        (routed(502, "Stopped", error_type="content_policy_violation"), "refused", "Stopped", 1),
+        (midway("Answer: A", **routed(502, "Stopped", raw="PROHIBITED_CONTENT")), "refused", "Stopped", 1),
+        (midway("Answer: A", native_finish_reason="SAFETY"), "refused", "SAFETY", 1),
+        (midway("Moderation flagged it", **routed(502, "Host lost")), "error", "HTTP 502: Host lost", 3),
+        (midway("Answer: A", finish_reason="stop", **routed(502, "Host lost")), "error", "Host lost", 3),
+        (routed(400, "Over the context length"), "too-long", "HTTP 400", 1),
+        (Failure(400, body=[{"error": {"message": "Bad part"}}]), "invalid", "HTTP 400: Bad part", 1),
         (Failure(400, "Bad role"), "invalid", "HTTP 400: Bad role", 1),
     ],
 )
@@ -206,7 +264,10 @@ def test_a_dead_server_is_waited_for_once_and_may_come_back(pauses):
     "failure",
     [
         Failure(401),
+        Failure(403, "Key limit exceeded"),
         Failure(429, "insufficient_quota"),
+        spent("Monthly threshold crossed", {"error_code": "enforced_spend_limit_reached"}),
+        spent("Quota exceeded", [{"quotaId": "GenerateRequestsPerDayPerProject"}, {"retryDelay": "9s"}]),
         Failure(400, "Your credit balance is too low"),
         Failure(400, "Your account is flagged"),
         Failure(400, "Too many tokens this month"),
