@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from queue import SimpleQueue
 
 from ...benchmark.prompts.conversation import Conversation
 from ...benchmark.trials.answer import Answer, question_key
@@ -21,8 +20,8 @@ class Progress:
 
     def __init__(self) -> None:
         self.rate_limited = False
-        self._unsent = SimpleQueue[Answer]()
-        self._sending = threading.Lock()
+        self._unsent: list[Answer] = []
+        self._adding, self._sending = threading.Lock(), threading.Lock()
         self.report_to(None, ())
 
     def report_to(self, listener: Listener | None, stored: Iterable[Answer]) -> None:
@@ -65,12 +64,14 @@ class Progress:
 
     def _store(self, answers: Iterable[Answer]) -> None:
         """Return once `answers` are stored. Those that other threads get meanwhile share the next trip."""
-        for answer in answers:
-            self._unsent.put(answer)
+        with self._adding:
+            batch = self._unsent
+            batch += answers
         with self._sending:
-            if self._listener and not self._unsent.empty():
-                self._listener([self._unsent.get() for _ in range(self._unsent.qsize())])
-        self.beat()
+            if self._listener and batch is self._unsent:
+                with self._adding:
+                    self._unsent = []
+                self._listener(batch)
 
 
 progress = Progress()

@@ -20,16 +20,17 @@ class Pacer:
     """
 
     def __init__(self) -> None:
-        self._gate = threading.Lock()
+        self._gate, self._spacing = threading.Lock(), threading.Lock()
         self._slowdowns = 0
         self._gap = self._waited = 0.0
 
     def send(self, post: Callable[[], Reply]) -> Reply:
         while True:
-            with self._gate:
+            with self._spacing:
                 if self._gap > _FIRST_GAP / 10:
                     progress.wait(self._gap, rate_limited=True)
-                slowdowns = self._slowdowns
+                with self._gate:
+                    slowdowns = self._slowdowns
             if isinstance(outcome := self._attempt(post), Reply):
                 return outcome
             with self._gate:
