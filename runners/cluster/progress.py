@@ -42,7 +42,7 @@ class _Line:
     ended: bool = False
 
     def state(self) -> str:
-        undone = f"{self.undone:,} lost to errors, " if self.undone else ""
+        undone = f"{self.undone:,} to ask again, " if self.undone else ""
         return undone + self._activity()
 
     def _activity(self) -> str:

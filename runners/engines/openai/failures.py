@@ -60,6 +60,7 @@ class Failure:
     """All of the error, and nothing that the model wrote."""
     retry_after: float | None = None
     mid_reply: bool = False
+    """Whether it came inside a response that began as a success."""
 
     @classmethod
     def of(cls, response: httpx.Response, body: Any) -> Self | None:
@@ -97,7 +98,7 @@ class Failure:
     @property
     def out_of_tokens(self) -> bool:
         """Say whether the model thought until its token limit, which some services report as an error."""
-        return self._says(_OUT_OF_TOKENS)
+        return (self.code == 400 or self.mid_reply) and self._says(_OUT_OF_TOKENS)
 
     def _says(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.details, re.IGNORECASE))
