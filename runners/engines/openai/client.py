@@ -136,9 +136,10 @@ class Client:
             body = response.json()
         except (ValueError, RecursionError):
             body = response.text
+        limit = next(request[field] for field in LIMIT_FIELDS if field in request)
         failure = Failure.of(response, body)
         if failure and failure.out_of_tokens:
-            body = _cut_off(request)
+            body = _cut_off(limit)
         elif failure:
             cause = self._cause(f"HTTP {failure.code}: {failure.message}")
             raise RequestError(failure.status, cause, failure.code, failure.retry_after, failure.rate_limited)
@@ -181,7 +182,6 @@ def pause(attempt: int, retry_after: float | None) -> float:
     return min(doubling if retry_after is None else retry_after, LONGEST_PAUSE)
 
 
-def _cut_off(request: dict[str, Any]) -> dict[str, Any]:
-    """Make the body that most servers give when a model has thought until the request's token limit."""
-    spent = next(request[field] for field in LIMIT_FIELDS if field in request)
-    return {"choices": [{"message": {}, "finish_reason": "length"}], "usage": {"completion_tokens": spent}}
+def _cut_off(limit: int) -> dict[str, Any]:
+    """Make the body that most servers give when a model has thought until its token limit."""
+    return {"choices": [{"message": {}, "finish_reason": "length"}], "usage": {"completion_tokens": limit}}
