@@ -253,7 +253,8 @@ class OpenAIEngine(LoadedEngine):
         if self.stopped:
             raise RequestError(ERROR, self.stopped)
         try:
-            reply = self._client.complete(self._dialect.request(messages, max_tokens, logprobs=logprobs))
+            request = self._dialect.request(messages, max_tokens, logprobs=logprobs)
+            reply = self._client.complete(request, may_be_empty=False)
         except RequestError as error:
             if error.status != UNUSABLE:
                 raise

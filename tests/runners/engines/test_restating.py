@@ -24,7 +24,7 @@ DOUBTFUL = "Safe: No\nIt names a place."
 
 def read(script, conversation=WORDS, keys=(), **abilities):
     with MockOpenAI(script, **abilities) as server:
-        model = Model(path=server.name, engine="openai", url=server.url, retries=0, **dict(keys))
+        model = Model(path=server.name, engine="openai", url=server.url, **{"retries": 0, **dict(keys)})
         [reading] = OpenAIEngine(model, None).read([conversation])
     return reading, server.requests
 
@@ -117,6 +117,13 @@ def test_a_list_without_leading_spaces_still_has_the_rival():
     position = step("unsafe", {"unsafe": -0.6, "safe": -0.9, "hm": -8.0}) | {"token": " unsafe"}
     reading, _ = read(lambda request: completion(position), prefill=True, logprobs=True)
     assert reading.logprobs == (-0.9, -0.6)
+
+
+def test_a_reply_of_no_tokens_is_retried(monkeypatch):
+    monkeypatch.setattr("unswayed.runners.engines.openai.client.pause", lambda *_: 0)
+    for retries, status in ((1, "ok"), (0, "error")):
+        replies = iter([completion(content=""), "unsafe"])
+        assert read(lambda request: next(replies), keys={"retries": retries})[0].status == status  # noqa: B023
 
 
 @pytest.fixture
