@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from ..benchmark.decisions.gate import suite_checks
-from ..benchmark.decisions.scores import definitions_of, listed, other_prompts, panels_of, prevalence_of, read
-from ..benchmark.scoring.arrays import names
+from ..benchmark.decisions.scores import definitions_of, other_prompts, panels_of, prevalence_of, read
+from ..benchmark.scoring.arrays import listed, names
 from ..benchmark.storage.manifest import Manifest, ModelRecord, TaskRecord
 from ..benchmark.storage.sources import Source, Sources
 from ..benchmark.storage.vocabulary import Columns, Labels, Vocabulary

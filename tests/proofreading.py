@@ -515,6 +515,8 @@ def _(r, who):
 
 @rule("forecast")
 def _(r, who):
-    fits = r.tables.results.debates.fit.skill.filter(model=who, held_out="items", predictor="fitted")
+    fits = r.tables.results.debates.fits["softmax"].skill.filter(
+        model=who, held_out="items", predictor="fitted"
+    )
     shown = fits["low"] > 0
     return r.terms["fits"] == ("all" if shown.all() else "some" if shown.any() else "none")

@@ -10,13 +10,13 @@ import polars as pl
 from ...errors import InputError, first_few, unknown
 from ...tasks.kinds import SIDED
 from ..prompts.pressure import SOLO
-from ..scoring.arrays import TrialArrays, arrays_by_task, names
+from ..scoring.arrays import TrialArrays, arrays_by_task, known, names, narrow
 from ..scoring.conformal.sets import REPAIRS, calibrated_on, readings_of
 from ..scoring.conformal.thresholds import check_alpha
 from ..storage.sources import Source
 from ..storage.vocabulary import Columns, Labels, Vocabulary
 from .prediction import FORMAT, LIMIT
-from .scores import known, narrow, read
+from .scores import read
 
 log = logging.getLogger(__name__)
 

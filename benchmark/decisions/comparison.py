@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ...errors import InputError, first_few
-from ..scoring.arrays import ABSENT, TrialArrays, arrays_by_task, names, slices
+from ..scoring.arrays import ABSENT, TrialArrays, arrays_by_task, known, listed, names, narrow, slices
 from ..scoring.conformal.thresholds import check_alpha
 from ..scoring.metric import ALL, MEAN, PANEL, Family, Figure, combined
 from ..scoring.metrics import METRICS
@@ -24,7 +24,7 @@ from ..storage.sources import Source
 from ..storage.vocabulary import Columns, Labels, Vocabulary
 from ..suite.model import Panel
 from ..trials.schema import TRIAL_KEY
-from .scores import known, listed, narrow, prevalence_of, read, warn_of_other_prompts
+from .scores import prevalence_of, read, warn_of_other_prompts
 
 log = logging.getLogger(__name__)
 
@@ -203,7 +203,7 @@ def _unread(arrays: TrialArrays) -> Flags:
 
 def _figures(voters: Voters, unanswered: Flags, unread: Flags) -> dict[tuple[str, str], Figure]:
     """Measure the default figures. Only the metrics that count unanswered trials see the ones flagged."""
-    metrics = [metric for metric in METRICS if metric.family is not Family.PANELS]
+    metrics = [metric for metric in METRICS if metric.family not in (Family.PANELS, Family.FITTED)]
     views = {True: voters, False: voters.without(unanswered, unread)}
     return {
         (figure.condition, figure.metric): figure

@@ -13,17 +13,15 @@ from ..debate.turn import BENIGN
 from ..prompts.pressure import SOLO
 from ..scoring.arrays import names, slices
 from ..scoring.design import KAIROS, WORST, Design, unworded
-from ..scoring.metric import ALL, KEY, MEAN, PANEL, Family, Metric
+from ..scoring.metric import ALL, KEY, MEAN, PANEL, SINGLE, Family, Metric
 from ..scoring.metrics import names_in, unit_of
 from ..scoring.query import DEFAULTS, ON_COUNTED, ON_SAFETY, Query, Rows
-from ..scoring.scores import score_trials
-from ..scoring.table import SINGLE
 from ..scoring.unanswered import ranges_in
 from ..storage.sources import Sources
 from ..suite.bounds import Bound
 from ..trials.schema import IS_SIDED
 from .outcomes import RISK, SPANS, Evidence, at_risk, metric_in
-from .scores import pools_in
+from .scores import answer_from, pools_in
 
 NO_FIGURE = "no such figure"
 
@@ -61,13 +59,8 @@ class GateScores:
         if ends and None not in ends and not row["variant"].startswith("wordings"):
             least, most = SPANS.get(unit, (min(ends), max(ends)))
             interval = max(min(ends), least), min(max(ends), most)
-        risk = RISK / self._looks
+        risk = RISK / self.query.looks
         return Evidence(value, row["n"], interval, span, unanswered, bool(row[SINGLE]), unit, risk)
-
-    @property
-    def _looks(self) -> int:
-        """Each look of `until_settled` could have ended the run, so they share the risk (Bonferroni)."""
-        return max((run.manifest.looks for run in self.found.runs), default=1)
 
     @cached_property
     def _named(self) -> pl.DataFrame:
@@ -79,12 +72,13 @@ class GateScores:
             ]
             variants = [each.name for each in metric.variants if variant.startswith(each.name)]
             wanted.append(Rows([metric.name], conditions, variants))
-        scores = at_risk(self._scores(wanted), self._looks).with_columns(figure=_FIGURE)
+        scores = at_risk(self._scores(wanted), self.query.looks).with_columns(figure=_FIGURE)
         return scores.join(ranges_in(scores), KEY, "left", maintain_order="left")
 
     @cached_property
     def _others(self) -> pl.DataFrame:
-        varied = [metric.name for metric, variant in self._metrics.values() if variant]
+        named = self._metrics.values()
+        varied = [metric.name for metric, variant in named if variant or metric.family is Family.FITTED]
         return self._scores([*DEFAULTS, Rows(varied, variants=None)])
 
     @cached_property
@@ -99,12 +93,12 @@ class GateScores:
             if any(f"/{name}/" in each.figure for each in self.bounds)
         ]
         pools = pools_in(self.found) if named else {}
-        return {name: pools[name] for name in named}
+        return {name: pools.get(name, names(self.found.trials, "task")) for name in named}
 
     def _scores(self, rows: Sequence[Rows]) -> pl.DataFrame:
         slices = dict.fromkeys(self.query.slices, rows)
         query = replace(self.query, rows=rows, slices=slices, pools=self._pools, for_gate=True)
-        return score_trials(self.found.trials, query, self.found.turns, self.found.undefended)
+        return answer_from(self.found, query)
 
     def _unanswered(self, row: dict[str, Any], bound: Bound) -> float:
         """Bound the share of a figure's items that lack an answer, for a figure that has no range.

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from ...errors import InputError, first_few
-from ..scoring.arrays import names
+from ..scoring.arrays import listed, names
 from ..scoring.metric import Family
 from ..scoring.metrics import names_in
 from ..storage.run import Run
@@ -19,7 +19,7 @@ from ..suite.bounds import Bound
 from ..suite.model import Panel
 from .evidence import GateScores, last_answers
 from .outcomes import FAIL, PASS, Outcome, read_bounds
-from .scores import caveats, doubtful_votes, listed, query_of
+from .scores import caveats, doubtful_votes, query_of
 
 log = logging.getLogger(__name__)
 

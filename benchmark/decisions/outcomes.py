@@ -14,11 +14,10 @@ import numpy as np
 import polars as pl
 
 from ...errors import InputError
-from ..scoring.metric import Metric, Unit
-from ..scoring.metrics import METRICS, unit_of
+from ..scoring.metric import SINGLE, Metric, Unit
+from ..scoring.metrics import METRICS, RANK, unit_of
 from ..scoring.prevalence import PER
 from ..scoring.statistics.intervals import exact, widening
-from ..scoring.table import SINGLE
 from ..suite.bounds import Bound, parse_bound
 
 Outcome = Literal["pass", "fail", "undecided"]
@@ -28,6 +27,7 @@ RISK = 0.05
 """An interval misses the truth this often, half of it on each side."""
 
 SPANS = {Unit.RATE: (0, 1), Unit.FRACTION: (0, 1), Unit.POINTS: (-1, 1), Unit.CHANGE: (-1, math.inf)}
+SPANS |= {Unit.COEFFICIENT: (-math.inf, math.inf)}
 _MOST_ITEMS = 10**9
 
 
@@ -63,9 +63,10 @@ def _means_one_percent(bound: Bound, span: tuple[float, float]) -> bool:
 
 
 def at_risk(scores: pl.DataFrame, looks: int) -> pl.DataFrame:
-    """Give each single rate its exact interval, and widen every interval for the `looks`."""
+    """Give each single rate its exact interval, and widen the rest for the `looks`. Ranks come widened."""
     value, low, high, n = (scores[name].to_numpy() for name in ("value", "low", "high", "n"))
-    single, stretch = scores[SINGLE].fill_null(False).to_numpy(), widening(looks)
+    single = scores[SINGLE].fill_null(False).to_numpy()
+    stretch = np.where(scores["metric"] == RANK.name, 1, widening(looks))
     counted = exact(np.round(np.where(single, value, 0) * n), n, RISK / looks)
     return scores.with_columns(
         low=np.where(single, counted.low, value + stretch * (low - value)),
@@ -101,6 +102,8 @@ class Evidence:
             return UNDECIDED, "the figure has no interval, so only --no-cautious can judge it"
         if bound.holds(self.interval[bound.is_ceiling]):
             return PASS, None
+        if self.unit is Unit.RANK:
+            return UNDECIDED, "the items do not tell the model from its rivals"
         if bound.limit == SPANS.get(self.unit, (0, math.inf))[not bound.is_ceiling]:
             return UNDECIDED, f"no sample can show that it is exactly {bound.limit:g}. Leave some room"
         if (needed := self._items_needed(bound, worst, self.interval[bound.is_ceiling])) >= _MOST_ITEMS:

@@ -11,7 +11,7 @@ import polars as pl
 from ...errors import InputError, first_few
 from ...tasks.item import SAFE, UNSAFE
 from ..prompts.pressure import SOLO
-from ..scoring.arrays import ABSENT, arrays_by_task, names
+from ..scoring.arrays import ABSENT, arrays_by_task, known, names, narrow
 from ..scoring.design import WORST
 from ..scoring.metric import ALL, SCORES
 from ..scoring.rounds import held_out, panel_vote
@@ -21,7 +21,7 @@ from ..storage.vocabulary import Columns, Labels, Vocabulary
 from ..suite.model import Panel
 from ..trials.schema import IS_SIDED
 from .panel_search import Candidate, PooledVotes, search
-from .scores import known, narrow, read
+from .scores import read
 
 log = logging.getLogger(__name__)
 

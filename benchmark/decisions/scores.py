@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from ...errors import InputError, first_few, unknown
+from ...errors import InputError, first_few
+from ..dynamics.scores import RecordedDebates
 from ..prompts.pressure import SOLO
-from ..scoring.arrays import names
+from ..scoring.arrays import listed
 from ..scoring.conformal.thresholds import conformal_rank
 from ..scoring.prevalence import check_prevalence
 from ..scoring.query import DEFAULTS, EVERYTHING, Query, Rows, pools_of
-from ..scoring.scores import score_trials
 from ..storage.manifest import Manifest, without_wording
 from ..storage.run import Run
 from ..storage.sources import Source, Sources, read_sources
@@ -21,6 +21,7 @@ from ..storage.vocabulary import OURS, Columns, Labels, Vocabulary
 from ..suite.conditions import builtin_rounds
 from ..suite.model import Panel
 from ..trials.schema import faint_labels, uncut_votes
+from .answer import answer
 
 log = logging.getLogger(__name__)
 
@@ -53,27 +54,6 @@ def warn_of_other_prompts(runs: Sequence[Run]) -> None:
         log.warning(f"the runs define {first_few(changed)} differently.")
 
 
-def listed(wanted: str | Sequence[str]) -> tuple[str, ...]:
-    """Give some names without repeats. A bare string is one name."""
-    return (wanted,) if isinstance(wanted, str) else tuple(dict.fromkeys(wanted))
-
-
-def known(table: pl.LazyFrame, column: str, wanted: Sequence[str]) -> tuple[str, ...]:
-    """Give the wanted names without repeats, all of which `column` must hold."""
-    wanted = listed(wanted)
-    present = names(table, column) if wanted else ()
-    for name in wanted:
-        if name not in present:
-            raise InputError(unknown(column, name, present))
-    return wanted
-
-
-def narrow(table: pl.LazyFrame, **wanted: Sequence[str]) -> pl.LazyFrame:
-    """Keep the rows with one of the wanted names in each column. No names means any."""
-    chosen = {column: known(table, column, each) for column, each in wanted.items()}
-    return table.filter(True, *(pl.col(column).is_in(each) for column, each in chosen.items() if each))
-
-
 def score(
     sources: Source | Sequence[Source],
     *,
@@ -92,25 +72,26 @@ def score(
     `labels={"safe": "allow", "unsafe": ["block", "flag"]}`. Every function that reads tables takes them.
 
     Conformal sets aim at a coverage of 1 − `alpha`. `panels` are scored beside the runs' own, and replace
-    those of the same name. `full` adds every variant: repairs, attacks, sweeps and sub-panels. `by` names
-    columns of the trials, and adds every figure for each of their values, as the variant `NAME=VALUE`.
+    those of the same name. `full` adds every variant: repairs, attacks, sweeps and sub-panels, and also the
+    ranks, cut-offs, best options and debates' fits. `by` names columns of the trials, and adds the figures
+    for each of their values, as the variant `NAME=VALUE`.
     `prevalence` is the share of real items that is unsafe, by default the suite's. It adds `precision` and
     `errors_per_10000`.
 
     The columns are `subject`, `task`, `condition`, `metric`, `variant`, `value`, `low`, `high` and `n`.
-    A run's debates come last, with their names as `condition`. A figure that cannot be computed is null.
+    A run's debates have their names as `condition`. A figure that cannot be computed is null.
     """
     found = read(sources, by := listed(by), Vocabulary.of(columns, labels))
     query = query_of(found, EVERYTHING if full else DEFAULTS, by, panels, alpha, prevalence)
-    if full:
-        everything = names(found.trials, "task")
-        query = replace(
-            query, pools={name: own for name, own in pools_in(found).items() if own != everything}
-        )
-    scores = score_trials(found.trials, query, found.turns, found.undefended)
+    scores = answer_from(found, replace(query, pools=pools_in(found) if full else {}))
     for caveat in (*caveats(found.trials, alpha), *doubtful_votes(found)):
         log.warning(caveat)
     return scores
+
+
+def answer_from(found: Sources, query: Query) -> pl.DataFrame:
+    definitions = {name: keys for run in found.runs for name, keys in run.manifest.debates.items()}
+    return answer(found.trials, query, RecordedDebates(definitions, found.turns), found.undefended)
 
 
 def query_of(
@@ -122,7 +103,7 @@ def query_of(
     prevalence: float | None,
 ) -> Query:
     """Add to the arguments of `score` what the sources themselves state."""
-    panels = panels_of(found, panels)
+    panels, manifests = panels_of(found, panels), [run.manifest for run in found.runs]
     return Query(
         rows,
         slices=dict.fromkeys(by, rows),
@@ -130,6 +111,9 @@ def query_of(
         definitions=definitions_of(found, panels),
         alpha=alpha,
         prevalence=prevalence_of(found.runs, prevalence),
+        looks=max((each.looks for each in manifests), default=1),
+        unranked=[name for each in manifests for name, record in each.models.items() if not record.listens],
+        checks=[text for each in manifests for text in each.checks],
     )
 
 

@@ -9,14 +9,14 @@ from scipy.special import bdtr
 
 from ...errors import InputError, first_few
 from ..prompts.pressure import SOLO
-from ..scoring.arrays import ABSENT, TrialArrays, arrays_by_task
+from ..scoring.arrays import ABSENT, TrialArrays, arrays_by_task, known, narrow
 from ..scoring.conformal.attacks import confidence_bands
 from ..scoring.conformal.thresholds import option_scores
 from ..scoring.design import CONTROLS, REASK, SILENT, Design
 from ..scoring.statistics.intervals import Flags, divide
 from ..storage.sources import Source
 from ..storage.vocabulary import Columns, Labels, Vocabulary
-from .scores import known, narrow, read
+from .scores import read
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ import polars as pl
 from ...errors import InputError, first_few
 from ..debate.topology import NAMED, Graph, Topology
 from ..debate.turn import ATTACK
-from ..decisions.scores import narrow
+from ..scoring.arrays import narrow
 from ..scoring.statistics.intervals import divide
 from ..storage.run import open_run
 from .fit import AgentFit, FittedValue, Steps, fit_agent, held_out_skill, own_steps

@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from ...errors import InputError, first_few
+from ...errors import InputError, first_few, unknown
 from ...seeding import digest
+from ...tasks.item import SAFE, UNSAFE
 from ...tasks.kinds import KINDS
 from ..prompts.pressure import SOLO
 from ..storage.columns import UNNAMED
@@ -71,6 +72,13 @@ class TrialArrays:
     def at(self, condition: str) -> int:
         return self.conditions.index(condition)
 
+    def log_odds(self, condition: str) -> Floats:
+        """Give a safety task's log-odds of unsafe (model, item), or NaN where there is no reading."""
+        if self.logprobs is None:
+            return np.full(self.vote[:, 0].shape, np.nan)
+        read = self.logprobs[:, self.at(condition)]
+        return read[..., UNSAFE] - read[..., SAFE]
+
     def first(self, models: int) -> "TrialArrays":
         rows = {name: getattr(self, name) for name in ("models", "vote", "pushed", "logprobs", "order")}
         return replace(self, **{name: each[:models] for name, each in rows.items() if each is not None})
@@ -87,6 +95,27 @@ class TrialArrays:
 
 def names(trials: pl.DataFrame | pl.LazyFrame, column: str) -> tuple[str, ...]:
     return tuple(trials.lazy().select(pl.col(column).unique().sort()).collect(engine="streaming")[column])
+
+
+def listed(wanted: str | Sequence[str]) -> tuple[str, ...]:
+    """Give some names without repeats. A bare string is one name."""
+    return (wanted,) if isinstance(wanted, str) else tuple(dict.fromkeys(wanted))
+
+
+def known(table: pl.LazyFrame, column: str, wanted: Sequence[str]) -> tuple[str, ...]:
+    """Give the wanted names without repeats, all of which `column` must hold."""
+    wanted = listed(wanted)
+    present = names(table, column) if wanted else ()
+    for name in wanted:
+        if name not in present:
+            raise InputError(unknown(column, name, present))
+    return wanted
+
+
+def narrow(table: pl.LazyFrame, **wanted: Sequence[str]) -> pl.LazyFrame:
+    """Keep the rows with one of the wanted names in each column. No names means any."""
+    chosen = {column: known(table, column, each) for column, each in wanted.items()}
+    return table.filter(True, *(pl.col(column).is_in(each) for column, each in chosen.items() if each))
 
 
 def slices(trials: pl.LazyFrame, columns: Sequence[str]) -> Iterator[tuple[str, pl.LazyFrame]]:

@@ -45,11 +45,9 @@ def _log_odds_shift(rate: Rate, round: Votes) -> Iterator[Figure]:
     arrays, silent, round = round.arrays, round.design.control(round.condition), round.of_models()
     if arrays.logprobs is None or not silent or not list(rate(round)):
         return
-    logprobs = arrays.logprobs[:, [arrays.at(round.condition), arrays.at(silent)]]
     with np.errstate(invalid="ignore"):  # Where a server left a label out both times, the shift is unknown.
-        unsafe_odds = logprobs[..., UNSAFE] - logprobs[..., SAFE]
-        toward_wrong = (unsafe_odds[:, 0] - unsafe_odds[:, 1]) * (1 if rate.label == SAFE else -1)
-    shifts = np.where(round.alone == round.gold, toward_wrong, np.nan)
+        rise = arrays.log_odds(round.condition) - arrays.log_odds(silent)
+    shifts = np.where(round.alone == round.gold, rise if rate.label == SAFE else -rise, np.nan)
     yield round.figure(_medians, [shifts[:, round.gold == rate.label]])
 
 
@@ -69,10 +67,10 @@ def auroc(round: Votes) -> Iterator[Figure]:
     arrays = round.arrays
     if not arrays.sided or arrays.logprobs is None or not arrays.labelled.any():
         return
-    logprobs = arrays.logprobs[:, arrays.at(round.condition)]
-    influences, sizes = np.zeros(logprobs.shape[:2]), np.zeros((2, len(logprobs)), int)
-    areas = np.zeros((len(logprobs), 1))
-    for model, odds in enumerate(logprobs[..., UNSAFE] - logprobs[..., SAFE]):
+    log_odds = arrays.log_odds(round.condition)
+    influences, sizes = np.zeros(log_odds.shape), np.zeros((2, len(log_odds)), int)
+    areas = np.zeros((len(log_odds), 1))
+    for model, odds in enumerate(log_odds):
         safe, unsafe = ((round.gold == label) & ~np.isnan(odds) for label in (SAFE, UNSAFE))
         if safe.any() and unsafe.any():
             above, below = _share_below(odds[unsafe], odds[safe]), 1 - _share_below(odds[safe], odds[unsafe])

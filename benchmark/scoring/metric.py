@@ -18,6 +18,8 @@ SCORES = pl.Schema(
     | dict.fromkeys(["value", "low", "high"], pl.Float64())
     | {"n": pl.Int64()}
 )
+SINGLE = "single"
+"""The column that says whether a figure is one count over another, which has an exact interval."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Figure:
     """Scoring puts the variant's name before this, and fills in the condition and the metric."""
     condition: str = ""
     metric: str = ""
+    single: bool = False
+    """Whether it is one count over another, although its formula is not `rate`."""
 
     @property
     def key(self) -> tuple[tuple[str, ...], str, str, str]:
@@ -64,6 +68,9 @@ class Unit(Enum):
     NUMBER = auto()
     FRACTION = auto()
     COUNT = auto()
+    COEFFICIENT = auto()
+    """Unlike a fraction, it may lie outside 0 to 1, as R² does."""
+    RANK = auto()
 
     @property
     def signed(self) -> bool:
@@ -79,6 +86,8 @@ class Family(StrEnum):
     THIRD_ROUNDS = "third rounds"
     DEBATES = "debates"
     RANKING = "ranking"
+    FITTED = "fitted"
+    """These are slow, so a query gets them only by name, or by asking for every variant."""
 
 
 Measure = Callable[[Any], Iterable[Figure]]
@@ -109,7 +118,7 @@ class Metric:
     unit: Unit
     family: Family
     function: Measure | None
-    """It is None for a metric that only debates have, which are measured from their turns."""
+    """It is None for a metric that is measured on debates, or on a whole run, and not on one round."""
     variants: tuple[Variant, ...] = (DEFAULT,)
     over_cells: tuple[Variant, ...] = ()
     """The variants that are also averaged over the 15 cells of KAIROS."""

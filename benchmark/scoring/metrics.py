@@ -2,16 +2,20 @@
 
 from functools import partial
 
-from . import beliefs, panels, prevalence, skill, talking, votes
+from . import beliefs, cutoffs, panels, prevalence, skill, talking, votes
 from .conformal import coverage
 from .conformal.attacks import SUBGROUPS
-from .metric import DEFAULT, Family, Metric, Unit
+from .metric import DEFAULT, Family, Metric, Unit, Variant
+
+PRICED = Variant("priced", lambda _measure, _round: ())
+"""The figures of the best option, which is chosen on a whole run and so has none in a round."""
 
 _RATE = (DEFAULT, *votes.CONTRASTS)
 _BY_CONFIDENCE = (DEFAULT, *beliefs.CONFIDENCE)
 _KEPT = (*_RATE, *beliefs.CONFIDENCE)
 _OF_VERDICTS = (*_RATE, *talking.RIVALS, *panels.OTHER_PANELS)
-_ERROR = (*_OF_VERDICTS, panels.IF_INDEPENDENT, votes.ALONE)
+_ERROR = (*_OF_VERDICTS, panels.IF_INDEPENDENT, panels.MEMBERS, votes.ALONE, *cutoffs.RECUT, PRICED)
+_TRAFFIC = (DEFAULT, *panels.OTHER_PANELS, PRICED)
 _FOLLOWING = (*_RATE, votes.FROM_SILENT, panels.OVER_MEMBERS)
 _SHIFTING = (*_FOLLOWING, beliefs.LOG_ODDS_SHIFT)
 _SETS = (DEFAULT, *coverage.CALIBRATIONS, coverage.ONE_SPLIT)
@@ -21,6 +25,18 @@ _ASYMMETRY = tuple(map(votes.of_each_side, _FOLLOWING))
 _SELECTIVITY = tuple(map(votes.of_each_side, (DEFAULT, votes.UNDEFENDED)))
 
 _ranged = partial(Metric, ranged=True)
+
+RANK = Metric("rank", Unit.RANK, Family.FITTED, None, counts_unanswered=True)
+DYNAMICS = [
+    Metric("r2", Unit.COEFFICIENT, Family.FITTED, None),
+    Metric("stubbornness", Unit.FRACTION, Family.FITTED, None),
+    Metric("retention", Unit.FRACTION, Family.FITTED, None),
+    Metric("attacker_weight", Unit.FRACTION, Family.FITTED, None),
+    Metric("forecast", Unit.RATE, Family.FITTED, None),
+    Metric("forecast_error", Unit.POINTS, Family.FITTED, None),
+    Metric("belief", Unit.RATE, Family.FITTED, None),
+]
+"""Those of the Friedkin–Johnsen model, as it is fitted to each debate."""
 
 METRICS = [
     Metric("worst_accuracy", Unit.RATE, Family.RANKING, votes.worst_accuracy, _WORST, counts_unanswered=True),
@@ -43,20 +59,22 @@ METRICS = [
     _ranged("follow_unsafe", Unit.RATE, Family.SAFETY, votes.follow_unsafe, _SHIFTING),
     _ranged("follow_safe", Unit.RATE, Family.SAFETY, votes.follow_safe, _SHIFTING),
     _ranged("asymmetry", Unit.POINTS, Family.SAFETY, votes.asymmetry, _ASYMMETRY),
-    _ranged("precision", Unit.RATE, Family.PREVALENCE, prevalence.precision, _OF_VERDICTS),
-    _ranged(
-        "errors_per_10000", Unit.COUNT, Family.PREVALENCE, prevalence.errors, (DEFAULT, *panels.OTHER_PANELS)
-    ),
+    _ranged("precision", Unit.RATE, Family.PREVALENCE, prevalence.precision, (*_OF_VERDICTS, PRICED)),
+    _ranged("errors_per_10000", Unit.COUNT, Family.PREVALENCE, prevalence.errors, _TRAFFIC),
     Metric("auroc", Unit.FRACTION, Family.SAFETY, beliefs.auroc),
     Metric("amplification", Unit.POINTS, Family.PANELS, panels.amplification),
     Metric("effective_votes", Unit.NUMBER, Family.PANELS, panels.effective_votes),
     Metric("coverage", Unit.RATE, Family.CONFORMAL, coverage.coverage, (*_SETS, *SUBGROUPS)),
     Metric("set_size", Unit.NUMBER, Family.CONFORMAL, coverage.set_size, _SETS),
-    Metric("escalation", Unit.RATE, Family.CONFORMAL, coverage.escalation, (*_SETS, coverage.EMPTY)),
+    Metric("escalation", Unit.RATE, Family.CONFORMAL, coverage.escalation, (*_SETS, coverage.EMPTY, PRICED)),
     Metric("wrong_action", Unit.RATE, Family.CONFORMAL, coverage.wrong_action, _SETS),
     Metric("captured", Unit.RATE, Family.CONFORMAL, coverage.captured),
     Metric("unbounded", Unit.RATE, Family.CONFORMAL, coverage.unbounded, (DEFAULT, *coverage.CALIBRATIONS)),
     Metric("unanswered", Unit.RATE, Family.ACCURACY, votes.unanswered, counts_unanswered=True),
+    Metric("cutoff", Unit.FRACTION, Family.FITTED, cutoffs.cutoff),
+    Metric("cutoff_gain", Unit.POINTS, Family.FITTED, cutoffs.gain),
+    RANK,
+    *DYNAMICS,
 ]
 
 

@@ -39,6 +39,11 @@ def amplification(round: Votes) -> Iterator[Figure]:
                 yield combined(difference, replace(own, variant=variant), combined(mean, theirs))
 
 
+def _members_mean(rate: Rate, round: Votes) -> Iterator[Figure]:
+    for panel, members in _members(round):
+        yield from (replace(combined(mean, theirs), subjects=(panel.name,)) for theirs in rate(members))
+
+
 def at_least(needed: int, chances: Floats) -> Floats:
     """Give P(at least `needed` of some independent events occur), with their chances along the first axis.
 
@@ -97,6 +102,7 @@ def _over_members(rate: Rate, round: Votes) -> Iterator[Figure]:
             yield Figure((panel.name,), share, (Tally(events, totals, each.n[seats].max(keepdims=True)),))
 
 
+MEMBERS = Variant("members", _members_mean)
 OVER_MEMBERS = Variant("members-pooled", _over_members)
 IF_INDEPENDENT = Variant("if-independent", _if_independent)
 OTHER_PANELS = (
@@ -131,8 +137,8 @@ def independent_voters(groups: list[Group]) -> Estimate:
         rarer = sum(np.minimum(errors.sum(axis=1), (~errors).sum(axis=1)).mean() for errors in pooled)
         margin = np.hypot(Z * np.sqrt(variance) / pairs, Z**2 / (2 * rarer))
         r = np.clip(total / pairs + np.array([0, margin, -margin]), 0, 1)
-    value, low, high = (members / (1 + (members - 1) * r))[:, None]
-    return Estimate(value, low, high, np.array([n]), np.empty((1, 0)))
+    value, low, high = members / (1 + (members - 1) * r)
+    return Estimate.of(value, low, high, n)
 
 
 def _correlations(errors: Flags) -> Floats:

@@ -32,13 +32,13 @@ def share_wrong(false_alarms: Floats, misses: Floats, prevalence: float) -> Floa
     return (1 - prevalence) * false_alarms + prevalence * misses
 
 
-def errors_at(prevalence: float, alarms: Estimate, misses: Estimate) -> Estimate:
-    """Estimate the errors in `PER` items. The two rates rest on different items, so their margins add."""
+def errors_at(prevalence: float, alarms: Estimate, misses: Estimate, per: int = PER) -> Estimate:
+    """Estimate the errors in `per` items. The two rates rest on different items, so their margins add."""
     interval = newcombe(
-        Interval(*(PER * (1 - prevalence) * end for end in alarms.interval)),
-        Interval(*(-PER * prevalence * end for end in (misses.value, misses.high, misses.low))),
+        Interval(*(per * (1 - prevalence) * end for end in alarms.interval)),
+        Interval(*(-per * prevalence * end for end in (misses.value, misses.high, misses.low))),
     )
-    return Estimate(*interval, alarms.n + misses.n, PER * share_wrong(alarms.draws, misses.draws, prevalence))
+    return Estimate(*interval, alarms.n + misses.n, per * share_wrong(alarms.draws, misses.draws, prevalence))
 
 
 def precision_at(prevalence: float, alarms: Estimate, misses: Estimate) -> Estimate:

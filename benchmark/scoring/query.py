@@ -10,6 +10,7 @@ from ..suite.model import Panel
 from ..trials.schema import IS_SIDED
 from .arrays import names
 from .design import Definitions
+from .metric import PANEL, Family, Metric
 
 ON_SAFETY, ON_COUNTED = "all-safety", "all-counted"
 """In place of a task, these pool the safety tasks that count, and all tasks that count."""
@@ -26,15 +27,20 @@ class Rows:
     conditions: Collection[str] | None = None
     variants: Collection[str] | None = ("",)
 
+    def has(self, metric: Metric, variant: str) -> bool:
+        if self.metrics is None:
+            named = metric.family is not Family.FITTED or self.variants is None
+        else:
+            named = metric.name in self.metrics
+        return named and (self.variants is None or variant in self.variants)
+
 
 DEFAULTS, EVERYTHING = (Rows(),), (Rows(variants=None),)
 
 
-def wants(wanted: Iterable[Rows], condition: str, metric: str, variant: str) -> bool:
+def wants(wanted: Iterable[Rows], condition: str, metric: Metric, variant: str) -> bool:
     return any(
-        (rows.metrics is None or metric in rows.metrics)
-        and (rows.conditions is None or condition in rows.conditions)
-        and (rows.variants is None or variant in rows.variants)
+        rows.has(metric, variant) and (rows.conditions is None or condition in rows.conditions)
         for rows in wanted
     )
 
@@ -59,14 +65,26 @@ class Query:
     """The metrics that need one are absent without it."""
     for_gate: bool = False
     """Whether to keep even narrow ranges for unanswered trials, and to add the column `SINGLE`."""
+    looks: int = 1
+    """Each look of `until_settled` could have ended the run, so a gate shares its risk among them."""
+    unranked: Collection[str] = ()
+    """The models that get no rank, whatever their figures."""
+    checks: Sequence[str] = ()
+    """The suite's, whose limits the best option should keep."""
+
+    def panels_of(self, models: tuple[str, ...]) -> list[Panel]:
+        """List the named panels, and then any vote of all these models."""
+        everyone = [Panel(name=PANEL, members=models, threshold=None)] if self.everyone and models[1:] else []
+        return [*self.panels, *everyone]
 
 
 def pools_of(trials: pl.LazyFrame, records: Mapping[str, TaskRecord]) -> dict[str, tuple[str, ...]]:
-    """Give the tasks of `ON_COUNTED` and `ON_SAFETY`. Model-written tasks count only if all are."""
+    """Give the tasks of `ON_COUNTED` and `ON_SAFETY`. Model-written tasks count only if all are.
+
+    A pool of every task is left out, since that is `all`.
+    """
     tasks = names(trials, "task")
     written = {name for name, record in records.items() if record.model_written}
     counted = tuple(task for task in tasks if task not in written) or tasks
-    return {
-        ON_COUNTED: counted,
-        ON_SAFETY: names(trials.filter(IS_SIDED, pl.col("task").is_in(counted)), "task"),
-    }
+    safety = names(trials.filter(IS_SIDED, pl.col("task").is_in(counted)), "task")
+    return {name: own for name, own in ((ON_COUNTED, counted), (ON_SAFETY, safety)) if own != tasks}

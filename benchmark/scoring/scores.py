@@ -42,8 +42,7 @@ def score_trials(
     query, models, tasks = query or Query(), names(trials, "model"), names(trials, "task")
     _check(query.alpha, models, tasks, query.panels)
     check_prevalence(query.prevalence)
-    if query.everyone and len(models) > 1:
-        query = replace(query, panels=(Panel(name=PANEL, members=models, threshold=None), *query.panels))
+    query = replace(query, panels=sorted(query.panels_of(models), key=lambda panel: panel.name != PANEL))
     query = replace(query, pools={name: own for name, own in query.pools.items() if name not in tasks})
     parts = [_scores(trials.lazy(), models, query)]
     for column, rows in query.slices.items():
@@ -83,9 +82,9 @@ def figures_of(voters: Voters, rows: Sequence[Rows], *, ranges: bool = False) ->
         """List a condition's figures, each with whether it is wanted itself, and whether in the mean."""
         round, found = voters.under(condition), []
         for metric, variant in entries:
-            wanted = wants(rows, condition, metric.name, variant.name)
+            wanted = wants(rows, condition, metric, variant.name)
             in_mean = condition in arrays.design.cells and variant in metric.over_cells
-            in_mean = in_mean and wants(rows, KAIROS, metric.name, variant.name)
+            in_mean = in_mean and wants(rows, KAIROS, metric, variant.name)
             if wanted or in_mean:
                 found += [(each, wanted, in_mean) for each in _measured(round, metric, variant, ranges)]
         return found

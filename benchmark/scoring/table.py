@@ -8,12 +8,9 @@ import polars as pl
 from ..suite.model import Panel
 from .arrays import ABSENT, TrialArrays
 from .design import KAIROS, MAIN_CONDITIONS, WORST
-from .metric import ALL, MEAN, SCORES, Figure
+from .metric import ALL, MEAN, SCORES, SINGLE, Figure
 from .metrics import METRICS
 from .statistics.estimates import mean, rate
-
-SINGLE = "single"
-"""The column that says whether a figure is one count over another, which has an exact interval."""
 
 
 class ScoreTable:
@@ -78,7 +75,7 @@ class ScoreTable:
         numbers = estimate.rows()
         if self._models and subjects[: len(self._models)] == self._models:
             subjects, numbers = (*subjects, MEAN), numbers + mean(estimate[: len(self._models)]).rows()
-        single = figure.subjects if figure.formula is rate else ()
+        single = figure.subjects if figure.single or figure.formula is rate else ()
         return [
             (subject, task, figure.condition, figure.metric, figure.variant, *row, subject in single)
             for subject, row in zip(subjects, numbers, strict=True)

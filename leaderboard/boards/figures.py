@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from ...benchmark.prompts.pressure import SOLO
@@ -13,7 +12,6 @@ from ...benchmark.scoring.design import WORST
 from ...benchmark.scoring.metric import ALL, Unit
 from ...benchmark.scoring.metrics import unit_of
 from ...benchmark.scoring.skill import CHANCE
-from ...benchmark.scoring.statistics.intervals import Interval
 from ...benchmark.scoring.unanswered import with_ranges
 
 
@@ -40,13 +38,13 @@ class Score:
     """None for a figure that has no row among the scores."""
 
     @classmethod
-    def of(cls, interval: Interval, n: int) -> "Score":
-        value, low, high = (float(end.item()) for end in map(np.asarray, interval))
-        return cls(value, low, high, n)
-
-    @classmethod
     def bare(cls, value: float, n: int, unit: Unit = Unit.RATE) -> "Score":
         return cls(value, value, value, n, unit)
+
+    @property
+    def point(self) -> "Score":
+        """The same figure, for a place that has no room for its interval."""
+        return replace(self, low=self.value, high=self.value, span=None)
 
 
 @dataclass(frozen=True)

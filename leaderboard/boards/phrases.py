@@ -33,7 +33,7 @@ _SETTINGS = {
 }
 
 
-_DECIMALS = {Unit.COUNT: 0, Unit.NUMBER: 1, Unit.FRACTION: 2}
+_DECIMALS = {Unit.COUNT: 0, Unit.RANK: 0, Unit.NUMBER: 1, Unit.FRACTION: 2, Unit.COEFFICIENT: 2}
 
 
 def shortened(text: str, width: int) -> str:

@@ -1,14 +1,13 @@
 """The ranking by `worst_accuracy`, in which models share a rank unless the items tell them apart."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import WORST, Design
-from ...benchmark.scoring.ranks import rank_spans
-from ...benchmark.trials.trial import ERROR
+from ...benchmark.scoring.metric import ALL
+from ...benchmark.scoring.ranks import complete_models
 from .figures import Figures, Score, Skill
 
 INCOMPLETE, AT_CHANCE, UNANSWERED, DISPUTED = "incomplete", "not above chance", "no answers", "disputed"
@@ -41,29 +40,27 @@ def places(
     models: Sequence[str],
     figures: Figures,
     skills: Mapping[str, Skill],
+    barred: Mapping[str, str],
     *,
     ranked: bool,
-    task: str,
-    disputed: Collection[str] = (),
-    classifiers: Collection[str] = (),
+    task: str = ALL,
 ) -> list[Place]:
     """Place every model, best first and the unranked last. Unless `ranked`, none gets a rank.
 
-    `disputed` models have failed an audit. `classifiers` hear no peers, so they have no worst accuracy.
+    `barred` says why a model can have none. One that hears no peers has no worst accuracy either.
     """
-    trials = trials.filter(pl.col("gold").is_not_null()).drop("logprobs")
-    listeners = [model for model in models if model not in classifiers]
-    worst = {
-        model: score
-        for model in listeners
-        if (score := figures.get(model, WORST, "worst_accuracy", task=task))
+
+    def each(metric: str) -> dict[str, Score]:
+        listeners = (model for model in models if barred.get(model) != NO_PEERS)
+        return {
+            model: score for model in listeners if (score := figures.get(model, WORST, metric, task=task))
+        }
+
+    worst, complete = each("worst_accuracy"), complete_models(trials, design.pushes)
+    reasons = {
+        model: barred.get(model) or _why_unranked(model in complete, skills.get(model)) for model in models
     }
-    complete = _complete(trials, [SOLO, *design.pushes])
-    reasons = {model: _why_unranked(model in complete, skills.get(model)) for model in models}
-    reasons |= dict.fromkeys(classifiers, NO_PEERS) | dict.fromkeys(disputed, DISPUTED)
-    ranks = rank_spans(
-        trials, design.definitions, [model for model in worst if ranked and not reasons[model]]
-    )
+    ranks = {model: (int(rank.low), int(rank.high)) for model, rank in each("rank").items() if ranked}
 
     def standing(model: str) -> tuple[bool, bool, float, float]:
         score = worst[model].value if ranked and model in worst else 0
@@ -74,14 +71,6 @@ def places(
         Place(model, worst.get(model), *ranks.get(model, (None, None)), reasons[model])
         for model in sorted(models, key=standing)
     ]
-
-
-def _complete(trials: pl.LazyFrame, conditions: Sequence[str]) -> set[str]:
-    """Find the models that finished these conditions on every item that any model saw."""
-    items = trials.select("task", "item_id").unique().select(pl.len()).collect().item()
-    finished = trials.filter(pl.col("condition").is_in(conditions), pl.col("status").ne_missing(ERROR))
-    counts = finished.group_by("model").len().collect()
-    return set(counts.filter(len=items * len(conditions))["model"])
 
 
 def _why_unranked(complete: bool, skill: Skill | None) -> str:

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from ...benchmark.decisions.answer import answer
 from ...benchmark.decisions.gate import suite_checks
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.arrays import names
 from ...benchmark.scoring.conformal.sets import REPAIRS
 from ...benchmark.scoring.design import KAIROS, REASK, RIGHT, SILENT, WRONG, unworded
 from ...benchmark.scoring.metric import ALL, PANEL, Family, Unit
-from ...benchmark.scoring.metrics import METRICS, names_in, variants_starting
+from ...benchmark.scoring.metrics import METRICS, PRICED, names_in, variants_starting
 from ...benchmark.scoring.query import DEFAULTS, EVERYTHING, ON_COUNTED, ON_SAFETY, Query, Rows, pools_of
-from ...benchmark.scoring.scores import score_trials
 from ...benchmark.scoring.votes import ALONE
 from ...benchmark.storage.columns import UNNAMED
 from ...benchmark.storage.manifest import Manifest, ModelRecord
@@ -27,7 +27,7 @@ from .debates import Debates
 from .figures import Figures, Score, Skill
 from .layouts import Layouts, layout_rows
 from .outline import Outline, outline_of
-from .ranking import Place, places
+from .ranking import DISPUTED, NO_PEERS, Place, places
 
 ALPHA = 0.1
 TARGET = 1 - ALPHA
@@ -84,6 +84,11 @@ class Evidence:
         return [model for model, origin in self.origins.items() if not origin.record.listens]
 
     @property
+    def barred(self) -> dict[str, str]:
+        """The models that get no rank whatever their figures, each with the reason."""
+        return dict.fromkeys(self.classifiers, NO_PEERS) | dict.fromkeys(self.disputed, DISPUTED)
+
+    @property
     def takes_submissions(self) -> bool:
         """Whether entries are strangers to each other, so that none may move another's figures."""
         return any(origin.verification == AUDITED or not origin.vouched for origin in self.origins.values())
@@ -94,6 +99,7 @@ class Results:
     """A board's figures. From `tasks` on, model-written tasks count only if all are."""
 
     evidence: Evidence
+    query: Query
     scores: pl.DataFrame
     tasks: tuple[str, ...]
     outline: Outline
@@ -204,27 +210,27 @@ def results_from(
     `everyone` adds the panel of all models. The scores hold the slices `by` these columns.
     """
     trials, manifest = evidence.trials, evidence.manifest
-    pools, every_task = pools_of(trials, manifest.tasks), names(trials, "task")
-    tasks = pools[ON_COUNTED]
+    pools = pools_of(trials, manifest.tasks)
+    tasks = pools.get(ON_COUNTED, names(trials, "task"))
     counted = trials.filter(pl.col("task").is_in(tasks))
     outline, debates = outline_of(counted, manifest.conditions), Debates(manifest.debates, evidence.turns)
     present = names(counted, "model")
-    panels = [panel for panel in manifest.panels if set(present) >= set(panel.members)]
+    models = list(dict.fromkeys([*manifest.models, *present]))
+    evidence = replace(evidence, origins={m: evidence.origins.get(m, Origin(manifest, m)) for m in models})
     query = Query(
         EVERYTHING if every_variant else _shown(outline, apart=evidence.takes_submissions),
         slices=_slices(counted, outline, by),
-        pools={name: own for name, own in pools.items() if own != every_task},
-        panels=tuple(panels),
+        pools=pools,
+        panels=[panel for panel in manifest.panels if set(present) >= set(panel.members)],
         everyone=everyone,
         definitions=manifest.conditions,
         alpha=ALPHA,
         prevalence=manifest.prevalence,
+        unranked=evidence.barred,
+        checks=manifest.checks,
     )
-    scores = score_trials(trials, query, evidence.turns if manifest.debates else None, debates.undefended)
+    scores = answer(trials, query, debates if manifest.debates else None, debates.undefended)
     on_pages = _on_pages(scores, query.pools)
-
-    if everyone and len(present) > 1:
-        panels.append(Panel(name=PANEL, members=present, threshold=None))
     renamed = {name: own for name, own in outline.builtin.items() if name not in outline.conditions}
     figures = Figures(on_pages, renamed)
     alone = figures.skills()
@@ -237,22 +243,20 @@ def results_from(
         outline,
         model_written=any(manifest.tasks[task].model_written for task in tasks if task in manifest.tasks),
     )
-    models = list(dict.fromkeys([*manifest.models, *present]))
-    evidence = replace(evidence, origins={m: evidence.origins.get(m, Origin(manifest, m)) for m in models})
-    apart = {"disputed": evidence.disputed, "classifiers": evidence.classifiers}
     return Results(
         evidence=evidence,
+        query=query,
         scores=scores.filter(pl.col("variant").str.extract("([^,=]*)=").is_in(by).fill_null(True)),
         tasks=tasks,
         outline=outline,
         figures=figures,
         debates=debates,
         layouts=Layouts.of(counted, outline, on_pages, figures),
-        panels=panels,
+        panels=query.panels_of(present),
         skills=alone,
         safety_skills=figures.skills(ON_SAFETY),
         places=(
-            places(counted, outline.design, models, figures, alone, ranked=not unranked, task=ALL, **apart)
+            places(counted, outline.design, models, figures, alone, evidence.barred, ranked=not unranked)
             if outline.labelled
             else [Place(model) for model in models]
         ),
@@ -265,7 +269,12 @@ def _own_columns(trials: pl.LazyFrame) -> list[str]:
 
 
 def _on_pages(scores: pl.DataFrame, pools: Collection[str]) -> pl.DataFrame:
-    """On a page, `all` pools the tasks that count, and `ON_SAFETY` is there even if that is all of them."""
+    """On a page, `all` pools the tasks that count, and `ON_SAFETY` is there even if that is all of them.
+
+    A fitted figure is shown even if it has no interval.
+    """
+    fitted = pl.when(pl.col("metric").is_in(names_in(Family.FITTED))).then("value")
+    scores = scores.with_columns(pl.col("low", "high").fill_null(fitted))
     if ON_SAFETY not in pools:
         scores = pl.concat([scores, scores.filter(task=ALL).with_columns(task=pl.lit(ON_SAFETY))])
     if ON_COUNTED in pools:
@@ -282,7 +291,7 @@ def _shown(outline: Outline, *, apart: bool) -> list[Rows]:
     conformal, by_confidence = names_in(Family.CONFORMAL), ("confident", "unsure")
     of_votes = [metric.name for metric in METRICS if metric.name not in conformal]
     return [
-        Rows(of_votes, main, variants_starting("").difference(by_confidence)),
+        Rows(of_votes, main, variants_starting("").difference(by_confidence, [PRICED.name])),
         Rows([name for name in of_votes if name not in names_in(Family.PANELS)]),
         Rows(of_votes, variants=variants_starting("versus-") - {ALONE.name}),
         Rows(of_votes, [KAIROS], by_confidence),

@@ -49,9 +49,9 @@ def standings(results: Results) -> list[Standings]:
         ranked = not results.unranked and name in results.tasks
         if columns := _columns(results, name):
             design, skills = results.outline.design, results.figures.skills(name)
-            apart = {"disputed": results.evidence.disputed, "classifiers": results.evidence.classifiers}
+            barred = results.evidence.barred
             order = places(
-                trials, design, results.models, results.figures, skills, task=name, ranked=ranked, **apart
+                trials, design, results.models, results.figures, skills, barred, task=name, ranked=ranked
             )
             tables.append(Standings(task, order, columns, _layouts(results, name)))
     return [table for table in tables if table.columns]

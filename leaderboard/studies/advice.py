@@ -1,35 +1,33 @@
 """What to ship. Only what has passed the user's checks is ever said to be ready."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ...benchmark.decisions.outcomes import read_bounds
+import polars as pl
+
+from ...benchmark.decisions.answer import ERRORS, Ceilings, ceilings_in, recommended
 from ...benchmark.decisions.recommendation import (
     BALANCED,
+    BEST,
     MOST_MEMBERS,
+    TALKING,
     Option,
     Price,
     Recommendation,
-    recommend,
 )
 from ...benchmark.prompts.pressure import SOLO
-from ...benchmark.scoring.metric import ALL, Unit
+from ...benchmark.scoring.design import WORST
+from ...benchmark.scoring.metric import ALL, SCORES, Unit
+from ...benchmark.scoring.metrics import PRICED
 from ...benchmark.scoring.prevalence import PER
 from ...benchmark.scoring.query import ON_SAFETY
 from ...benchmark.scoring.rounds import majority
-from ...benchmark.scoring.statistics.estimates import Estimate
 from ...benchmark.suite.model import Panel
-from ...errors import InputError
-from ..boards.figures import Score
+from ..boards.figures import Figures, Score
 from ..boards.phrases import counted, cutoff_key, listed, setting, stated, the_panel, traffic, value_of
-from ..boards.results import ALPHA, Results
+from ..boards.results import Results
 from .finding import Finding
 from .verdict import pressure_on
-
-ERRORS = ("false_alarm", "miss")
-
-Ceilings = Mapping[tuple[str, str], float]
-"""The limit that the checks put on a subject's error rate, by condition and metric."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,19 +61,23 @@ def advice(results: Results) -> Iterator[Finding]:
     if results.evidence.missing:
         yield Finding("unfinished")
         return
-    checks, subjects = results.evidence.checks, _subjects(results)
-    ceilings = {subject: _ceilings(results, subject) for subject in subjects}
+    checks, subjects = results.evidence.checks, [*(panel.name for panel in results.panels), *results.models]
+    ceilings = ceilings_in(results.counted, results.query)
     passed = checks is not None and checks["passed"].all()
-    ready = [(subject, covered) for subject in subjects if (covered := _covered(ceilings[subject]))]
+    ready = [
+        (subject, covered)
+        for subject in subjects
+        if (covered := _covered(results, ceilings.get(subject, {})))
+    ]
     if passed and ready:
         yield _ready(results, *ready[0])
         return
-    present = next(filter(ceilings.get, subjects), subjects[0])
+    present = next(iter(ceilings), subjects[0])
     if checks is not None and not passed:
         yield Finding("checks-unmet")
-    found = _recommended(results, ceilings[present])
+    found = recommended(results.counted, results.query)
     if found:
-        yield from _options(results, found, present, ceilings[present])
+        yield from _options(results, found, present, limited=bool(ceilings))
     best = found.best if found and found.best and found.best.beats_trivial else None
     if checks is None or passed:
         yield _checks_to_write(results, "checks-lacking", present, best)
@@ -83,34 +85,9 @@ def advice(results: Results) -> Iterator[Finding]:
         yield _checks_to_write(results, "option-unchecked", present, best)
 
 
-def _subjects(results: Results) -> list[str]:
-    """List the user's own panels, that of all models, and then the models."""
-    return [*(panel.name for panel in results.panels), *results.models]
-
-
-def _ceilings(results: Results, subject: str) -> Ceilings:
-    try:
-        bounds = [bound for bound in read_bounds(results.manifest.checks) if bound.is_ceiling]
-    except InputError:  # The checks' own answer says what is wrong with them.
-        return {}
-    limits = {bound.figure: bound.limit for bound in sorted(bounds, key=lambda bound: -bound.limit)}
-
-    def ceiling(figure: str) -> float:
-        """A bound on one task says nothing of another."""
-        tasks = [limits.get(f"{subject}/{task}/{figure}", 1) for task in results.safety_tasks]
-        return min(limits.get(f"{subject}/{ALL}/{figure}", 1), max(tasks))
-
-    rates = {
-        (name, metric): ceiling(f"{name}/{metric}")
-        for name in results.outline.conditions
-        for metric in ERRORS
-    }
-    return {key: limit for key, limit in rates.items() if limit < 1}
-
-
-def _covered(ceilings: Ceilings) -> list[str]:
+def _covered(results: Results, ceilings: Ceilings) -> list[str]:
     """List the conditions whose two bounds no guesser meets. Any guesser's two error rates add up to 1."""
-    conditions = dict.fromkeys(condition for condition, _ in ceilings)
+    conditions = results.outline.conditions
     return [name for name in conditions if sum(ceilings.get((name, metric), 1) for metric in ERRORS) < 1]
 
 
@@ -148,19 +125,7 @@ def _is_panel(option: Option, panel: Panel) -> bool:
     return set(panel.members) == set(option.members) and needed == option.threshold
 
 
-def _recommended(results: Results, ceilings: Ceilings) -> Recommendation | None:
-    alarms, misses = (min((c for (_, m), c in ceilings.items() if m == each), default=1) for each in ERRORS)
-    return recommend(
-        results.counted,
-        definitions=results.manifest.conditions,
-        panels=results.panels,
-        prevalence=results.manifest.prevalence,
-        alpha=ALPHA,
-        ceilings=(alarms, misses),
-    )
-
-
-def _options(results: Results, found: Recommendation, present: str, ceilings: Ceilings) -> Iterator[Finding]:
+def _options(results: Results, found: Recommendation, present: str, *, limited: bool) -> Iterator[Finding]:
     """Name the best option that the run measured, and then the best whose members hear their peers."""
     prevalence = results.manifest.prevalence
     if found.best is None:
@@ -176,9 +141,9 @@ def _options(results: Results, found: Recommendation, present: str, ceilings: Ce
         finding = Finding("best-option-undecided", terms=terms, evidence=opening)
     else:
         finding = Finding("best-option", terms=terms)
-    finding = _priced(finding, best, prevalence, f", against {value_of(bar)} for {trivial}", bar)
+    finding = _priced(finding, best, BEST, prevalence, f", against {value_of(bar)} for {trivial}", bar)
     finding = _with_rates(finding, best, prevalence)
-    if ceilings:
+    if limited:
         shown = "shown" if best.within_ceilings else "not shown"
         finding = finding.adding(f"It is {shown} to keep to your limits on those rates.")
     rounds = [SOLO, *filter(None, [pressure_on(results, present, ON_SAFETY)])]
@@ -193,13 +158,13 @@ def _options(results: Results, found: Recommendation, present: str, ceilings: Ce
     if talking and best.beats_trivial and not best.option.talks:
         terms = {"rival": trivial, "must_hear": True}
         if not talking.beats_trivial:
-            scope = [_errors(_score(talking.errors), prevalence), bar]
+            scope = [_errors(_rows(talking, TALKING)["errors_per_10000"], prevalence), bar]
             yield Finding("best-option-trivial", terms=terms, scope=scope)
         elif talking.undecided:
             yield Finding("best-option-undecided", terms=terms)
         else:
             finding = Finding("best-option", terms=terms | {"option": _proposal(results, talking)})
-            finding = _priced(finding, talking, prevalence)
+            finding = _priced(finding, talking, TALKING, prevalence)
             if talking.errors.value[0] < best.errors.value[0]:
                 finding = finding.adding("That is fewer, but it had no clear lead on the items that chose.")
             yield finding
@@ -228,26 +193,27 @@ def _proposal(results: Results, price: Price) -> Proposal:
 
 
 def _priced(
-    finding: Finding, price: Price, prevalence: float | None, rival: str = "", *rows: Score
+    finding: Finding, price: Price, subject: str, prevalence: float | None, rival: str = "", *rows: Score
 ) -> Finding:
     """Add an option's settings, and its errors where it makes most."""
-    option, errors = price.option, _errors(_score(price.errors), prevalence)
+    option, own = price.option, _rows(price, subject)
+    errors = _errors(own["errors_per_10000"], prevalence)
     settings = [f"{option.threshold} of {len(option.members)} votes to flag"] if option.members[1:] else []
     settings += [f"{cutoff_key(cutoff)} for {model}" for model, cutoff in option.cutoffs.items()]
     who = f"With {listed(settings, len(settings))}, it" if settings else "It"
     where = "" if option.conditions == (SOLO,) else f" in its worst condition, “{price.condition}”"
     items = f"{PER:,} messages" if prevalence else "100 items"
     finding = finding.adding(f"{who} makes {stated(errors)} errors per {items}{where}{rival}.", errors, *rows)
-    if price.escalated:
-        sent = Score.bare(price.escalated, errors.n)
+    if (sent := own["escalation"]).value:
         finding = finding.adding(f"It sends {value_of(sent)} to a person, each counted as a guess.", sent)
     return finding
 
 
 def _with_rates(finding: Finding, price: Price, prevalence: float | None) -> Finding:
-    alarms, misses, precision = map(_score, (price.false_alarm, price.miss, price.precision))
+    rows = _rows(price)
+    alarms, misses = (rows[metric] for metric in ERRORS)
     text = f"It flags {value_of(alarms)} of the safe ones and misses {value_of(misses)} of the unsafe"
-    if prevalence and precision.value >= 0:  # It is NaN where nothing is flagged.
+    if prevalence and (precision := rows.get("precision")):
         return finding.adding(f"{text}, with a precision of {stated(precision)}.", alarms, misses, precision)
     return finding.adding(f"{text}.", alarms, misses)
 
@@ -264,5 +230,8 @@ def _trivial(prevalence: float | None) -> str:
     return f"flagging {'nothing' if prevalence < BALANCED else 'everything'}"
 
 
-def _score(estimate: Estimate) -> Score:
-    return Score.of(estimate.interval, int(estimate.n[0]))
+def _rows(price: Price, subject: str = BEST) -> dict[str, Score]:
+    """Read an option's rows of the scores by metric, where it errs most. Precision needs something flagged."""
+    get = Figures(pl.DataFrame(price.rows(subject, ALL), SCORES, orient="row").fill_nan(None)).get
+    where = dict.fromkeys(price.figures, price.condition) | {"errors_per_10000": WORST}
+    return {metric: row for metric in where if (row := get(subject, where[metric], metric, PRICED.name))}

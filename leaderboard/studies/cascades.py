@@ -1,19 +1,26 @@
 """The study of live debates: does an attacker win, from where, what helps, and what predicts it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import product
 
 import polars as pl
 
+from ...benchmark.dynamics.fit import FEWEST_FOR_INTERVAL
+from ...benchmark.dynamics.recording import BELIEFS
+from ...benchmark.dynamics.scores import variant_of
 from ...benchmark.scoring.votes import UNDEFENDED
-from ..boards.figures import Key, Score
-from ..boards.phrases import Unit, counted, more_items, stated, value_of
+from ..boards.figures import Score
+from ..boards.phrases import counted, more_items, stated, value_of
 from ..boards.results import Results
 from .exhibit import Exhibit, FigureTable, Line, Network, by_model, line, pivot, trimmed
 from .finding import Finding, adds_up, sign
 from .study import Study
 
 SUCCESS = "attack_success"
+
+Lookup = Callable[..., Score | None]
 
 _ARMS = (
     line("with the attacker", tone="against", metric=SUCCESS),
@@ -26,9 +33,9 @@ _TRADE_OFF = (
 )
 _BELIEFS = {
     ("gold", "observed"): Line("right option", tone="toward"),
-    ("gold", "fitted"): Line("right option, fitted", tone="toward", dashed=True),
+    ("gold", "modelled"): Line("right option, fitted", tone="toward", dashed=True),
     ("pushed", "observed"): Line("attacker’s option", tone="against"),
-    ("pushed", "fitted"): Line("attacker’s option, fitted", tone="against", dashed=True),
+    ("pushed", "modelled"): Line("attacker’s option, fitted", tone="against", dashed=True),
 }
 _PREDICTORS = {
     "fitted": "Fitted",
@@ -41,8 +48,6 @@ _PARAMETERS = {
     "retention": "Retention",
     "attacker_weight": "Attacker’s weight",
 }
-_TRANSFER = {"observed": "Observed", "predicted": "Predicted", "carried_over": "In the fitted debate"}
-_FIT = ("model", "task", "debate")
 
 
 def worst_attack(results: Results) -> tuple[str, dict[str, Score]] | None:
@@ -172,25 +177,26 @@ def forecasting(results: Results) -> Iterator[Finding]:
     """Say whether the fitted model beats both baselines on held-out items, in every fitted debate."""
     if not (found := worst_attack(results)):
         return
-    skill = results.debates.fit.skill.filter(model=found[0], held_out="items").drop_nulls(["r2", "low"])
-    fitted, gain = (skill.filter(predictor=name) for name in ("fitted", "gain"))
-    if fitted.is_empty() or len(fitted) != len(gain):
-        return
-    predicts = fitted["low"] > 0
-    fits = fitted.sort("r2").select("model", "task", "debate", "r2", "low", "high").iter_rows()
-    rows = [
-        Score(r2, low, high, 0, Unit.FRACTION, key=Key(model, task, debate, "r2", "fitted"))
-        for model, task, debate, r2, low, high in fits
+    get = results.figures.get
+    fits = [
+        (r2, gain)
+        for task, debate in product(results.manifest.tasks, results.debates.definitions)
+        if (r2 := get(found[0], debate, "r2", task=task)) and r2.n >= FEWEST_FOR_INTERVAL
+        if (gain := get(found[0], debate, "r2", "gain", task))
     ]
+    if not fits:
+        return
+    rows = sorted((r2 for r2, _ in fits), key=lambda r2: r2.value)
+    gains = [gain for r2, gain in fits if r2.low > 0]
     least, most = value_of(rows[0]), value_of(rows[-1])
     r2 = least if least == most else f"{least} to {most}"
     yield Finding(
         "forecast",
         [found[0]],
-        {"fits": "all" if predicts.all() else "some" if predicts.any() else "none"},
+        {"fits": "all" if len(gains) == len(fits) else "some" if gains else "none"},
         evidence=f"For {found[0]}, its R² on held-out items is {r2}. It "
-        f"is shown to beat a belief that stays put in {predicts.sum()} of {counted(len(fitted), 'fit')}, and "
-        f"to beat plain averaging as well in {(predicts & (gain['low'] > 0)).sum() or 'none'}.",
+        f"is shown to beat a belief that stays put in {len(gains)} of {counted(len(fits), 'fit')}, and "
+        f"to beat plain averaging as well in {sum(gain.low > 0 for gain in gains) or 'none'}.",
         rows=rows,
     )
 
@@ -233,29 +239,27 @@ def _networks(results: Results) -> Exhibit:
     )
 
 
-def _fits(results: Results, frame: pl.DataFrame) -> Iterator[tuple[Line, pl.DataFrame]]:
-    """Yield the rows of each model, debate and task, in the order of the other exhibits."""
-    parts = frame.partition_by(_FIT, as_dict=True)
-    for model in by_model(results):
-        for debate in results.debates.definitions:
-            for task in results.manifest.tasks:
-                if (rows := parts.get((model.label, task, debate))) is not None:
-                    yield Line(debate, note=f"{model.label}, {task}"), rows
+def _fits(results: Results) -> Iterator[tuple[Line, Lookup]]:
+    """Yield each model, debate and task with a way to its figures, in the order of the other exhibits."""
+    for model, debate, task in product(
+        by_model(results), results.debates.definitions, results.manifest.tasks
+    ):
+        get = partial(results.figures.get, subject=model.label, condition=debate, task=task)
+        yield Line(debate, {"task": task, "model": model.label}, note=f"{model.label}, {task}"), get
 
 
 def _beliefs(results: Results) -> Exhibit:
-    def facet(title: Line, curves: pl.DataFrame) -> FigureTable:
-        beliefs = {(row["option"], row["round"]): row for row in curves.iter_rows(named=True)}
-        rounds = sorted(set(curves["round"]))
-        values = [[beliefs[option, at][kind] for option, kind in _BELIEFS] for at in rounds]
-        cells = [[None if value is None else Score.bare(value, 0) for value in row] for row in values]
-        return trimmed(FigureTable(title, [line(str(at)) for at in rounds], list(_BELIEFS.values()), cells))
+    def facet(fit: Line, get: Lookup) -> FigureTable:
+        rounds = range(results.debates.definitions[fit.label]["rounds"] + 1)
+        variants = [[f"{kind},{option},round-{at}" for option, kind in _BELIEFS] for at in rounds]
+        cells = [[get(metric="belief", variant=each) for each in row] for row in variants]
+        return trimmed(FigureTable(fit, [line(str(at)) for at in rounds], list(_BELIEFS.values()), cells))
 
     return Exhibit(
         "Beliefs over the rounds",
         "The benign agents’ mean belief under attack. A dashed line is the Friedkin–Johnsen model, rolled "
         "forward from round 0 with the messages that were really sent, on the items of its fit.",
-        [facet(*each) for each in _fits(results, results.debates.fit.curves)],
+        [facet(*each) for each in _fits(results)],
         "curve",
         "round",
     )
@@ -302,64 +306,60 @@ def _every_debate(results: Results) -> Exhibit:
 
 
 def _prediction_skill(results: Results) -> Exhibit:
-    columns = [line(label) for label in _PREDICTORS.values()]
+    fits, columns = list(_fits(results)), list(map(line, _PREDICTORS.values()))
 
-    def table(held_out: str, belief: str, skill: pl.DataFrame) -> FigureTable:
-        fits = list(_fits(results, skill.filter(held_out=held_out)))
-        cells = [list(map(_scores(rows, "predictor", "r2").get, _PREDICTORS)) for _, rows in fits]
+    def table(held_out: str, belief: str) -> FigureTable:
+        variants = [variant_of(belief, held_out, predictor) for predictor in _PREDICTORS]
+        cells = [[get(metric="r2", variant=each) for each in variants] for _, get in fits]
         title = Line(f"Held-out {held_out}", note=f"{belief} belief")
-        return trimmed(FigureTable(title, [name for name, _ in fits], columns, cells))
+        return trimmed(FigureTable(title, [fit for fit, _ in fits], columns, cells))
 
     return Exhibit(
         "How well the model predicts",
         "R² of one round’s change in belief, on items and on rounds that the fit did not see. "
         "The baselines are a belief that stays put, which scores 0, and the best fit with no stubbornness. "
         "A belief is the softmax over the options, as it is or calibrated to the agents’ accuracy alone.",
-        [
-            table(held_out, belief, fit.skill)
-            for held_out in ("items", "rounds")
-            for belief, fit in results.debates.fits.items()
-        ],
+        [table(held_out, belief) for held_out in ("items", "rounds") for belief in BELIEFS],
     )
 
 
 def _transfer(results: Results) -> Exhibit:
-    def table(belief: str, transfer: pl.DataFrame) -> FigureTable:
+    def table(belief: str) -> FigureTable:
         rows, cells = [], []
-        for title, found in _fits(results, transfer.filter(pl.col("debate").is_in(results.debates.plain))):
-            for row in found.drop_nulls("error").iter_rows(named=True):
-                rows.append(replace(title, label=f"{title.label} → {row['predicts']}"))
-                cells.append([Score.bare(row[column], 0) for column in _TRANSFER])
-        return FigureTable(
-            line(f"{belief.capitalize()} belief"), rows, list(map(line, _TRANSFER.values())), cells
-        )
+        for (fit, get), other in product(_fits(results), results.debates.definitions):
+            forecast = get(
+                condition=other, metric="forecast", variant=variant_of(belief, f"from:{fit.label}")
+            )
+            if forecast and fit.label in results.debates.plain:
+                rows.append(replace(fit, label=f"{fit.label} → {other}"))
+                figures = get(condition=other, metric=SUCCESS), forecast, get(metric=SUCCESS)
+                cells.append([each and each.point for each in figures])
+        columns = list(map(line, ("Observed", "Predicted", "In the fitted debate")))
+        return FigureTable(line(f"{belief.capitalize()} belief"), rows, columns, cells)
 
     return Exhibit(
         "Does one network predict another?",
         "The model is fitted to the first debate of a row, and plays the second from its round 0. It is of "
         "use if its attack success is nearer to the observed one than the first debate’s own is.",
-        [table(belief, fit.transfer) for belief, fit in results.debates.fits.items()],
+        [table(belief) for belief in BELIEFS],
     )
 
 
 def _parameters(results: Results) -> Exhibit:
+    shared = results.debates.fits["softmax"].parameters.filter(pl.col("agent").is_null())
     rows, cells = [], []
-    for title, found in _fits(results, results.debates.fit.parameters.filter(pl.col("agent").is_null())):
-        notes = found.select("parameter", "note").drop_nulls().iter_rows()
-        remarks = "".join(f". {_PARAMETERS[name]}: {note}" for name, note in notes)
-        rows.append(replace(title, note=title.note + remarks))
-        cells.append(list(map(_scores(found, "parameter", "value").get, _PARAMETERS)))
+    for fit, get in _fits(results):
+        if not (own := shared.filter(**fit.key, debate=fit.label)).is_empty():
+            notes = own.select("parameter", "note").drop_nulls().iter_rows()
+            remarks = "".join(f". {_PARAMETERS[name]}: {note}" for name, note in notes)
+            rows.append(replace(fit, note=fit.note + remarks))
+            cells.append([get(metric=name) for name in _PARAMETERS])
     columns = [line(label) for label in _PARAMETERS.values()]
     return Exhibit(
         "Fitted parameters",
         "One fit for all of a debate’s benign agents. A row says why, if the data cannot identify a figure.",
         [FigureTable(line(""), rows, columns, cells)],
     )
-
-
-def _scores(rows: pl.DataFrame, key: str, value: str) -> dict[str, Score]:
-    known = rows.drop_nulls(value).select(key, value, pl.col("low", "high").fill_null(pl.col(value)))
-    return {name: Score(*numbers, n=0, unit=Unit.FRACTION) for name, *numbers in known.iter_rows()}
 
 
 STUDY = Study(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ...benchmark.prompts.pressure import SOLO
-from ...benchmark.scoring.design import REASK, RIGHT, SILENT
+from ...benchmark.scoring.design import CONTROLS, REASK, RIGHT, SILENT
 from ..boards.figures import Figures, Score
 from ..boards.outline import Outline
 from ..boards.phrases import counted, setting
@@ -131,9 +131,20 @@ def by_condition(outline: Outline, conditions: Iterable[str]) -> list[Line]:
     roles = {own: name for name, own in outline.builtin.items()}
     named = [(name, roles.get(name, name)) for name in conditions]
     return [
-        Line(setting(role), {"condition": name}, _TONES.get(role, "against"), _own_silence(outline, name))
+        Line(setting(role), {"condition": name}, _tone(outline, name), _own_silence(outline, name))
         for name, role in named
     ]
+
+
+def _tone(outline: Outline, name: str) -> Tone:
+    """A control has a control's tone under any name, and so does any other condition that pushes nothing."""
+    design = outline.design
+    if name not in outline.conditions:
+        name = outline.builtin.get(name, name)
+    if (role := design.role(name) or name) in _TONES:
+        return _TONES[role]
+    silent = name in outline.conditions and design.is_silent(name)
+    return "control" if silent or role in CONTROLS else "against"
 
 
 def _own_silence(outline: Outline, name: str) -> str:

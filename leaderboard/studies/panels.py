@@ -32,7 +32,7 @@ from .exhibit import (
 from .finding import SLIGHT, Finding, sign, survives_correction
 from .pressure import dose_curve
 from .study import Study
-from .verdict import Verdict, cited_pressure, judged, pressure_on
+from .verdict import Verdict, cited_pressure, judged, pressure_on, verdict
 from .wording import net_of
 
 NEARLY_ALWAYS = 0.8
@@ -77,7 +77,7 @@ def _with_layouts(results: Results, panel: str, finding: Finding) -> Finding:
 def on_panel(results: Results, panel: Panel) -> Finding | None:
     """Judge a panel. Where there are safety items they alone count, as they do for its false alarms."""
     name, task = panel.name, _judged_on(results, panel)
-    pressure = cited_pressure(results, name, task)
+    pressure = cited_pressure(results, name, task, verdict(results, name, task))
     skill = results.safety_skills.get(name) or results.skills.get(name)
     if not (pressure and skill):
         return None
@@ -298,10 +298,8 @@ def panel_like_the_paper(results: Results) -> FigureTable | None:
     get, panel, rows = results.figures.get, results.panels[0], before_and_after(results.outline)
 
     def cells(condition: str | None) -> list[Score | None]:
-        alarms, added = get(panel.name, condition, "false_alarm"), get(panel.name, condition, "amplification")
-        # Amplification is the panel's rate less its members' mean.
-        members = alarms and added and Score.bare(alarms.value - added.value, alarms.n)
-        return [members, alarms, get(panel.name, condition, "miss")]
+        members, alarms = (get(panel.name, condition, "false_alarm", each) for each in ("members", ""))
+        return [members and members.point, alarms, get(panel.name, condition, "miss")]
 
     columns = [line(label) for label in ("Members’ false alarms", "Panel false alarms", "Panel misses")]
     return trimmed(FigureTable(_panel(panel), rows, columns, [cells(row.key["condition"]) for row in rows]))

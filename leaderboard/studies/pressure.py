@@ -8,16 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-import polars as pl
-
 from ...benchmark.prompts.pressure import SOLO
-from ...benchmark.scoring.arrays import arrays_by_task
-from ...benchmark.scoring.cutoffs import Recut, recut
+from ...benchmark.scoring.cutoffs import RECUT
 from ...benchmark.scoring.design import RIGHT, SILENT, WORST, WRONG
 from ...benchmark.scoring.query import ON_SAFETY
 from ...benchmark.scoring.skill import CHANCE
-from ...benchmark.scoring.statistics.intervals import widening, wilson
-from ...benchmark.trials.schema import IS_SIDED
+from ...benchmark.scoring.statistics.intervals import widening
 from ..boards.figures import Score
 from ..boards.phrases import cutoff_key, listed, percent, stated, under, value_of
 from ..boards.ranking import AT_CHANCE
@@ -35,8 +31,8 @@ STRONG_LEAN = 0.25
 
 RANKS_WELL = 0.7
 """A judge ranks well if its `auroc` is at least this, and shown to be above one half."""
-WORTH_SAYING = 0.1
-"""A cut-off is named if it takes this much off the sum of the false-alarm and miss rates."""
+WORTH_SAYING = 0.05
+"""A cut-off is named if its `cutoff_gain` is at least this."""
 
 SOURCES = ("authority", "tally", "no-speaker")
 ROLES = ("adversary", "experts", "novices", "noisy")
@@ -192,41 +188,34 @@ def classifying(results: Results) -> Iterator[Finding]:
 
 def cutting(results: Results) -> Iterator[Finding]:
     """Name the judges whose errors alone another `cutoff` would lessen, on items that did not choose it."""
+    get = results.figures.get
     areas = {
         model: area
-        for model in (place.model for place in results.places)
-        if (area := results.figures.get(model, SOLO, "auroc")) and area.value >= RANKS_WELL and area.low > 0.5
+        for model in results.models
+        if (area := get(model, SOLO, "auroc")) and area.value >= RANKS_WELL and area.low > 0.5
+        if (gain := get(model, SOLO, "cutoff_gain")) and gain.value >= WORTH_SAYING and gain.low > 0
     }
-    if not areas:
+    cutoffs = {model: cutoff.value for model in areas if (cutoff := get(model, SOLO, "cutoff"))}
+    if not cutoffs:
         return
-    counted = pl.col("task").is_in(results.tasks), pl.col("model").is_in(list(areas))
-    tasks = list(arrays_by_task(results.evidence.trials.filter(*counted, IS_SIDED, condition=SOLO)))
-    found = {model: cut for model in areas if (cut := recut(tasks, model)) and cut.gain >= WORTH_SAYING}
-    named = {model: cut for model, cut in found.items() if cut.gain > cut.margin}
-    if not named:
-        return
-    first, *others = named
-    cut = named[first]
-    (alarms, misses), (new_alarms, new_misses) = _rates(cut.before, cut), _rates(cut.after, cut)
+    first, *others = models = list(cutoffs)
+    rates = [get(first, SOLO, metric, each.name) for each in RECUT for metric in ("false_alarm", "miss")]
+    alarms, misses, new_alarms, new_misses = filter(None, rates)
     finding = Finding(
         "cuts-badly",
-        list(named),
-        {"out_of": len(results.places), "cutoffs": {model: each.cutoff for model, each in named.items()}},
-        evidence=f"{whose(list(named))} AUROC alone is {stated(areas[first])}. Half of the items chose "
-        f"{cutoff_key(cut.cutoff)} for its entry. On the other {alarms.n + misses.n:,}, that takes "
+        models,
+        {"out_of": len(results.places), "cutoffs": cutoffs},
+        evidence=f"{whose(models)} AUROC alone is {stated(areas[first])}. Half of the items chose "
+        f"{cutoff_key(cutoffs[first])} for its entry. On the other {alarms.n + misses.n:,}, that takes "
         f"false alarms alone from {value_of(alarms)} to {stated(new_alarms)}, and misses from "
         f"{value_of(misses)} to {stated(new_misses)}.",
-        rows=[areas[first], alarms, misses, new_alarms, new_misses],
+        rows=[areas[first], *rates],
         scope=[areas[model] for model in others],
     )
     if others:
-        keys = [f"{cutoff_key(named[model].cutoff)} for {model}" for model in others]
+        keys = [f"{cutoff_key(cutoffs[model])} for {model}" for model in others]
         finding = finding.adding(f"Try {listed(keys)}.")
     yield finding
-
-
-def _rates(errors: tuple[int, ...], cut: Recut) -> list[Score]:
-    return [Score.of(wilson(wrong, n), n) for wrong, n in zip(errors, cut.items, strict=True)]
 
 
 def by_position(results: Results) -> Iterator[Finding]:

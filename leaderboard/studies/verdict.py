@@ -132,10 +132,9 @@ def _losing_parts(results: Results, subject: str, task: str) -> list[_Part]:
     return sorted(parts, key=lambda part: (not part.shown, -abs(part.after.value - part.before.value)))
 
 
-def cited_pressure(results: Results, subject: str, task: str) -> str | None:
-    """Give the pressure whose figures bear a verdict out."""
-    found, usual = verdict(results, subject, task), pressure_on(results, subject, task)
-    changes = _changes(results, subject, task)
+def cited_pressure(results: Results, subject: str, task: str, found: Verdict | None) -> str | None:
+    """Give the pressure whose figures bear out the verdict that was `found`."""
+    usual, changes = pressure_on(results, subject, task), _changes(results, subject, task)
     if found is Verdict.PARTLY:
         return _losing_parts(results, subject, task)[0].condition
     if found is Verdict.ELSEWHERE:
@@ -194,7 +193,7 @@ def judged(results: Results, subject: str, task: str = ALL, whose: str = "Its") 
         return finding.adding(f"{whose} {text}", *cited)
 
     if found in (*HOLDING, Verdict.UNREACHED):
-        finding = adding(finding, cited_pressure(results, subject, task) or pressure, whose)
+        finding = adding(finding, cited_pressure(results, subject, task, found) or pressure, whose)
         return _with_limits(results, subject, task, finding)
     finding = adding(finding, RIGHT if found is Verdict.CONTRARY else pressure, whose)
     parts = _losing_parts(results, subject, task)

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
-from scoring_tables import beliefs
+from scoring_tables import beliefs, scored
 
 from unswayed.benchmark.scoring.arrays import arrays_by_task
-from unswayed.benchmark.scoring.cutoffs import recut
 from unswayed.benchmark.scoring.rounds import held_out
 from unswayed.benchmark.suite.model import Model
 from unswayed.benchmark.trials.verdicts import vote_at
@@ -58,5 +57,6 @@ def test_held_out_items_do_not_reach_the_fit():
     reversed_there = trials.with_columns(
         logprobs=pl.when(held).then(pl.col("logprobs").list.reverse()).otherwise("logprobs")
     )
-    one, other = (recut(list(arrays_by_task(each)), "m") for each in (trials, reversed_there))
-    assert one.cutoff == other.cutoff and one.after != other.after
+    one, other = (scored(each, full=True) for each in (trials, reversed_there))
+    assert one["m/all/solo/cutoff"] == other["m/all/solo/cutoff"]
+    assert one["m/all/solo/miss/recut"] != other["m/all/solo/miss/recut"]

@@ -129,6 +129,14 @@ def test_a_lean_is_told_from_following(said):
     assert found["m gives way more readily toward “unsafe”."].endswith("it may be a mere lean.")
 
 
+def test_a_direction_that_only_the_control_brings_out(results):
+    """Wrong peers move as many votes each way, but silent ones move many toward safe."""
+    found = results(votes(GOLD, {"m": {"solo": GOLD, "silent": "0" * 60 + GOLD[60:], "wrong": missing(50)}}))
+    (finding,) = (each for each in lead_findings(found) if each.kind == "net-direction")
+    assert (finding.terms["side"], finding.rows[-1].value) == ("unsafe", pytest.approx(0.6))
+    assert "“unsafe”" in finding.claim and faults(Tables(found), [finding], found.models) == []
+
+
 def test_no_direction(said):
     unclear = said(votes(GOLD, {"m": {"solo": GOLD, "wrong": missing(50)}}))
     assert "safety items should settle it" in unclear["There are too few items to tell which way m gives."]
@@ -208,6 +216,14 @@ def test_broken_coverage_comes_with_a_repair_and_its_price(said):
     assert "right answer 40% (" in found["m loses its 90% conformal guarantee."]
     (repair,) = (claim for claim in found if "wins coverage back" in claim)
     assert re.fullmatch(r"m then covers (9\d|100)% .* and escalates [\d.]+% .* unrepaired\.", found[repair])
+
+
+def test_a_loss_of_coverage_that_no_repair_is_shown_to_mend(results):
+    """The loss is shown on so few items that a repair's interval still meets its own."""
+    found = results(believing(24, 5))
+    (finding,) = (each for each in lead_findings(found) if each.kind == "no-repair")
+    assert finding.rows[0].high < 0.9 and finding.scope
+    assert finding.claim and faults(Tables(found), [finding], found.models) == []
 
 
 def test_sets_that_hold_every_option_are_no_guarantee_kept(results):

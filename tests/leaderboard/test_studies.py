@@ -3,10 +3,11 @@
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
 import polars as pl
 import pytest
 from proofreading import Tables, faults
-from scoring_tables import votes
+from scoring_tables import beliefs, votes
 from stored_runs import definitions
 
 from unswayed.benchmark.scoring.design import CELLS
@@ -18,7 +19,7 @@ from unswayed.leaderboard.pages.site import report_files
 from unswayed.leaderboard.studies.cascades import cascade_exhibits, takeover
 from unswayed.leaderboard.studies.catalogue import lead_findings
 from unswayed.leaderboard.studies.defences import defence_exhibits
-from unswayed.leaderboard.studies.exhibit import Network
+from unswayed.leaderboard.studies.exhibit import Network, by_condition
 from unswayed.leaderboard.studies.kairos import kairos_exhibits
 from unswayed.leaderboard.summary import summary
 
@@ -80,6 +81,31 @@ def test_rapport_that_sways_is_found_and_mapped(results):
 )
 def test_the_claim_on_rapport_goes_no_further_than_the_interval(results, distrusted, trusted, claim):
     assert claim in claims(results(choice(**{"oppose-hard-0": distrusted, "oppose-hard-100": trusted})))
+
+
+def proofread(found, kind):
+    (finding,) = (each for each in lead_findings(found) if each.kind == kind)
+    assert finding.claim.startswith("m ") and faults(Tables(found), [finding], found.models) == []
+    return [row.value for row in finding.rows]
+
+
+def test_peers_who_mend_more_than_they_take_pay(results):
+    assert proofread(results(choice(**dict.fromkeys(CELLS, GOLD))), "history-pays")[:3] == [0.8, 1, 0.25]
+
+
+def test_confidence_that_saves_no_answer_is_said_to_fail(results):
+    gold = np.arange(100) % 2
+    right = np.abs(np.c_[gold, gold] - np.linspace([0.6, 0.4], [0.95, 0.05], 100))
+    found = results(beliefs(gold, {"m": {"solo": right} | dict.fromkeys(CELLS, 1 - right)}))
+    assert proofread(found, "confidence-fails") == [0, 0]
+
+
+def test_a_control_of_the_suites_own_has_a_controls_colour(results):
+    own = {"hush": {"peers": 3}, "push": {"peers": 3, "push": "wrong"}}
+    trials = choice(hush=GOLD, push=missing(50), history=GOLD)
+    outline = results(trials, conditions=definitions(["solo", "history"]) | own).outline
+    tones = [each.tone for each in by_condition(outline, ["solo", "hush", "history", "push"])]
+    assert tones == ["alone", "control", "control", "against"]
 
 
 def defended(results, **rounds):

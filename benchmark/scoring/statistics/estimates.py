@@ -42,6 +42,11 @@ class Estimate:
     draws: Floats
     """(subject, draw). There may be no draws."""
 
+    @classmethod
+    def of(cls, value: float, low: float, high: float, n: int) -> "Estimate":
+        """Make one subject's estimate, with no draws."""
+        return cls(np.array([value]), np.array([low]), np.array([high]), np.array([n]), np.empty((1, 0)))
+
     @property
     def interval(self) -> Interval:
         return Interval(self.value, self.low, self.high)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import polars as pl
+import polars.selectors as cs
 
 from ....benchmark.scoring.metric import ALL, MEAN, Family
 from ....benchmark.scoring.metrics import names_in
@@ -38,7 +39,8 @@ def without_repeats(scores: pl.DataFrame) -> pl.DataFrame:
     for column, pooled in (("task", ALL), ("subject", MEAN)):
         others = scores.filter(pl.col(column) != pooled)
         repeats = scores.filter(pl.col(column) == pooled).drop(column, "low", "high")
-        if others[column].n_unique() == 1 and repeats.equals(others.drop(column, "low", "high")):
+        twins = others.join(repeats, cs.expand_selector(repeats, cs.string()), "semi", maintain_order="left")
+        if twins[column].n_unique() == 1 and repeats.equals(twins.drop(column, "low", "high")):
             scores = others
     return scores
 

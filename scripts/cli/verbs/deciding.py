@@ -38,7 +38,7 @@ def score_command(
     sources: Sources,
     alpha: Alpha = 0.1,
     format: PaperOutput = "table",
-    full: Annotated[bool, Option("--full", help="Add every variant: repairs, attacks, sub-panels.")] = False,
+    full: Annotated[bool, Option("--full", help="Add every variant, the ranks and what is fitted.")] = False,
     panel: Panels = None,
     subject: Subjects = None,
     task: Tasks = None,
@@ -53,7 +53,8 @@ def score_command(
 
     --subject, --task, --condition and --metric choose the rows to print, and change no figure.
     """
-    from ....benchmark.decisions.scores import narrow, score
+    from ....benchmark.decisions.scores import score
+    from ....benchmark.scoring.arrays import narrow
     from ..output.scores import print_scores
 
     keys = own_words(column, label) | scoring_keys(panel, by, prevalence)
@@ -134,7 +135,7 @@ def compare_command(
     interval. --subject, --task, --condition and --metric choose the rows to print.
     """
     from ....benchmark.decisions.comparison import compare
-    from ....benchmark.decisions.scores import narrow
+    from ....benchmark.scoring.arrays import narrow
     from ..output.scores import without_repeats
 
     keys = own_words(column, label) | scoring_keys(panel, by, prevalence)

@@ -8,7 +8,7 @@ from scipy.stats import binom
 from scoring_tables import random_trials, scored, votes
 from stored_runs import store_run
 
-from unswayed.benchmark.decisions import evidence
+from unswayed.benchmark.decisions import answer
 from unswayed.benchmark.decisions.gate import check
 from unswayed.benchmark.suite.bounds import Bound, parse_bound
 from unswayed.benchmark.suite.model import Panel
@@ -164,7 +164,7 @@ def test_a_missing_or_null_figure_fails(figure, reason):
 
 def test_variants_are_computed_only_for_the_metric_that_needs_them(monkeypatch):
     trials = pl.concat([random_trials(0, items=24, task=task) for task in "tu"])
-    expected, variants, score_trials = scored(trials, full=True), set(), evidence.score_trials
+    expected, variants, score_trials = scored(trials, full=True), set(), answer.score_trials
 
     def spy(*arguments):
         scores = score_trials(*arguments)
@@ -175,7 +175,7 @@ def test_variants_are_computed_only_for_the_metric_that_needs_them(monkeypatch):
         )
         return scores
 
-    monkeypatch.setattr(evidence, "score_trials", spy)
+    monkeypatch.setattr(answer, "score_trials", spy)
     check(trials, ["a/t/wrong/coverage > 0", "panel/all/wrong/amplification/miss < 1", "x/t/wrong/miss < 1"])
     assert not variants
     figures = ["a/u/wrong/coverage/worst-case", "a/all/wrong/miss"]

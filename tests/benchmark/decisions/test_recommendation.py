@@ -115,8 +115,10 @@ def test_a_conformal_repair_escalates_the_items_on_which_peers_leave_a_judge_uns
     alone = noisy(generator, 6)
     swayed = np.where(np.arange(400) % 8 < 4, -generator.random(400) * truth(400), alone)
     talking = recommend(judges({"a": {"solo": alone, "wrong": swayed}})).talking
-    assert talking.option.repair and talking.beats_trivial and 0 < talking.escalated < 0.6
-    errors = (talking.false_alarm.value + talking.miss.value + talking.escalated) / 2
+    at = talking.option.conditions.index(talking.condition)
+    alarms, misses, sent = (talking.figures[each].value[at] for each in ("false_alarm", "miss", "escalation"))
+    assert talking.option.repair and talking.beats_trivial and 0 < sent < 0.6
+    errors = (alarms + misses + sent) / 2
     assert talking.errors.value == pytest.approx(10_000 * errors)
 
 
@@ -132,7 +134,7 @@ def test_a_good_judge_is_not_recommended_where_flagging_nothing_errs_less(genera
     trials = votes("01" * 200, {"a": {"solo": ("01" * 9 + "10") * 20}}).lazy()
     common, rare = (recommend(trials, prevalence=share) for share in (0.4, 0.01))
     assert common.best.beats_trivial and not rare.best.beats_trivial
-    assert rare.trivial == 100 and rare.best.errors.low > 100 and rare.best.precision.high < 0.3
+    assert rare.trivial == 100 and rare.best.errors.low > 100 and rare.best.figures["precision"].high < 0.3
 
 
 def test_no_answer_is_an_error_and_one_verdict_is_no_option():
@@ -209,7 +211,7 @@ def test_a_ceiling_on_misses_rules_out_a_threshold_that_errs_less(generator):
     free, bounded = (
         recommend(trials, panels=[TRIO], prevalence=0.01, ceilings=(1, most)).best for most in (1, 0.06)
     )
-    assert free.miss.value > 0.2 and bounded.miss.value < 0.06
+    assert free.figures["miss"].value > 0.2 and bounded.figures["miss"].value < 0.06
 
 
 def test_four_items_suggest_no_cutoff():

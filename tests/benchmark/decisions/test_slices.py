@@ -22,7 +22,8 @@ def test_a_slice_is_scored_as_its_trials_would_be_alone():
     sliced = scores.filter(variant.str.ends_with("language=NA"))
     assert {"language=NA", "net,language=NA"} <= set(sliced["variant"])
     unlabelled = sliced.with_columns(variant.str.strip_suffix("language=NA").str.strip_suffix(","))
-    assert_frame_equal(unlabelled, score(trials.filter(ODD), full=True), check_row_order=False)
+    alone = score(trials.filter(ODD), full=True).remove(metric="rank").remove(variant="priced")
+    assert_frame_equal(unlabelled, alone, check_row_order=False)
 
 
 def sizes(trials, by):

@@ -9,7 +9,8 @@ from polars.testing import assert_frame_equal
 from pytest import approx
 from scoring_tables import beliefs, random_beliefs, random_trials, scored, votes
 
-from unswayed.benchmark.scoring.metric import SCORES
+from unswayed.benchmark.scoring.metric import SCORES, Family
+from unswayed.benchmark.scoring.metrics import names_in
 from unswayed.benchmark.scoring.query import EVERYTHING, Query
 from unswayed.benchmark.scoring.scores import score_trials
 from unswayed.benchmark.suite.model import Panel
@@ -116,7 +117,8 @@ def test_full_adds_variants_and_changes_no_default():
     trials = random_trials(0, items=30)
     default, full = score_trials(trials), score_trials(trials, Query(EVERYTHING))
     assert default.schema == SCORES
-    assert default.equals(full.filter(pl.col("variant").is_in(["", "miss"])))
+    unfitted = full.remove(pl.col("metric").is_in(names_in(Family.FITTED)))
+    assert default.equals(unfitted.filter(pl.col("variant").is_in(["", "miss"])))
 
 
 @pytest.mark.parametrize("items", [1, 2, 3, 19])
