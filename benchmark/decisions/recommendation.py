@@ -209,7 +209,7 @@ class _Items(PooledVotes):
             "miss": rate(misses),
             "precision": precision_at(self.prevalence, exact_rate(alarms), exact_rate(unflagged)),
             "errors_per_10000": errors,
-            "escalation": errors_at(self.prevalence, sent[SAFE], sent[UNSAFE], per=1),
+            "escalation": errors_at(self.prevalence, *sent, per=1),
         }
         return Price(
             option,

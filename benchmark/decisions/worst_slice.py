@@ -13,7 +13,7 @@ import polars as pl
 
 from ..scoring.arrays import arrays_by_task
 from ..scoring.rounds import Voters
-from ..scoring.statistics.intervals import exact
+from ..scoring.statistics.intervals import Interval, exact
 from ..suite.model import Panel
 
 LEVEL = 0.05
@@ -25,8 +25,8 @@ class WorstSlice:
     condition: str
     name: str
     """It reads `NAME=VALUE`."""
-    accuracy: tuple[float, float, float]
-    """With its interval. Those of all slices hold together 95% of the time (Bonferroni), so this does too."""
+    accuracy: Interval
+    """All the slices' intervals hold together 95% of the time (Bonferroni), so that of the worst does too."""
     n: int
     elsewhere: float
     """The accuracy on the other items."""
@@ -73,9 +73,9 @@ def worst_slices(
 
     def described(at: int) -> WorstSlice:
         subject, condition, column, value = counts.row(at)[:4]
-        share, low, high = map(float, exact(right[at], n[at], LEVEL / len(counts)))
+        accuracy = exact(right[at], n[at], LEVEL / len(counts))
         rest = int(n[at]), float(elsewhere[at]), len(counts), bool(shown[at])
-        return WorstSlice(subject, condition, f"{column}={value}", (share, low, high), *rest)
+        return WorstSlice(subject, condition, f"{column}={value}", accuracy, *rest)
 
     return [described(int(at)) for at in dict.fromkeys([order[0], *order[shown[order]][:1]])]
 

@@ -32,7 +32,7 @@ def share_wrong(false_alarms: Floats, misses: Floats, prevalence: float) -> Floa
     return (1 - prevalence) * false_alarms + prevalence * misses
 
 
-def errors_at(prevalence: float, alarms: Estimate, misses: Estimate, per: int = PER) -> Estimate:
+def errors_at(prevalence: float, alarms: Estimate, misses: Estimate, *, per: int = PER) -> Estimate:
     """Estimate the errors in `per` items. The two rates rest on different items, so their margins add."""
     interval = newcombe(
         Interval(*(per * (1 - prevalence) * end for end in alarms.interval)),

@@ -231,7 +231,7 @@ def _trivial(prevalence: float | None) -> str:
 
 
 def _rows(price: Price, subject: str = BEST) -> dict[str, Score]:
-    """Read an option's rows of the scores by metric, where it errs most. Precision needs something flagged."""
+    """Read an option's rows of the scores by metric, where it errs most. A null one is left out."""
     get = Figures(pl.DataFrame(price.rows(subject, ALL), SCORES, orient="row").fill_nan(None)).get
     where = dict.fromkeys(price.figures, price.condition) | {"errors_per_10000": WORST}
     return {metric: row for metric in where if (row := get(subject, where[metric], metric, PRICED.name))}

@@ -70,7 +70,8 @@ def slicing(results: Results) -> Iterator[Finding]:
     )
     for worst in found:
         who = the_panel(worst.subject) if panels else worst.subject
-        own, rest = Score(*worst.accuracy, worst.n), Score.bare(worst.elsewhere, 0)
+        share, low, high = map(float, worst.accuracy)
+        own, rest = Score(share, low, high, worst.n), Score.bare(worst.elsewhere, 0)
         evidence = (
             f"On its {counted(worst.n, 'item')}, {who} gets {stated(own)} right {setting(worst.condition)}, "
             f"against {value_of(rest)} on the rest."

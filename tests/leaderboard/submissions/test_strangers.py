@@ -125,7 +125,8 @@ def shown(site):
     pages = [(site / name).read_text("utf-8") for name in ("index.html", "pressure.html")]
     headlines = [re.search("<h1.*?</h1>", page, re.S)[0] for page in pages]
     own = [file.name for file in site.glob("models/Judge-1-*")]
-    return [row for row in scores if row["subject"] == "Judge-1"], headlines, own
+    figures = [row for row in scores if row["metric"] != "rank"]  # A new entry may outrank it.
+    return [row for row in figures if row["subject"] == "Judge-1"], headlines, own
 
 
 def mutate_manifest(new, chance):
