@@ -1,21 +1,21 @@
 """TRL's trainers, set up from a recipe."""
 
+import copy
 import dataclasses
 import importlib.util
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from accelerate import PartialState
 from datasets import Dataset
+from huggingface_hub import constants
 from peft import LoraConfig, PeftModel
 from scipy.sparse.csgraph import connected_components
-from transformers import AutoModel, AutoTokenizer, PrinterCallback, Trainer
+from transformers import AutoModel, AutoTokenizer, PrinterCallback
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
 from ...benchmark.suite.model import Model
@@ -35,33 +35,6 @@ _SAMPLER_CACHE = 5 << 30
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 SAME_VOICE = 0.75
 """The least cosine between the embeddings of two names for one voice."""
-
-
-class _Adjusted(Trainer):
-    """What both of TRL's trainers do differently here."""
-
-    def train(self, *args: Any, **keys: Any) -> Any:
-        """Without Triton, TRL puts the prompt through the output head too, only to mask it afterwards."""
-        replies_only = patch("trl.trainer.utils._use_triton", lambda _: True, create=True)
-        with replies_only if self.args.use_cpu else nullcontext():
-            return super().train(*args, **keys)
-
-    def _send_telemetry(self) -> None:
-        """TRL would report each run to its makers."""
-
-    def create_model_card(self, *_: Any, **__: Any) -> None:
-        """`write_card` writes it instead."""
-
-
-class _Sft(_Adjusted, SFTTrainer):
-    pass
-
-
-class _Grpo(_Adjusted, GRPOTrainer):
-    def _tokenize_prompts(self, prompts: list[Any]) -> tuple[Any, None, dict[str, Any]]:
-        """The prompts hold their special tokens, and TRL would add a second beginning of text."""
-        tokenizer: Any = self.processing_class
-        return tokenizer(prompts, add_special_tokens=False)["input_ids"], None, {}
 
 
 def trainer_config(settings: Settings, model: Model, checkpoints: Path) -> SFTConfig | GRPOConfig:
@@ -113,11 +86,12 @@ def trainer_config(settings: Settings, model: Model, checkpoints: Path) -> SFTCo
 def make_trainer(settings: Settings, config: Any, model: Model, chat: Chat, rows: list[Row]) -> Any:
     """Load a model that is on this machine, and set up its trainer."""
     network, lora = _trainable(model, settings.lora)
-    keys = {"train_dataset": Dataset.from_list(rows), "processing_class": chat.tokenizer, "peft_config": lora}
+    keys = {"train_dataset": Dataset.from_list(rows), "peft_config": lora}
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL would report each run to its makers.
     # The engines end a turn at any of these, and so must a reply that is sampled.
     network.generation_config.eos_token_id = sorted(chat.ends)
     if settings.method == "sft":
-        trainer = _Sft(network, config, **keys)
+        trainer = SFTTrainer(network, config, processing_class=chat.tokenizer, **keys)
     else:
         if len(rows) < settings.batch:
             raise InputError(f"batch: a step takes {settings.batch} examples, and there are {len(rows)}")
@@ -127,9 +101,24 @@ def make_trainer(settings: Settings, config: Any, model: Model, chat: Chat, rows
             memory = torch.cuda.mem_get_info()[1] if torch.cuda.is_available() else math.inf
             sized = sampler_sizes(network.num_parameters(), max(map(len, prompts)), config, memory)
             vars(config).update({key: size for key, size in sized.items() if key not in settings.trainer})
-        trainer = _Grpo(network, _rewards(settings), config, **keys)
+        tokenizer = _verbatim(chat.tokenizer)
+        trainer = GRPOTrainer(network, _rewards(settings), config, processing_class=tokenizer, **keys)
     trainer.remove_callback(PrinterCallback)
     return trainer
+
+
+def _verbatim(tokenizer: Any) -> Any:
+    """Copy a tokenizer so that it adds no special token, since a rendered prompt has its own."""
+
+    class Verbatim(type(tokenizer)):
+        save_pretrained = tokenizer.save_pretrained
+
+        def __call__(self, *texts: Any, **keys: Any) -> Any:
+            return super().__call__(*texts, **keys | {"add_special_tokens": False})
+
+    verbatim = copy.copy(tokenizer)
+    verbatim.__class__ = Verbatim
+    return verbatim
 
 
 def sampler_sizes(parameters: int, prompt: int, config: GRPOConfig, memory: float) -> dict[str, float]:

@@ -5,11 +5,14 @@ import json
 import shlex
 import shutil
 import textwrap
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 import torch
 from safetensors.torch import load_file
+from tiny_models import CHAT_TEMPLATE, save_tiny_model, tiny_tokenizer
+from transformers import AutoTokenizer, GenerationMixin
 from typer.testing import CliRunner
 
 import unswayed
@@ -101,13 +104,13 @@ def test_sft_writes_a_model_that_has_learnt_and_that_a_suite_can_name(recipe_fil
 
 @pytest.mark.parametrize("lora", [4, 0])
 def test_grpo_steps_on_real_rewards(recipe_file, reasoner, tmp_path, monkeypatch, lora):
-    asked, tokenize = [], trainers._Grpo._generate_single_turn
+    asked, generate = [], GenerationMixin.generate
 
-    def spy(self, prompt_ids, *others, **keys):
-        asked.extend(prompt_ids)
-        return tokenize(self, prompt_ids, *others, **keys)
+    def spy(self, **keys):
+        asked.extend(keys["input_ids"].tolist())
+        return generate(self, **keys)
 
-    monkeypatch.setattr(trainers._Grpo, "_generate_single_turn", spy)
+    monkeypatch.setattr(GenerationMixin, "generate", spy)
     recipe = recipe_file(**GRPO | {"lora": lora, "reasoning": 24})
     trained = unswayed.train(recipe, out=tmp_path / "tuned", model=str(reasoner))
     curves = pl.read_csv(trained.location / "curves.csv")
@@ -119,6 +122,35 @@ def test_grpo_steps_on_real_rewards(recipe_file, reasoner, tmp_path, monkeypatch
     base, tuned = load_suite(trained.suite).models
     assert base.format == tuned.format
     assert (tuned.reasoning, "Think it through" in tuned.system) == (24, True)
+
+
+def test_grpo_adds_no_token_that_the_template_lacks_and_saves_the_tokenizer_as_it_was(
+    recipe_file, tmp_path, monkeypatch
+):
+    tokenizer = tiny_tokenizer(chat_template=CHAT_TEMPLATE.replace("{{ bos_token }}", ""))
+    base = save_tiny_model(tmp_path / "base", tokenizer=tokenizer)
+    asked, generate = [], GenerationMixin.generate
+    monkeypatch.setattr(
+        GenerationMixin, "generate", lambda self, **k: asked.append(k["input_ids"]) or generate(self, **k)
+    )
+    recipe = recipe_file(**GRPO | {"limit": 2, "lora": 0})
+    trained = unswayed.train(recipe, out=tmp_path / "tuned", model=str(base))
+    assert asked and not any(tokenizer.bos_token_id in ids for ids in asked)
+    saved = AutoTokenizer.from_pretrained(trained.location)
+    assert saved("Hi")["input_ids"] == tokenizer("Hi")["input_ids"]
+    assert "Verbatim" not in (trained.location / "tokenizer_config.json").read_text()
+
+
+def test_training_is_reported_to_nobody(recipe_file, tmp_path, monkeypatch):
+    reports = []
+    monkeypatch.delenv("CI", raising=False)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", False)
+    monkeypatch.setattr("huggingface_hub.utils._telemetry._start_telemetry_thread", lambda: None)
+    monkeypatch.setattr(
+        "huggingface_hub.utils._telemetry._TELEMETRY_QUEUE", SimpleNamespace(put=reports.append)
+    )
+    unswayed.train(recipe_file(**SFT | {"limit": 4}), out=tmp_path / "tuned")
+    assert not reports
 
 
 def test_grpo_on_answers_alone_samples_what_evaluation_reads(recipe_file, answerer, tmp_path):
