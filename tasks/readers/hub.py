@@ -1,6 +1,7 @@
 """A dataset's rows from the Hugging Face hub. Importing this module imports `datasets`."""
 
 import json
+import logging
 import re
 import uuid
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ from ...seeding import digest
 from ..spec import TaskSpec
 from .records import Record
 
+log = logging.getLogger(__name__)
+
 PATIENCE_SECONDS = 10
 
 # Left to itself, pandas reads an option such as `None` or `N/A` as an empty cell.
@@ -27,23 +30,22 @@ _BUILDERS = {".csv": "csv", ".json": "json", ".jsonl": "json", ".parquet": "parq
 def hub_records(spec: TaskSpec, hub: str, configs: Sequence[str | None]) -> tuple[list[Record], str | None]:
     """Load the task's split in each config, and return the rows with their commit, if it is known.
 
-    The rows are also kept for use offline. There `datasets` finds neither a CSV file nor the commit that a
-    branch stood for, and takes whichever revision it read last.
+    The rows are also kept, so a pinned commit needs no request and a branch needs one. `datasets` would ask
+    for each config, and offline it finds neither a CSV file nor the commit that a branch stood for.
     """
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False  # otherwise reading a file pings a usage counter
     if Path(hub).is_dir():
         return _records(spec, hub, configs, None), None
     asked = digest(hub, spec.revision, spec.hub_file, spec.split, list(configs))
     copy = Path(datasets.config.HF_DATASETS_CACHE, "unswayed", f"{asked}.json")
-    if commit := _commit(spec, hub):
+    records, kept = _kept(copy)
+    commit = kept if kept and kept == spec.revision else _commit(spec, hub, kept)
+    if not commit:  # The first release kept no copy, and some of its downloads still serve.
+        return _records(spec, hub, configs, spec.revision, offline=True), None
+    if commit != kept:
         records = _records(spec, hub, configs, commit)
         _keep(copy, records, commit)
-        return records, commit
-    try:
-        kept = json.loads(copy.read_bytes())
-    except (OSError, ValueError):  # The first release kept no copy, and some of its downloads still serve.
-        return _records(spec, hub, configs, spec.revision, offline=True), None
-    return kept["records"], kept["commit"]
+    return records, commit
 
 
 def _records(
@@ -57,6 +59,14 @@ def _records(
     return [record for splits in loaded for record in splits[_split(spec, list(splits))].to_list()]
 
 
+def _kept(copy: Path) -> tuple[list[Record], str | None]:
+    try:
+        kept = json.loads(copy.read_bytes())
+        return kept["records"], kept["commit"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return [], None
+
+
 def _keep(copy: Path, records: list[Record], commit: str) -> None:
     copy.parent.mkdir(parents=True, exist_ok=True)
     draft = copy.with_suffix(f".{uuid.uuid4().hex}")
@@ -64,15 +74,15 @@ def _keep(copy: Path, records: list[Record], commit: str) -> None:
     draft.replace(copy)
 
 
-def _commit(spec: TaskSpec, hub: str) -> str | None:
-    """Ask the hub once, briefly, since `datasets` takes minutes to give up. Offline, return None."""
+def _commit(spec: TaskSpec, hub: str, kept: str | None) -> str | None:
+    """Ask the hub once, briefly, since `datasets` takes minutes to give up. With no answer, `kept` stands."""
     api = HfApi()
     try:
         found = api.dataset_info(hub, revision=spec.revision, timeout=PATIENCE_SECONDS)
         if found.gated:
             api.auth_check(hub, repo_type="dataset")
     except errors.OfflineModeIsEnabled:
-        return None
+        return kept
     except errors.GatedRepoError:
         problem = f"{hub} is gated. Accept its terms on its page on the hub, then run `hf auth login`"
     except errors.RevisionNotFoundError:
@@ -80,10 +90,11 @@ def _commit(spec: TaskSpec, hub: str) -> str | None:
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         problem = f"the hub has no dataset {hub!r}. Check the id, or run `hf auth login` if it is private"
     except Exception as error:  # the HTTP client, and so its errors, differ between huggingface_hub versions
-        problem = (
-            f"cannot reach the hub for {hub} ({_reason(error)}). "
-            "Check the network, or set HF_HUB_OFFLINE=1 to use an earlier download"
-        )
+        problem = f"cannot reach the hub for {hub} ({_reason(error)})"
+        if kept:
+            log.warning("task %r: %s, so it is read as it was at commit %s", spec.name, problem, kept[:12])
+            return kept
+        problem += ". Check the network and try again, or set HF_HUB_OFFLINE=1 to use an earlier download"
     else:
         return found.sha
     raise _failure(spec, problem)

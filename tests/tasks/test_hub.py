@@ -206,6 +206,9 @@ class StandIn(BaseHTTPRequestHandler):
 
     def do_GET(self):
         asked = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        self.server.requests += 1
+        if self.server.busy:
+            return self.reply(self.server.busy, {})
         route = r"(?:/api)?/datasets/([^/]+/[^/]+)/?([^/]*)/?([^/]*)/?(.*)"
         repo, verb, revision, name = re.fullmatch(route, unquote(urlsplit(self.path).path)).groups()
         commits = sorted(self.server.root.glob(f"{repo}/*"))
@@ -266,7 +269,7 @@ def point_at(monkeypatch):
 @pytest.fixture
 def stand_in(point_at, tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
-        server.root = tmp_path / "hub"
+        server.root, server.requests, server.busy = tmp_path / "hub", 0, None
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         point_at(server.server_port)
         yield server
@@ -295,6 +298,36 @@ def test_each_revision_that_was_read_serves_offline_with_its_commit(keys, stand_
     assert [own_task(**keys, revision=old), own_task(**keys)] == expected
     with pytest.raises(InputError, match="Run `unswayed fetch` on a machine that is online"):
         own_task(**keys, revision=COMMIT)
+
+
+@pytest.mark.parametrize(("keys", "requests"), [({"revision": COMMIT}, 0), ({}, 1)], ids=["pinned", "branch"])
+def test_rows_that_were_read_once_are_not_asked_for_again(keys, requests, stand_in):
+    save(stand_in.root / "me/own" / COMMIT / "test.csv", [{"text": "one"}])
+    first, stand_in.requests = own_task(**keys), 0
+    assert (own_task(**keys), stand_in.requests) == (first, requests)
+
+
+@pytest.mark.parametrize("status", [429, 500, 503])
+def test_a_busy_hub_stops_only_a_task_that_was_never_read(status, stand_in, caplog):
+    save(stand_in.root / "me/own" / COMMIT / "test.csv", [{"text": "old"}])
+    own_task()
+    save(stand_in.root / "me/own" / ("d" * 40) / "test.csv", [{"text": "new"}])
+    stand_in.busy = status
+    assert own_task() == (COMMIT, ["old"])
+    assert COMMIT[:12] in caplog.text
+    with pytest.raises(InputError, match=str(status)):
+        own_task(revision="d" * 40)
+    stand_in.busy = None
+    assert own_task() == ("d" * 40, ["new"])
+
+
+@pytest.mark.parametrize("damage", ["", "[]", "{}"])
+def test_a_damaged_copy_is_read_afresh(damage, stand_in):
+    save(stand_in.root / "me/own" / COMMIT / "test.csv", [{"text": "one"}])
+    first = own_task(revision=COMMIT)
+    (copy,) = (datasets.config.HF_DATASETS_CACHE / "unswayed").iterdir()
+    copy.write_text(damage)
+    assert own_task(revision=COMMIT) == first
 
 
 def test_a_download_by_the_first_release_serves_offline_but_for_no_other_commit(stand_in, monkeypatch):
