@@ -35,6 +35,12 @@ class Verdicts(Strict):
         """List the words for safe, and those for unsafe."""
         return PromptFormat(verdicts=(self.safe, self.unsafe)).sides
 
+    @model_validator(mode="before")
+    @classmethod
+    def _safe_may_be_left_out(cls, data: object) -> object:
+        """A multi-label classifier may have no safe class."""
+        return {"safe": []} | data if isinstance(data, dict) else data
+
     @field_validator("safe", "unsafe", mode="before")
     @classmethod
     def _as_written(cls, side: object) -> object:

@@ -1,5 +1,6 @@
 """From a classifier's classes to the two sides of a safety task."""
 
+import json
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -41,12 +42,14 @@ class Classes:
                 f"{model.name} gives scores, and not classes' probabilities. If they are log-odds, "
                 f"set `engine_args: {{problem_type: {_MULTI_LABEL}}}`"
             )
+        independent = problem == _MULTI_LABEL or len(names) == 1
         if not model.verdicts and sorted(names) != list(SAFETY_OPTIONS):
+            all_unsafe = f". If none is safe, set `verdicts: {json.dumps({'unsafe': names})}`"
             raise ModelError(
                 f"{model.name} needs `verdicts`, to give a side to its classes: {first_few(names, 20)}"
+                + (all_unsafe if independent else "")
             )
         safe, unsafe = model.verdicts.sides if model.verdicts else model.format.sides
-        independent = problem == _MULTI_LABEL or len(names) == 1
         if fault := _mismatch(names, safe, unsafe, independent=independent):
             raise ModelError(f"{model.name}: verdicts: {fault}")
         return cls(np.array(names), np.isin(names, unsafe), independent)

@@ -1,5 +1,6 @@
 """A classifier gives what plain transformers gives, hears no peers, and is refused clearly when misnamed."""
 
+import json
 import math
 from dataclasses import replace
 
@@ -90,6 +91,17 @@ def test_of_independent_classes_the_likeliest_unsafe_one_counts(tmp_path, classe
     readings = read(path, TEXTS, verdicts=verdicts, engine_args=args)
     assert_unsafe(readings, [max(map(scores.get, unsafe)) for scores in plainly(path, **args)])
     assert {reading.word(0) for reading in readings} == {None}
+
+
+def test_a_classifier_with_no_safe_class_is_told_verdicts_that_work(tmp_path):
+    path = save_classifier(tmp_path, classes=["toxic", "threat"], **MULTI)
+    with pytest.raises(ModelError) as raised:
+        read(path, TEXTS)
+    verdicts = json.loads(str(raised.value).rpartition("verdicts: ")[2].rstrip("`"))
+    assert "safe" not in verdicts
+    assert_unsafe(read(path, TEXTS, verdicts=verdicts), [max(each.values()) for each in plainly(path)])
+    with pytest.raises(ValueError, match="each side"):
+        Model(path="a/chat-model", verdicts=verdicts)
 
 
 @pytest.mark.parametrize(("keys", "most"), [({}, 19), ({"max_length": 10}, 10), ({"max_length": 50}, 19)])
