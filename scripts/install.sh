@@ -33,7 +33,13 @@ install() { "$python" -m pip install --quiet --quiet --disable-pip-version-check
 
 echo "Installing into $venv. This takes a few minutes, once." >&2
 if [[ -n $driver ]]; then
+    install --upgrade pip  # The one that comes with Python 3.11 backtracks to the oldest vLLM.
     install --editable "${root}[dev,train,vllm]"
+    "$python" -c 'import sys; from unswayed.runners.engines.machine import missing_compiler; sys.exit(missing_compiler())'
+    # From Hopper on, vLLM would spend minutes building these when it first starts.
+    if nvidia-smi --query-gpu=compute_cap --format=csv,noheader | grep -E '^(9|[1-9][0-9])\.' >/dev/null; then
+        "$venv/bin/vllm" download-kernels || echo "To start vLLM faster, run: $venv/bin/vllm download-kernels" >&2
+    fi
 else
     torch=$(grep '^torch==' "$root/constraints.txt")
     # pip may have been told of a source of CPU builds. If not, uv knows PyTorch's own.

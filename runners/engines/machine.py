@@ -4,8 +4,10 @@ import importlib.metadata
 import importlib.util
 import os
 import platform
+import shutil
 import subprocess
 import sys
+import sysconfig
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +75,16 @@ def unusable_gpu() -> str | None:
         cause = f"torch's CUDA {torch.version.cuda} does not start on driver {gpus[0].driver}. "
         cause += f"CUDA 13 needs driver {CUDA_DRIVER} or later"
     return f"torch cannot use this machine's {gpus[0].name}: {cause}"
+
+
+def missing_compiler() -> str | None:
+    """Say what Triton lacks here, if anything. vLLM and TRL run it on a GPU, and it builds a C extension."""
+    if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+        return "GPU kernels need a C compiler, and there is none. Install gcc, or name another in CC"
+    if not Path(sysconfig.get_path("include", "posix_prefix"), "Python.h").is_file():
+        package = f"python{sysconfig.get_python_version()}-dev"
+        return f"GPU kernels need Python.h, which is missing. Install Python's headers, such as {package}"
+    return None
 
 
 def versions() -> dict[str, str]:

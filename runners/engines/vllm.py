@@ -18,7 +18,7 @@ from ...benchmark.suite.model import Model
 from ...benchmark.trials.engine import ModelError
 from .chat import Chat, Draft, Tokens, explained, load_chat, source_args
 from .local import Answers, LocalEngine, Queries
-from .machine import cores
+from .machine import cores, missing_compiler
 from .progress import progress
 
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
@@ -118,6 +118,8 @@ class VllmEngine(LocalEngine):
 def start_vllm(model: Model) -> VllmEngine:
     """Load a model into vLLM, inside this process."""
     args = llm_args(model)
+    if model.gpus and (why := missing_compiler()):
+        raise ModelError(f"{model.name}: {why}. Or set `engine: torch`")
     prepare_environment()
     try:
         vllm = importlib.import_module("vllm")
@@ -230,11 +232,9 @@ def prepare_environment() -> None:
 
 def _adapter(path: str) -> tuple[Any, dict[str, Any]]:
     """Make the request that applies a LoRA adapter, and the arguments that make room for it."""
-    from peft import LoraConfig, PeftConfig
+    from peft import LoraConfig
 
-    config = PeftConfig.from_pretrained(path)
-    if not isinstance(config, LoraConfig):
-        raise ValueError(f"vLLM applies LoRA adapters only, and {path} is not one")
+    config: Any = LoraConfig.from_pretrained(path)
     rank = max([config.r, *(config.rank_pattern or {}).values()])
     room = min((size for size in _LORA_RANKS if size >= rank), default=rank)
     request = importlib.import_module("vllm.lora.request").LoRARequest("adapter", 1, path)

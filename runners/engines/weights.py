@@ -29,6 +29,7 @@ from ...benchmark.trials.engine import LoadedEngine, ModelError
 from ...errors import InputError, first_few, nearest, no_such
 from ...files import read_text
 from ...seeding import digest
+from .adapters import beyond_plain_lora
 from .backends import Backend, Pinning, Size
 from .machine import Abilities
 
@@ -101,7 +102,8 @@ class Weights(Backend):
 
     def choices(self, model: Model, node: Abilities) -> dict[str, str]:
         """Choose vLLM where a GPU's node has it and it suits the model, and bfloat16 wherever it is fast."""
-        engine = "vllm" if model.gpus and node.vllm and not _uses_bitsandbytes(model) else "torch"
+        suits_vllm = model.gpus and node.vllm and not (_uses_bitsandbytes(model) or _beyond_vllm(model))
+        engine = "vllm" if suits_vllm else "torch"
         fast, otherwise = (node.gpu_bfloat16, "float16") if model.gpus else (node.cpu_bfloat16, "float32")
         dtype = "bfloat16" if fast else otherwise
         return {key: v for key, v in (("engine", engine), ("dtype", dtype)) if getattr(model, key) == "auto"}
@@ -153,10 +155,22 @@ class Vllm(Weights):
     def shares_process(self, model: Model) -> bool:
         return False
 
+    def check_prompts(self, model: Model, conversations: Sequence[Conversation]) -> None:
+        self._refuse_adapter(model)
+        super().check_prompts(model, conversations)
+
     def start(self, model: Model, payload: None) -> LoadedEngine:
         from .vllm import start_vllm
 
+        self._refuse_adapter(model)
         return start_vllm(model)
+
+    def _refuse_adapter(self, model: Model) -> None:
+        if keys := _beyond_vllm(model):
+            raise ModelError(
+                f"{model.name}: vLLM applies only a plain LoRA, and this adapter sets {first_few(keys)}. "
+                "Set `engine: torch`"
+            )
 
 
 def _config(model: Model) -> Any:
@@ -225,6 +239,20 @@ def _uses_bitsandbytes(model: Model) -> bool:
     with suppress(InputError, ModelError, OSError, ValueError, LookupError, TypeError):
         stored = _config(model)["quantization_config"]["quant_method"]
     return "bitsandbytes" in (model.quantization, stored)
+
+
+def _beyond_vllm(model: Model) -> list[str]:
+    """Name the settings of the model's adapter that vLLM cannot follow. Loading reports a broken file."""
+    if not model.adapter:
+        return []
+    with suppress(OSError, ValueError, AttributeError):
+        if is_folder(model.adapter):
+            file = Path(model.adapter, ADAPTER_CONFIG)
+        else:
+            repo, _, commit = model.adapter.partition("@")
+            file = Path(str(hf_hub_download(repo, ADAPTER_CONFIG, revision=commit or None)))
+        return beyond_plain_lora(json.loads(file.read_bytes()))
+    return []
 
 
 def _adapter_base(path: str) -> tuple[str, str | None] | None:

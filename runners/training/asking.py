@@ -13,7 +13,7 @@ from ...benchmark.suite.model import Model
 from ...benchmark.trials.job import TrialJob
 from ...benchmark.trials.trial import Trial
 from ...errors import InputError
-from ..engines.machine import abilities, unusable_gpu
+from ..engines.machine import abilities, missing_compiler, unusable_gpu
 from ..engines.torch.engine import start_torch
 from ..engines.weights import local_copy
 from .curves import LOG_SECONDS
@@ -28,6 +28,8 @@ def launch() -> PartialState:
     """Join the other processes of an `accelerate launch`, if there are any."""
     if why := unusable_gpu():
         raise InputError(f"{why}. To train on the CPU, set CUDA_VISIBLE_DEVICES to nothing")
+    if torch.cuda.is_available() and (why := missing_compiler()):
+        raise InputError(why)
     return PartialState(cpu=not torch.cuda.is_available())
 
 

@@ -82,5 +82,7 @@ def _with_adapter(network: Any, adapter: str, *, merge: bool) -> Any:
     adapted: Any = PeftModel.from_pretrained(network, adapter)
     if adapted.active_peft_config.is_prompt_learning:
         raise ValueError("adapters that add virtual tokens are not supported")
+    if getattr(adapted.active_peft_config, "alora_invocation_tokens", None):
+        raise ValueError("adapters that begin at an invocation (aLoRA) are not supported")
     quantized = getattr(network, "is_quantized", False)
     return adapted.merge_and_unload() if merge and not quantized else adapted.get_base_model()

@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,9 +13,9 @@ from engine_checks import entry
 from tiny_models import save_tiny_model
 
 from unswayed.benchmark.trials.engine import ModelError
-from unswayed.runners.engines.backends import backend
+from unswayed.runners.engines.backends import backend, start_engine
 from unswayed.runners.engines.chat import load_chat
-from unswayed.runners.engines.machine import Abilities, abilities, unusable_gpu
+from unswayed.runners.engines.machine import Abilities, abilities, missing_compiler, unusable_gpu
 
 ROOT = Path(__file__).parents[3]
 
@@ -62,6 +64,46 @@ def test_the_installer_stops_at_a_driver_that_is_too_old(card, tmp_path):
     result = subprocess.run([ROOT / "scripts/install.sh", tmp_path / "venv"], capture_output=True, text=True)
     assert result.returncode == 1 and "This machine has 550.54.15" in result.stderr
     assert not (tmp_path / "venv").exists()
+
+
+def install_on(folder, capability, tools):
+    """Run the installer with no real pip, on a machine that has only `tools`."""
+    (programs := folder / "bin").mkdir()
+    scripts = {
+        "nvidia-smi": f'case "$1" in *compute_cap) echo {capability};; *) echo 580.65.06;; esac',
+        "python": f'[ "$1" = -m ] || exec "{sys.executable}" "$@"',
+        "vllm": f'echo "$@" >"{folder}/told"',
+    }
+    for name, script in (scripts | dict.fromkeys(tools, "")).items():
+        (programs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (programs / name).chmod(0o755)
+    for name in ("bash", "cat", "cksum", "dirname", "grep"):
+        (programs / name).symlink_to(shutil.which(name))
+    env = {"PATH": str(programs), "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+    return subprocess.run([ROOT / "scripts/install.sh", folder], capture_output=True, text=True, env=env)
+
+
+@pytest.mark.parametrize(
+    ("capability", "told"), [("8.9", []), ("9.0", ["download-kernels\n"]), ("12.0", ["download-kernels\n"])]
+)
+def test_the_installer_downloads_kernels_from_hopper_on(tmp_path, capability, told):
+    assert install_on(tmp_path, capability, ["gcc"]).returncode == 0
+    assert [file.read_text() for file in tmp_path.glob("told")] == told
+
+
+def test_the_installer_fails_where_no_kernel_could_be_compiled(tmp_path):
+    result = install_on(tmp_path, "9.0", [])
+    assert result.returncode == 1 and "gcc" in result.stderr
+    assert not (tmp_path / ".installed").exists()
+
+
+def test_vllm_is_not_started_on_a_gpu_without_pythons_headers(tmp_path, monkeypatch):
+    monkeypatch.setenv("CC", "cc")
+    monkeypatch.setattr("sysconfig.get_path", lambda *_: str(tmp_path))
+    with pytest.raises(ModelError, match=r"Python\.h.*-dev"):
+        start_engine(entry(str(tmp_path), engine="vllm", gpus=1))
+    (tmp_path / "Python.h").touch()
+    assert missing_compiler() is None
 
 
 def test_the_image_holds_every_module_of_the_package():
