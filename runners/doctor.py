@@ -1,10 +1,12 @@
 """`unswayed doctor`: is this machine fit to run, and are its numbers right?"""
 
+import importlib.util
 import logging
 import os
 import platform
 import re
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -24,6 +26,7 @@ from ..tasks.item import sample
 from ..tasks.load import load_task
 from ..tasks.spec import builtin_tasks
 from .cluster.connection import Cluster, connect
+from .cluster.logs import with_logged_cause
 from .engines import machine
 from .engines.backends import resolve_model, start_engine
 from .engines.pinning import pin
@@ -52,7 +55,7 @@ def doctor(model: str = SMALL_MODEL) -> pl.DataFrame:
     with whether it `passed` and a `detail` that holds no secret.
     """
     entry = resolve_model(parse(Model, {"path": model}, "--model"), Path.cwd())
-    checks = [_versions(), _gpu(), *_disks()]
+    checks = [_versions(), _gpu(), *_kernels(), *_disks()]
     with ExitStack() as stack:
         fetched = cluster = None
         try:
@@ -82,6 +85,17 @@ def _gpu() -> Check:
         return Check("gpu", False, why)
     cards = ", ".join(f"{gpus.count(gpu)} × {gpu.name} ({gpu.capability})" for gpu in dict.fromkeys(gpus))
     return Check("gpu", True, f"{cards}, driver {gpus[0].driver}")
+
+
+def _kernels() -> Iterator[Check]:
+    if not (gpus := machine.nvidia_gpus()):
+        return
+    why = machine.missing_compiler()
+    yield Check("compiler", not why, why or "a C compiler and Python.h are there")
+    if importlib.util.find_spec("flashinfer") and any(gpu.capability >= 9 for gpu in gpus):
+        ready = importlib.util.find_spec("flashinfer_cubin") is not None
+        lacking = "vLLM would spend minutes building them, or do without. Run `vllm download-kernels`"
+        yield Check("kernels", ready, "vLLM's are downloaded" if ready else lacking)
 
 
 def _disks() -> Iterator[Check]:
@@ -157,19 +171,24 @@ def _on_worker(cluster: Cluster, function: Callable[..., Any], model: Model, *ar
 
     environment = {"OMP_NUM_THREADS": str(machine.cores())} | ({"HOME": cluster.home} if cluster.home else {})
 
-    def call() -> Any:
+    def call(printed: str) -> Any:
         os.environ.update(environment)
+        with Path(printed).open("ab") as file:
+            os.dup2(file.fileno(), 1)
+            os.dup2(file.fileno(), 2)
         return function(model, *arguments)
 
     task: Any = ray.remote(num_gpus=model.gpus or 0, max_calls=1, max_retries=0)(call)
-    pending = task.remote()
-    try:
-        return ray.get(pending, timeout=_PATIENCE)
-    except GetTimeoutError:
-        ray.cancel(pending, force=True)
-        raise RuntimeError(f"it gave no answer in {_PATIENCE} seconds") from None
-    except RayError as error:
-        raise RuntimeError(cause_of(error)) from None
+    with tempfile.NamedTemporaryFile("w+", errors="replace") as printed:
+        pending = task.remote(printed.name)
+        try:
+            return ray.get(pending, timeout=_PATIENCE)
+        except GetTimeoutError:
+            ray.cancel(pending, force=True)
+            reason = f"it gave no answer in {_PATIENCE} seconds"
+        except RayError as error:
+            reason = cause_of(error)
+        raise RuntimeError(with_logged_cause(reason, printed.read()))
 
 
 def _public(text: str) -> str:

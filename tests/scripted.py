@@ -19,6 +19,8 @@ class ScriptedEngine:
         self.log, self.trial, self.dies_on = log, trial, dies_on
         self.hangs, self.hangs_on = hangs, hangs_on
         self.asked = []
+        if child:
+            print("starting a child")
         child = (
             subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid if child else None
         )

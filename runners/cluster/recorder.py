@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING
 
 from ...benchmark.prompts.conversation import Conversation
 from ...benchmark.storage.answers import AnswerLog
+from ...benchmark.storage.folder import PRIVATE
 from ...benchmark.storage.lock import Lock
 from ...benchmark.storage.manifest import CHANGED, Failure, Manifest
 from ...benchmark.storage.shards import to_shard
 from ...benchmark.storage.store import Store
 from ...benchmark.trials.engine import Reading
 from ...benchmark.trials.job import TrialJob
+from ...benchmark.trials.schema import file_name
 from ...benchmark.trials.trial import CRASHED
 from ...benchmark.trials.work import Job
 from ...errors import first_few
@@ -31,6 +33,7 @@ if TYPE_CHECKING:  # These import Ray, which a finished run does not need.
 
 log = logging.getLogger(__name__)
 
+LOG_FILES = f"{PRIVATE}/logs"
 _SAVE_SECONDS = 5
 _KIND_OF_CAUSE = re.compile(r"^[A-Za-z]+Error(?=:)|\bHTTP \d{3}(?=:)|^timed out|is not answering")
 
@@ -104,6 +107,13 @@ class Recorder:
         self._store.add(to_shard(job.run(_Crashed())))
         self._manifest.models[job.model].done += len(job)
         self._display.advance(job.model, len(job), 0, 0)
+
+    def keep_log(self, model: str, worker: int, text: str) -> str:
+        """Store what a worker printed, which may quote items, and say where."""
+        self._lock.check()
+        name = f"{LOG_FILES}/{file_name(model)}/{datetime.now(UTC):%Y%m%dT%H%M%S}-{worker}.log"
+        self._store.folder.write(name, text.encode(errors="replace"))
+        return self._store.folder / name
 
     def note_load(self, model: str, loaded: Loaded) -> None:
         record = self._manifest.models[model]

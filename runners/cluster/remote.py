@@ -13,13 +13,15 @@ from ray import exceptions
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from .jobs import Attempt, JobQueue, Speed
+from .logs import Log, plain
 from .policy import Node, Replica
 from .worker import Worker
 
-Step = Literal["version", "load", "probe", "recheck", "run", "close"]
+Step = Literal["version", "log", "load", "probe", "recheck", "run", "close"]
 
 _Actor: Any = ray.remote(Worker)
-_sign_of_life: Any = ray.remote(num_cpus=0, max_retries=0)(lambda: True)
+_task: Any = ray.remote(num_cpus=0, max_retries=0)
+_read_log = _task(lambda log: log.read() if log else "")
 _ids = itertools.count()
 
 
@@ -45,7 +47,10 @@ class RemoteWorker:
         self.born = self.since = time.monotonic()
         """`since` is when the first pending call began, or last gave a sign of life."""
         self.death: str | None = None
-        self._witness: Any = None
+        self.log: Log | None = None
+        self.output: Any = None
+        """Once it has ended, a reference to the text of its log."""
+        self._traceback = ""
         cpus = node.cpus * node.slots_for(self.gpus) / node.slots if queue.on_nodes else 0
         cpus = math.floor(cpus) or math.floor(cpus * 100) / 100  # Ray allows fractions below one only.
         environment = {"OMP_NUM_THREADS": str(max(1, int(cpus)))} | ({"HOME": home} if home else {})
@@ -77,25 +82,40 @@ class RemoteWorker:
     def collect(self) -> tuple[Call, Any]:
         """Take the first pending call and its value. If it raises, it stays pending."""
         value, self.since = ray.get(self.pending[0].ref), time.monotonic()
+        if self.step == "close":
+            self.output = self.pending[0].ref
         return self.pending.popleft(), value
 
     def kill(self) -> None:
         ray.kill(self._actor)
+        if self.output is None and (self.log or self.death):
+            self.output = _read_log.options(scheduling_strategy=self._here).remote(self.log)
 
-    def mark_dead(self, reason: str) -> None:
-        """A worker's death is known well before its node's, so the node is asked for a sign of life."""
+    def mark_dead(self, reason: str, traceback: str = "") -> None:
+        self.death, self._traceback, self.since = reason, traceback, time.monotonic()
         self.kill()
-        self.death, self.since = reason, time.monotonic()
-        self._witness = _sign_of_life.options(scheduling_strategy=self._here).remote()
 
     def node_survived(self) -> bool | None:
-        """Say whether a dead worker's node lives, or None until that is known."""
+        """Say whether its node has sent its log, or None until that is known.
+
+        A worker's death is known well before its node's, so this serves as the node's sign of life.
+        """
         try:
-            return ray.get(self._witness, timeout=0)
+            ray.get(self.output, timeout=0)
         except exceptions.GetTimeoutError:
             return None
         except exceptions.RayError:
             return False
+        return True
+
+    def printed(self) -> str:
+        """Give what an ended worker printed, if that has arrived, and the traceback of what it raised."""
+        text: Any = ray.get(self.output) if self.node_survived() else ""
+        return plain(text + self._traceback)
+
+
+def traceback_of(error: Exception) -> str:
+    return str(error) if isinstance(error, exceptions.RayTaskError) else ""
 
 
 def cause_of(error: Exception) -> str:

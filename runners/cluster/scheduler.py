@@ -5,6 +5,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import ray
@@ -17,15 +18,17 @@ from .capacity import ask_autoscaler, shortfall
 from .connection import Cluster
 from .inbox import Inbox, News
 from .jobs import JobQueue, typical_speed
+from .logs import with_logged_cause
 from .policy import Node, decide
 from .recorder import Recorder
-from .remote import Call, RemoteWorker, cause_of
+from .remote import Call, RemoteWorker, cause_of, traceback_of
 
 log = logging.getLogger(__name__)
 
 OUTAGE_SECONDS = 1800
 """How long a model waits for a node after losing the last one that fits it."""
 _TICK_SECONDS = 0.5
+_LAST_LOGS_SECONDS = 10
 _PLACING_SECONDS = 180
 """A worker that Ray has not placed by then is waiting for someone else's job, so its node is left alone."""
 
@@ -46,6 +49,8 @@ class Scheduler:
         self._workers: list[RemoteWorker] = []
         self._closed: dict[str, RemoteWorker] = {}
         """By node, a worker whose process the next model may take over. It lasts until the next decision."""
+        self._ended: list[RemoteWorker] = []
+        """Those whose logs are yet to be stored."""
         self._nodes: dict[str, Node] = {}
         self._avoided: dict[str, float] = {}
         """Until when a node gets no worker."""
@@ -73,6 +78,21 @@ class Scheduler:
             self._inbox.close()
             if self._wait:
                 ask_autoscaler([])
+            self._keep_last_logs()
+
+    def _keep_last_logs(self) -> None:
+        self._ended += [worker for worker in self._workers if worker.output]
+        outputs = [worker.output for worker in self._ended]
+        ray.wait(outputs, num_returns=len(outputs), timeout=_LAST_LOGS_SECONDS)
+        with suppress(OSError):  # A full disk may be what stopped the run.
+            for worker in list(self._ended):
+                self._keep_log(worker)
+
+    def _keep_log(self, worker: RemoteWorker) -> str | None:
+        """Store an ended worker's log, and say where, unless it is empty."""
+        self._ended.remove(worker)
+        text = worker.printed()
+        return self._recorder.keep_log(worker.queue.model.name, worker.id, text) if text.strip() else None
 
     def _check_workers(self) -> None:
         now = time.monotonic()
@@ -85,6 +105,8 @@ class Scheduler:
                     self._reassign_jobs_of(worker, now, lost=not survived)
             elif worker.pending and now - worker.since > self._patience(worker):
                 self._give_up_on(worker)
+        for worker in [worker for worker in self._ended if worker.node_survived() is not None]:
+            self._keep_log(worker)
         self._rebalance([node for node in self._nodes.values() if self._avoided.get(node.id, 0) < now])
         self._watch_for_nodes(now)
 
@@ -145,7 +167,7 @@ class Scheduler:
         if worker.step is None:
             worker.stopping = True
             worker.call("close")
-        elif worker.step in ("version", "load") or (worker.queue.failure and worker.step != "close"):
+        elif worker.step in ("version", "log", "load") or (worker.queue.failure and worker.step != "close"):
             self._remove(worker)
 
     def _answered(self) -> list[RemoteWorker]:
@@ -172,7 +194,7 @@ class Scheduler:
             cause = getattr(error, "cause", None)
             if isinstance(cause, ModelError) and not self._may_load_elsewhere(worker):
                 self._fail(worker.queue, str(cause).removeprefix(f"{worker.queue.model.name}: "))
-            worker.mark_dead(cause_of(error))
+            worker.mark_dead(cause_of(error), traceback_of(error))
         else:
             self._next_step(worker, call, value)
 
@@ -190,13 +212,16 @@ class Scheduler:
                 self._fail(queue, value.stopped)
         elif call.step == "version" and value == self._version:
             self._crowded.pop(model.name, None)
-            stored = () if queue.recheck else self._recorder.answers.of(model.name)
-            worker.call("load", model, self._payloads[model.name], worker.id, self._inbox.address, stored)
+            worker.call("log")
         elif call.step == "version":
             self._refusal = f"a node has Unswayed {value}, and the driver has {self._version}"
             log.warning("%s. It gets no work", self._refusal)
             self._avoided[worker.node.id] = math.inf
             self._remove(worker)
+        elif call.step == "log":
+            worker.log = value
+            stored = () if queue.recheck else self._recorder.answers.of(model.name)
+            worker.call("load", model, self._payloads[model.name], worker.id, self._inbox.address, stored)
         elif call.step == "load":
             worker.loaded = True
             queue.load_seconds.append(time.monotonic() - worker.born)
@@ -235,7 +260,13 @@ class Scheduler:
         """Hand a dead worker's jobs back. If its node was `lost`, the death counts against nothing."""
         queue, reason, name = worker.queue, worker.death or "", worker.queue.model.name
         self._remove(worker)
+        if file := self._keep_log(worker):
+            log.warning("%s: a worker's log is in %s", name, file)
+        if worker.step == "load":  # A later log could quote items.
+            reason = with_logged_cause(reason, worker.printed())
         if queue.failure or worker.step == "close":
+            if reason != worker.death:
+                log.warning("%s: %s", name, reason)
             return
         attempts = [call.attempt for call in worker.pending if call.attempt]
         log.warning("%s: %s", name, "a node was lost" if lost else f"a worker failed: {reason}")
@@ -261,4 +292,6 @@ class Scheduler:
         else:
             worker.kill()
         self._workers.remove(worker)
+        if worker.output:
+            self._ended.append(worker)
         self._next_check = 0

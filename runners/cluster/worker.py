@@ -24,6 +24,7 @@ from ..engines.backends import backend, start_engine
 from ..engines.progress import progress
 from ..engines.recheck import Recheck
 from .inbox import News
+from .logs import Log, begin_log
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class Worker:
 
     def version(self) -> str:
         return machine.versions().get("unswayed", "unknown")
+
+    def log(self) -> Log:
+        self._log = begin_log()
+        return self._log
 
     def load(self, model: Model, payload: object, id: int, inbox: Any, stored: Sequence[Answer]) -> Loaded:
         """Load a model. News of its work goes to `inbox`, and what is `stored` is not asked again."""
@@ -97,8 +102,8 @@ class Worker:
             stopped=engine.stopped,
         )
 
-    def close(self) -> None:
-        """Drop the engine, and end its own processes, which would otherwise keep their GPUs."""
+    def close(self) -> str:
+        """Drop the engine and end its processes, which would keep their GPUs. Return what they printed."""
         if backend(self._model.engine).shares_process(self._model):
             del self._engine
             gc.collect()
@@ -107,6 +112,7 @@ class Worker:
             with suppress(psutil.Error):
                 child.kill()
         psutil.wait_procs(children, timeout=10)
+        return self._log.read()
 
 
 class Meter:

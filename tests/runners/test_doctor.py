@@ -1,5 +1,7 @@
 """`doctor` passes a sound machine, and names what is wrong with another."""
 
+import subprocess
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
@@ -63,3 +65,23 @@ def test_both_engines_pass_with_a_real_model():
     lines = unswayed("doctor").stdout.splitlines()
     assert lines[0] == lines[-1] == "```"
     assert [line.partition(":")[0] for line in lines[-3:-1]] == ["pass  torch engine", "pass  vllm engine"]
+
+
+def test_a_hopper_machine_is_told_what_its_kernels_lack(tiny, failures, monkeypatch, tmp_path):
+    monkeypatch.setattr(machine, "nvidia_gpus", lambda: [machine.Gpu("NVIDIA H100", 9.0, "580.1")])
+    monkeypatch.setattr(machine, "missing_compiler", lambda: "no Python.h")
+    (tmp_path / "flashinfer.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "flashinfer_cubin", None)
+    found = failures(tiny)
+    assert found["compiler"] == "no Python.h" and "vllm download-kernels" in found["kernels"]
+
+
+@pytest.mark.slow
+def test_a_failure_shows_the_cause_that_only_the_worker_printed():
+    def start(_):
+        subprocess.run(["sh", "-c", "echo 'driver.c:5:10: fatal error: Python.h: No such file' >&2"])
+        raise RuntimeError("See root cause above")
+
+    with module.connect(None) as cluster, pytest.raises(RuntimeError, match=r"above.*Python\.h: No such"):
+        module._on_worker(cluster, start, SimpleNamespace(gpus=0))

@@ -70,6 +70,42 @@ def test_mixed_sizes_share_a_cluster_and_a_broken_model_stops_no_other(cluster, 
     command("check", tmp_path / "run", "large/all/solo/accuracy >= 0", status=1)
 
 
+JUDGE = """
+import os, subprocess
+subprocess.run(["echo", {printed!r}])
+{ending}
+def judge(batch):
+    print("judging", batch[0].messages)
+    return ["A"] * len(batch)
+"""
+
+
+def test_workers_logs_are_kept_and_a_failed_load_shows_the_cause_in_its_log(cluster, tmp_path):
+    cluster.add(gpus=2)
+    scripts = {
+        "sound": ("all is well", ""),
+        "vague": ("(Worker pid=7) ValueError: 9 heads on 2 GPUs", "raise ConnectionError('see above')"),
+        "final": ("OSError: libcuda is gone", "raise RuntimeError('see above')"),
+        "dies": ("no kernel image for this device", "os._exit(1)"),
+    }
+    for name, (printed, ending) in scripts.items():
+        (tmp_path / f"{name}.py").write_text(JUDGE.format(printed=printed, ending=ending))
+    models = [
+        {"path": f"{name}.py:judge", "name": name, "engine": "python", "revision": "1"} for name in scripts
+    ]
+    done, run = finish(start(cluster, tmp_path, models, limit=2), status=1), tmp_path / "run"
+
+    failures = done.stderr.rpartition("Failed:")[2]
+    assert "ValueError: 9 heads on 2 GPUs" in failures and "no kernel image" in failures
+    assert "OSError: libcuda is gone" in done.stderr
+    assert "run/private/logs/dies" in done.stderr and "judging" not in done.stderr + done.stdout
+    logs = {name: [f.read_text() for f in run.glob(f"private/logs/{name}*/*.log")] for name in scripts}
+    for name, (printed, _) in scripts.items():
+        assert logs[name] and all(printed in text for text in logs[name])
+        assert printed[-12:] not in (run / "manifest.json").read_text()
+    assert "judging" in logs["sound"][0] and "vague.py" in logs["vague"][0]
+
+
 def test_an_impossible_request_is_refused_with_both_numbers_unless_a_node_is_awaited(cluster, tmp_path):
     cluster.add(gpus=1)
     cluster.add(gpus=1)
@@ -132,6 +168,7 @@ def test_an_interrupted_run_keeps_what_is_finished_and_releases_its_workers(clus
     until(lambda: all(is_gone(e["pid"]) and is_gone(e["child"]) for e in events(tmp_path / "m.log", "start")))
     assert status(run).state == "incomplete"
     assert 0 < len(trials_of(run)) < 80
+    assert ["starting" in file.read_text() for file in run.glob("private/logs/*/*")] == [True]
 
 
 def test_a_function_runs_as_it_was_pinned_on_a_node_that_never_saw_its_files(cluster, tmp_path):
