@@ -25,6 +25,7 @@ test-stack:  # Those that need vLLM, in an environment of their own.
 
 test-gpu-install:  # The engines' and training's tests, on the versions that a GPU machine gets. It needs no GPU.
 	$(PYTHON) -m venv .venv-gpu
+	.venv-gpu/bin/pip install --quiet --upgrade pip
 	.venv-gpu/bin/pip install --quiet --editable '.[train,vllm]' pytest hypothesis
 	.venv-gpu/bin/pytest -m "not stack" tests/runners/engines tests/runners/training
 

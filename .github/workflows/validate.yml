@@ -13,11 +13,11 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {ref: "${{ github.event.pull_request.base.sha }}", path: base, persist-credentials: false}
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {path: proposed, fetch-depth: 2, persist-credentials: false}
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with: {python-version: "3.11"}
       - run: make -C base install
       - name: Validate each new folder

@@ -16,7 +16,7 @@ COPY tasks /src/tasks
 
 # Naming the image's vLLM keeps the versions of torch and transformers that it needs.
 # KubeRay and `ray job submit` need Ray's dashboard, which is in its default extra.
-RUN python3 -m pip install --no-cache-dir "/src[vllm]" "ray[default]>=2.61"
+RUN python3 -m pip install --no-cache-dir "/src[vllm]" "ray[default]"
 
 ENV RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL="" RAY_process_group_cleanup_enabled=true
 WORKDIR /runs

@@ -1,4 +1,4 @@
-# A run on Kubernetes with the KubeRay operator: kubectl apply -f scripts/cluster/kuberay-job.yaml
+# A run on Kubernetes with KubeRay 1.6 or later: kubectl apply -f scripts/cluster/kuberay-job.yaml
 # Set the image, built from the Dockerfile beside this file, and the bucket. The secret `unswayed` holds
 # HF_TOKEN and the bucket's credentials. If the head is lost, a new cluster resumes the run from the bucket.
 apiVersion: ray.io/v1
@@ -11,6 +11,7 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions: {mode: token}  # KubeRay makes the token, and gives it to every pod.
     headGroupSpec:
       rayStartParams: {num-cpus: "0"}
       template:
