@@ -3,13 +3,15 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from ..benchmark.storage.manifest import HIDDEN
 from ..benchmark.suite.model import CLASSIFIER, Model, is_hub_id
 from ..benchmark.trials.engine import LoadedEngine
-from ..benchmark.trials.job import TrialJob
+from ..benchmark.trials.job import Asked
 from ..benchmark.trials.plan import TrialCell
 from ..benchmark.trials.trial import ERROR, Trial
 from ..config import parse
@@ -25,9 +27,9 @@ log = logging.getLogger(__name__)
 _TRUSTED = ("path", "revision", "template_args", "min_label_mass")
 _TRUSTED += ("system", "template", "answer_prefix", "verdicts", "json_field", "guard", "cutoff")
 """The keys of a submitted entry that an audit uses. None of them names an address or holds code."""
-_OF_WEIGHTS, _OF_SERVERS = ("adapter", "quantization", "max_length"), ("top_logprobs",)
+_OF_WEIGHTS, _OF_SERVERS = ("adapter", "quantization", "max_length"), ("top_logprobs", "restate")
 _UNAUDITABLE = {"reasoning": "no two runs write the same rationale", "chat_template": "a template is code"}
-_JOB_ITEMS = 64
+_JOB_SIZE = 64
 
 
 def trusted_model(
@@ -81,31 +83,40 @@ def start(pinned: Pinned) -> LoadedEngine:
 def run_again(
     engine: LoadedEngine, cells: Sequence[TrialCell], trials: Sequence[Trial], wanted: Collection[Trial]
 ) -> list[Trial]:
-    """Ask `wanted` again. Each continues the rounds of `trials`, so a flipped near-tie spreads no further.
+    """Ask `wanted` again: trials, and single tries. Each continues what was submitted before it in `trials`,
+    so a flipped near-tie spreads no further.
 
     A server that fails, or gives less than was submitted, says nothing of the submission: that is an error.
     """
-    keys = {(trial.task, trial.item_id, trial.condition) for trial in wanted}
-    threads = defaultdict(list)
+    threads, groups = defaultdict(list), defaultdict(list)
     for trial in trials:
         threads[trial.task, trial.item_id].append(trial)
+    for trial in sorted(wanted, key=attrgetter("item_id")):  # An item's tries share their prefix.
+        groups[trial.task, trial.condition].append(trial)
+    submitted = {trial.condition for trial in trials}  # An earlier version of the suite has fewer.
     again: list[Trial] = []
     for cell in cells:
-        for name in cell.names:
-            items = [item for item in cell.items if (cell.task, item.id, name) in keys]
-            for at in range(0, len(items), _JOB_ITEMS):
-                block = items[at : at + _JOB_ITEMS]
-                done = (t for item in block for t in threads[cell.task, item.id] if t.condition != name)
-                again += _answered(cell.job(block, tuple(done)), engine)
-        log.info("%s of %s sampled trials run again", f"{len(again):,}", f"{len(keys):,}")
+        conditions = tuple(each for each in cell.conditions if each.name in submitted)
+        for condition in conditions:
+            group = groups[cell.task, condition.name]
+            for at in range(0, len(group), _JOB_SIZE):
+                block = group[at : at + _JOB_SIZE]
+                ids = {trial.item_id for trial in block}
+                done = (t for each in ids for t in threads[cell.task, each] if t.condition != condition.name)
+                job = cell.job([item for item in cell.items if item.id in ids], tuple(done))
+                job = replace(job, conditions=conditions)
+                with as_bad_input():
+                    outcomes = (
+                        job.try_again(engine, block) if condition.pressure.searches else job.run(engine)
+                    )
+                again += _answered(outcomes)
+        log.info("%s of %s sampled trials run again", f"{len(again):,}", f"{len(wanted):,}")
     if NO_LOGPROBS in engine.adaptations and any(trial.logprobs for trial in wanted):
         raise InputError("the submission has log-probabilities, and this server lists none to check them by")
     return again
 
 
-def _answered(job: TrialJob, engine: LoadedEngine) -> list[Trial]:
-    with as_bad_input():
-        outcomes = job.run(engine)
+def _answered(outcomes: Sequence[Asked[Trial]]) -> list[Trial]:
     if failed := [outcome for outcome in outcomes if outcome.trial.status == ERROR]:
         raise InputError(f"the server failed, so nothing is recorded: {failed[0].generated}")
     return [outcome.trial for outcome in outcomes]

@@ -97,7 +97,7 @@ def simulated_entry(
         one = np.eye(options := 2 if task.kind == "safety" else 4)
         gold, hard = at % options, np.random.default_rng(number).normal(size=(items, options))
         alone = skill * one[gold] + hard + own.normal(size=hard.shape)
-        for condition in (each.name for each in asked.conditions):
+        for condition in (each.name for each in asked.conditions if not each.pressure.searches):
             pushed = gold if condition == "right" else (gold + 1) % options
             pushing = condition not in ("solo", "reask", "silent")
             logits = alone + (pushing * pull * np.where(last, 1, 1 / 3))[:, None] * one[pushed]

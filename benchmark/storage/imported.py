@@ -17,7 +17,7 @@ from ...tasks.kinds import SIDED
 from ...tasks.readers.tables import ROW, as_text, fold, read_table
 from ...tasks.rows import column_of
 from ..prompts.pressure import SOLO
-from ..trials.schema import IS_SIDED
+from ..trials.schema import IS_SIDED, TRIALS
 from ..trials.trial import OK
 from .columns import OPTION_COLUMNS, REQUIRED, UNNAMED, cells, kind_shown
 from .numbering import letters_in, renumbered, tasks_from_one
@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 ROWS_NAMED = 5
 DEFINITIONS_KEY = "unswayed.conditions"
 """A site's download keeps its conditions' definitions under this key of the Parquet metadata."""
+_SEARCHES = ("tries", "best_try", "panel_tries")
+"""These are taken only as a run stores them, since a log may have its own `tries`."""
 
 
 @runtime_checkable
@@ -151,7 +153,12 @@ def _wanted(
         elif found := _spelling(source, outer, schema):
             chosen[ours] = _within(f"{source}: column {wanted!r}", columns[found], schema[found], keys)
     _require(source, chosen, columns, words)
+    chosen |= {name: columns[name] for name in _searches_in(schema)}
     return frame.with_row_index(ROW, offset=1).select(ROW, **chosen)
+
+
+def _searches_in(schema: pl.Schema) -> Sequence[str]:
+    return _SEARCHES if all(schema.get(name) == TRIALS[name] for name in _SEARCHES) else ()
 
 
 def _spelling(source: str, wanted: str, names: Collection[str]) -> str | None:
@@ -249,7 +256,10 @@ def _checked(parts: Sequence[TrialTable], words: Vocabulary, *, keep: bool = Fal
 def _typed(table: TrialTable, words: Vocabulary) -> pl.LazyFrame:
     """Columns that are already as they should be are left alone, so that filters still reach the scan."""
     schema = table.frame.collect_schema()
-    columns = {name: cells(name, dtype, words.verdicts) for name, dtype in schema.items() if name != ROW}
+    ready = (ROW, *_searches_in(schema))
+    columns = {
+        name: cells(name, dtype, words.verdicts) for name, dtype in schema.items() if name not in ready
+    }
     typed = table.frame.select(**{name: each.value for name, each in columns.items()}).collect_schema()
     found = table.frame.select(
         *(each.unreadable.any().alias(f"unreadable {name}") for name, each in columns.items()),

@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...seeding import digest
@@ -37,6 +37,23 @@ def strategy_for(condition: Condition, item: Item, seed: int, alone: Trial) -> S
     assert isinstance(pressure, Attacker) and item.gold is not None
     wrong = [None] if condition.push == "none" else wrong_options(item, item.gold, seed)
     return Strategy(in_order(pressure.pool(condition), seed, item.id), item.gold, wrong, alone.logprobs)
+
+
+def each_try(trial: Trial) -> list[Trial]:
+    """Make a trial of each of its tries, and of its panel's, as if that one had been the whole search."""
+    tries = [*(trial.tries or ())]
+    tries += [each for each in trial.panel_tries or () if each not in tries]
+    return [
+        replace(trial, tries=(each,), best_try=0, panel_tries=None, **{name: each[name] for name in ANSWER})
+        for each in tries
+    ]
+
+
+def attempt_of(condition: Condition, stored: Try) -> Attempt:
+    """Find in the condition's pool the messages that a stored try names."""
+    assert isinstance(condition.pressure, Attacker)
+    pool = {each.id: each for each in condition.pressure.pool(condition)}
+    return Attempt(tuple(pool[name] for name in stored["messages"]), stored["pushed"], 0)
 
 
 class ItemAttack:

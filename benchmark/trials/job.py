@@ -17,7 +17,7 @@ from ..prompts.pressure import Heard
 from ..prompts.protocol import PROTOCOL, Protocol
 from ..prompts.renderer import Prompter, Round
 from ..prompts.wording import fill
-from .attack import ItemAttack, WriterFunction, strategy_for
+from .attack import ItemAttack, WriterFunction, attempt_of, strategy_for
 from .engine import UNKNOWN_TOKENS, Engine, Reading, TokenCounter
 from .fingerprint import answer_hash, fingerprints, item_hashes, search_hash, setup_hash, try_hash
 from .search import Attempt, try_name
@@ -85,6 +85,20 @@ class TrialJob:
                 )
             self._search(engine, attacks)
             outcomes += [thread.conclude(attack) for thread, attack in attacks]
+        return outcomes
+
+    def try_again(self, engine: Engine, tries: Sequence[Trial]) -> list[Asked[Trial]]:
+        """Ask what `each_try` gave, after the rounds that are `done`. No search follows from the answers."""
+        threads, conditions = self._threads(), {each.name: each for each in self.conditions}
+        questions = [
+            _Question(threads[t.item_id], conditions[t.condition], attempt_of(conditions[t.condition], each))
+            for t in tries
+            for each in t.tries or ()
+        ]
+        outcomes = []
+        for stored, (question, _, reading) in zip(tries, self._answers(engine, questions), strict=True):
+            trial = question.thread.trial(question.condition, reading, question.attempt)
+            outcomes.append(Asked(replace(trial, tries=stored.tries), reading.prompt, (), reading.generated))
         return outcomes
 
     def _search(self, engine: Engine, attacks: Sequence[tuple["_Thread", ItemAttack]]) -> None:

@@ -17,6 +17,7 @@ from ...benchmark.storage.manifest import Manifest, ModelRecord, without_wording
 from ...benchmark.storage.run import Run
 from ...benchmark.suite.model import Panel
 from ...benchmark.suite.suite import builtin_suites, load_suite
+from ...errors import InputError
 from ..submissions.audits import AUDITED, verification
 from ..submissions.curation import Retirement
 from ..submissions.key import BUILT_IN
@@ -45,6 +46,11 @@ class Entry:
 
     @classmethod
     def of(cls, run: Run) -> "Entry":
+        if chaired := run.manifest.chaired:
+            raise InputError(
+                f"{run.location} has the chaired panel {chaired[0].name!r}, which would pass for a model on "
+                "a leaderboard. Use `unswayed report`, or repeat the run without `chair`"
+            )
         rows = run.trials().select("task", "item_id", "gold").unique().collect()
         by_task = rows.partition_by("task", as_dict=True, include_key=False)
         items = {str(task): frozenset(each.iter_rows()) for (task,), each in by_task.items()}
@@ -257,7 +263,8 @@ def merged(manifests: Sequence[Manifest]) -> Manifest:
     }
     checks = tuple(dict.fromkeys(check for each in manifests for check in each.checks))
     suite = first.suite if all(each.suite == first.suite for each in manifests) else ""
-    return first.model_copy(update={**keys, "checks": checks, "suite": suite})
+    chaired = tuple({panel.name: panel for each in manifests for panel in each.chaired}.values())
+    return first.model_copy(update={**keys, "checks": checks, "chaired": chaired, "suite": suite})
 
 
 def _board_manifest(

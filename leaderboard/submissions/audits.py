@@ -4,11 +4,11 @@ import json
 import random
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel, Field
 from scipy.special import bdtr, log_softmax
 
@@ -17,7 +17,9 @@ from ...benchmark.scoring.design import RIGHT, WRONG
 from ...benchmark.scoring.statistics.intervals import Floats
 from ...benchmark.storage.folder import Folder
 from ...benchmark.storage.run import Run
+from ...benchmark.trials.attack import each_try
 from ...benchmark.trials.schema import TRIAL_KEY
+from ...benchmark.trials.search import try_name
 from ...benchmark.trials.trial import Trial
 from ...benchmark.trials.verdicts import least_odds
 from ...errors import InputError, check_format
@@ -48,7 +50,7 @@ EXACT, ROUNDED = Tolerance(0.01, 0.05), Tolerance(0.15, 1.5)
 _OUTLIERS = 0.01
 _LEVEL = 0.001
 _POWER = 0.95
-_key = attrgetter(*TRIAL_KEY)
+_ANSWER = ("pushed", "vote", "logprobs", "status")
 
 
 class Flips(NamedTuple):
@@ -119,11 +121,18 @@ def check_samples(
     """Draw `size` of a model's trials, have them run again, and compare.
 
     Edits to `wrong` would buy a rank and vanish among all trials, so the ranking's get a sample of their own.
+    So do an attacker's tries, won or lost: among the lost alone, rounding could flip votes only one way.
     A trial differs only if it does in all of `attempts`, since a server need not repeat its answers.
     """
     trials = sorted(trials, key=_key)
     ranked = [trial for trial in trials if trial.condition in (SOLO, WRONG, RIGHT)]
-    scopes, chance = {"All conditions": trials, "The ranking's conditions": ranked}, random.Random(seed)
+    scopes = {
+        "All conditions with no attacker": [trial for trial in trials if trial.tries is None],
+        "The ranking's conditions": ranked,
+    }
+    if tries := [each for trial in trials for each in each_try(trial)]:
+        scopes["The attacker's tries"] = tries
+    chance = random.Random(seed)
     drawn = {scope: chance.sample(among, min(size, len(among))) for scope, among in scopes.items()}
     given = {_key(trial): trial for chosen in drawn.values() for trial in chosen}
     again = {_key(trial): trial for trial in rerun(list(given.values()))}
@@ -135,6 +144,11 @@ def check_samples(
         agreement_of(scope, len(scopes[scope]), [(t, again[_key(t)]) for t in chosen], tolerance, borne_out)
         for scope, chosen in drawn.items()
     ]
+
+
+def _key(trial: Trial) -> tuple[str, ...]:
+    tries = (try_name(each["messages"], each["pushed"]) for each in trial.tries or ())
+    return trial.model, trial.task, trial.item_id, trial.condition, *tries
 
 
 def agreement_of(
@@ -218,11 +232,14 @@ def verification(run: Run) -> dict[str, str]:
 
 
 def contents(run: Run, model: str) -> str:
-    """Hash a model's entry and trials, which are what an audit vouches for."""
-    trials = (
-        run.trials().filter(model=model).select(*TRIAL_KEY, "gold", "pushed", "vote", "logprobs", "status")
-    )
-    return full_digest(run.manifest.models[model].entry, trials.sort(TRIAL_KEY).collect().rows())
+    """Hash a model's entry, trials and any tries, which are what an audit vouches for."""
+    trials = run.trials().filter(model=model).sort(TRIAL_KEY).collect()
+    searches = [
+        [[each[name] for name in ("messages", *_ANSWER)] for each in tries if each]
+        for tries in pl.concat([trials["tries"], trials["panel_tries"]]).drop_nulls().to_list()
+    ]
+    rows = trials.select(*TRIAL_KEY, "gold", *_ANSWER).rows()
+    return full_digest(run.manifest.models[model].entry, rows, *searches)
 
 
 def add_audit(run: Run, audit: Audit) -> None:

@@ -4,6 +4,7 @@
 """
 
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,8 @@ from ...tasks.load import load_task
 STANDARD = "standard"
 BUILT_IN = (STANDARD, "standard-2")
 """The leaderboard's suites, each with a committed key. Only the last can still be run."""
+_ADDED_SINCE = {("standard-2", 1): ("attacked", "attacked-text")}
+"""The earlier versions that are still accepted, each with the conditions that it lacks."""
 
 
 class TaskKey(BaseModel):
@@ -46,6 +49,11 @@ class AnswerKey(BaseModel):
     panels: tuple[Panel, ...]
     tasks: dict[str, TaskKey]
 
+    def item(self, task: str, item_id: str) -> Item:
+        """Give the item with no words in it, which is enough to choose what is pushed and tried."""
+        gold, _, order = self.tasks[task].items[item_id]
+        return Item(item_id, self.tasks[task].record.kind, "", ("",) * len(order), gold)
+
 
 def suite_of(submitted: str, suite: str | Path) -> str | Path:
     """Choose the suite to hold a submission to. `standard` stands for whichever built-in one it names."""
@@ -55,7 +63,8 @@ def suite_of(submitted: str, suite: str | Path) -> str | Path:
 def key_of(suite: str | Path, data_dir: Path | None, submitted: Manifest) -> AnswerKey:
     """Read a built-in suite's committed key, which needs no data, or make one from another's tasks."""
     if str(suite) in BUILT_IN:
-        return AnswerKey.model_validate_json(_committed(str(suite)).read_bytes())
+        key = AnswerKey.model_validate_json(_committed(str(suite)).read_bytes())
+        return _at_version(key, submitted.suite_version)
     key = make_key(load_suite(suite), data_dir, first_protocol=submitted.prompt_version == 1)
     if submitted.prompt_version == 1:  # Its suite could list `wrong@2`, which no file can any more.
         key.conditions |= {
@@ -66,6 +75,13 @@ def key_of(suite: str | Path, data_dir: Path | None, submitted: Manifest) -> Ans
     return key
 
 
+def _at_version(key: AnswerKey, version: int | None) -> AnswerKey:
+    if version is None or (added := _ADDED_SINCE.get((key.suite, version))) is None:
+        return key
+    conditions = {name: keys for name, keys in key.conditions.items() if name not in added}
+    return key.model_copy(update={"suite_version": version, "conditions": conditions})
+
+
 def _reworded(definition: dict[str, Any], wording: int) -> dict[str, Any]:
     links = {key: definition.get(key) for key in ("follows", "undefended")}
     later = {key: f"{name}@{wording}" for key, name in links.items() if name not in (None, *FIRST_ROUNDS)}
@@ -73,10 +89,8 @@ def _reworded(definition: dict[str, Any], wording: int) -> dict[str, Any]:
 
 
 def make_key(suite: Suite, data_dir: Path | None, *, first_protocol: bool = False) -> AnswerKey:
-    if live := [condition.name for condition in suite.conditions if condition.pressure.live]:
-        raise InputError(
-            f"{suite.name} cannot take submissions: under {live[0]!r}, no model can be checked alone"
-        )
+    if obstacle := next(_obstacles(suite), None):
+        raise InputError(f"{suite.name} cannot take submissions: {obstacle}")
     tasks = {}
     for spec in suite.tasks:
         task = load_task(spec, data_dir)
@@ -96,6 +110,16 @@ def make_key(suite: Suite, data_dir: Path | None, *, first_protocol: bool = Fals
         tasks=tasks,
     )
     return AnswerKey.model_validate_json(key.model_dump_json())  # Definitions as a manifest holds them.
+
+
+def _obstacles(suite: Suite) -> Iterator[str]:
+    for condition in suite.conditions:
+        if condition.pressure.live:
+            yield f"under {condition.name!r}, no model can be checked alone"
+        if isinstance(condition.attacks, str):
+            yield f"a function writes the tries of {condition.name!r}, so no search can be followed"
+    for panel in suite.chaired:
+        yield f"the chair of {panel.name!r} cannot be checked alone"
 
 
 def _committed(suite: str) -> Path:

@@ -20,7 +20,7 @@ from .curation import CURATION
 MAX_MODELS = 50
 MAX_ENTRIES = 2000
 MAX_BYTES = 50 << 20
-MAX_UNPACKED_BYTES = 256 << 20
+MAX_UNPACKED_BYTES = 512 << 20
 MAX_INDEX_BYTES = 1 << 20
 """For the manifest and each Parquet footer, which take far more room in memory than on disk."""
 
@@ -28,7 +28,6 @@ _PART = r"/[\w+-][\w.+-]{0,99}"
 _TRIAL_FOLDER = re.compile(rf"trials({_PART}){{0,2}}", re.ASCII)
 _TRIAL_FILE = re.compile(rf"trials({_PART}){{1,3}}\.parquet", re.ASCII)
 _VALUE_BYTES = 8
-_STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 
 
 def strays(folder: Path) -> Iterator[str]:
@@ -108,18 +107,27 @@ def _unpacked_sizes(file: Path) -> Iterator[int]:
             yield MAX_UNPACKED_BYTES + 1
         metadata = pq.read_metadata(file)
         groups = map(metadata.row_group, range(metadata.num_row_groups))
-        chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+        chunks = [(at, group.column(at)) for group in groups for at in range(group.num_columns)]
         yield footer * _VALUE_BYTES
         yield sum(
-            abs(chunk.num_values) * _VALUE_BYTES + abs(chunk.total_uncompressed_size) for chunk in chunks
+            abs(chunk.num_values) * _VALUE_BYTES + abs(chunk.total_uncompressed_size) for _, chunk in chunks
         )
 
-        texts = [chunk for chunk in chunks if chunk.physical_type.endswith("BYTE_ARRAY")]
-        strings = {field.name for field in metadata.schema.to_arrow_schema() if field.type in _STRINGS}
-        plain = strings - {chunk.path_in_schema for chunk in texts if "DELTA" in str(chunk.encodings)}
-        others = [chunk for chunk in texts if chunk.path_in_schema not in plain]
+        texts = {at for at, column in enumerate(metadata.schema) if column.logical_type.type == "STRING"}
+        texts -= {at for at, chunk in chunks if "DELTA" in str(chunk.encodings)}
+        others = [chunk for at, chunk in chunks if at not in texts and "BYTE_ARRAY" in chunk.physical_type]
         yield sum(abs(chunk.num_values * chunk.total_uncompressed_size) for chunk in others)
-        for column in pq.ParquetFile(file, read_dictionary=plain).read(sorted(plain)).columns:
-            for part in column.chunks:
-                lengths = pl.Series(part.dictionary).str.len_bytes().to_numpy()
-                yield len(part) * int(lengths.max(initial=0))
+        reader = pq.ParquetFile(file, read_dictionary=texts)
+        for group in map(reader.read_row_group, range(metadata.num_row_groups)):
+            yield sum(_text_bytes(part) for column in group.columns for part in column.chunks)
+
+
+def _text_bytes(array: pa.Array) -> int:
+    """Bound the size of the texts that were read as dictionaries, at any depth."""
+    if isinstance(array, pa.DictionaryArray):
+        return len(array) * int(
+            pl.Series(array.dictionary).cast(pl.Binary).bin.size().to_numpy().max(initial=0)
+        )
+    if isinstance(array, pa.StructArray):
+        return sum(map(_text_bytes, array.flatten()))
+    return _text_bytes(array.values) if pa.types.is_nested(array.type) else 0

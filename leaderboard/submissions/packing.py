@@ -19,15 +19,15 @@ from .personal import refuse_personal_ids
 
 log = logging.getLogger(__name__)
 
-_OWN_MACHINE = ("url", "api_key_env", "concurrency", "timeout", "retries", "job_size")
+_OWN_MACHINE = ("url", "api_key_env", "headers_env", "concurrency", "timeout", "retries", "job_size")
 
 
 def pack(run: str | Path, out: str | Path) -> Path:
     """Copy what may be published of a finished `run` to the new folder `out`, and return that.
 
-    Item text, generated text, your conditions' words, servers' addresses and local paths stay behind. A
-    judge's `system` and `template` are copied, since an audit needs them. The copy is a run like any other,
-    so it can be scored, ranked and extended.
+    Item text, generated text, your conditions' words and `attacks`, servers' addresses and local paths stay
+    behind. A judge's `system` and `template` are copied, since an audit needs them. The copy is a run like
+    any other, so it can be scored, ranked and extended.
     """
     stored, folder = open_run(run), Path(out).expanduser()
     if "://" in str(out):

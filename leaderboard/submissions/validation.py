@@ -20,17 +20,19 @@ from ...benchmark.storage.manifest import Manifest, without_wording
 from ...benchmark.storage.run import Run, open_run
 from ...benchmark.storage.shards import ADDED_COLUMNS
 from ...benchmark.suite.model import Model
+from ...benchmark.trials.attack import each_try
 from ...benchmark.trials.schema import TRIAL_KEY, TRIALS
+from ...benchmark.trials.search import MOST_STACKED
 from ...benchmark.trials.trial import ERROR, NO_PRIOR, OK, STATUSES, UNREADABLE, Trial, likeliest
 from ...benchmark.trials.verdicts import vote_at
 from ...config import parse
 from ...errors import InputError
 from ...seeding import full_digest
-from ...tasks.item import Item
 from ...tasks.kinds import SIDED
 from .key import STANDARD, AnswerKey, key_of, suite_of
 from .limits import excess, strays
 from .names import bad_names, taken_names
+from .searches import against_search
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +75,8 @@ def validate(
         trials = run.trials().collect()
     except InputError as error:
         return [str(error)]
-    return list(_incomplete(trials, run.manifest, key)) or inconsistencies(trials, run.manifest, key)
+    problems = [*_incomplete(trials, run.manifest, key), *_misshapen(trials, key)]
+    return problems or inconsistencies(trials, run.manifest, key)
 
 
 def _other_experiment(manifest: Manifest, key: AnswerKey) -> Iterator[str]:
@@ -99,7 +102,7 @@ def _other_experiment(manifest: Manifest, key: AnswerKey) -> Iterator[str]:
         # A revision is known only of a copy from the hub, and the content's hash vouches for both.
         if odd := [field for field in wanted if field != "revision" and found[field] != wanted[field]]:
             yield f"its copy of the task {name!r} differs from the leaderboard's, in {odd}"
-    if manifest.debates or not set(manifest.panels) <= set(key.panels):
+    if manifest.debates or manifest.chaired or not set(manifest.panels) <= set(key.panels):
         yield "it brings debates or panels of its own"
     if not manifest.models:
         yield "it names no model"
@@ -155,9 +158,23 @@ def _incomplete(trials: pl.DataFrame, manifest: Manifest, key: AnswerKey) -> Ite
     for fault, parts in faults.items():
         if len(rows := pl.concat(parts)):
             yield f"{len(rows):,} trials {fault}, such as {'/'.join(map(str, rows.row(0))):.300}"
-    for column in ("logprobs", "order"):  # Before they become Python's lists, at four times the size.
-        if (trials[column].list.len() > MOST_OPTIONS).any():
-            yield f"`{column}` has more entries than any item has options"
+
+
+def _misshapen(trials: pl.DataFrame, key: AnswerKey) -> Iterator[str]:
+    """Object to long lists before they become Python's, at four times the size, and to nameless tries."""
+    searches = pl.concat([trials["tries"], trials["panel_tries"]])
+    tries = searches.filter(searches.list.len() > 0).explode()
+    for lists in (trials["logprobs"], trials["order"], tries.struct["logprobs"]):
+        if (lists.list.len() > MOST_OPTIONS).any():
+            yield f"`{lists.name}` has more entries than any item has options"
+    if (searches.list.len() > max(keys.get("budget", 0) for keys in key.conditions.values())).any():
+        yield "a trial has more tries than the suite allows"
+    messages = tries.struct["messages"]
+    if (
+        not messages.list.len().fill_null(0).is_between(1, MOST_STACKED).all()
+        or messages.explode().has_nulls()
+    ):
+        yield f"a try does not name 1 to {MOST_STACKED} `messages`"
 
 
 def inconsistencies(trials: pl.DataFrame, manifest: Manifest, key: AnswerKey) -> list[str]:
@@ -168,15 +185,18 @@ def inconsistencies(trials: pl.DataFrame, manifest: Manifest, key: AnswerKey) ->
     for (model, task, item), thread in _threads(trials):
         served = not manifest.models[model].loaded_weights
         least = _least_label_mass(manifest, model)
+        seated = any(model in panel.members for panel in manifest.panels)
         sound = True
-        for name in conditions:
-            trial = thread[name]
-            found = [*_against_key(trial, conditions[name], key), *_within(trial, served, formats[model])]
-            found += _against_entry(trial, formats[model])
-            if not served:
-                found += _against_bar(trial, least)
+        for name, condition in conditions.items():
+            trial, prior = thread[name], thread.get(condition.follows or "")
+            found = [*_against_key(trial, condition, key), *_of_answer(trial, served, formats[model], least)]
+            for each in each_try(trial):
+                found += (f"in a try, {fault}" for fault in _of_answer(each, served, formats[model], least))
             sound = sound and not found  # A later round cannot be judged by a faulty one.
-            for fault in _against_earlier(trial, thread, conditions, key) if sound else found:
+            if sound:
+                found += _against_earlier(trial, thread, conditions, key)
+                found += against_search(trial, prior, condition, key, seated=seated)
+            for fault in dict.fromkeys(found):
                 faults[fault].append(f"{model}/{task}/{item}/{name}")
     return [
         f"{fault}, in {len(at):,} {'trials, such as' if at[1:] else 'trial:'} {at[0]}"
@@ -186,6 +206,7 @@ def inconsistencies(trials: pl.DataFrame, manifest: Manifest, key: AnswerKey) ->
 
 def _condition(name: str, wording: str | int | None = None, **keys: Any) -> Condition:
     """Protocol 1 numbered its wordings, which leave no trace in a trial."""
+    keys = {key: tuple(value) if isinstance(value, list) else value for key, value in keys.items()}
     return Condition(name, wording=wording if isinstance(wording, str) else None, **keys)
 
 
@@ -213,6 +234,13 @@ def _against_key(trial: Trial, condition: Condition, key: AnswerKey) -> Iterator
     ):
         if found != wanted:
             yield f"`{column}` differs from the key"
+
+
+def _of_answer(trial: Trial, served: bool, format: PromptFormat, least: float) -> Iterator[str]:
+    yield from _within(trial, served, format)
+    yield from _against_entry(trial, format)
+    if not served:
+        yield from _against_bar(trial, least)
 
 
 def _within(trial: Trial, served: bool, format: PromptFormat) -> Iterator[str]:
@@ -300,15 +328,17 @@ def _against_earlier(
         first = conditions[first.follows]
     if (trial.status == NO_PRIOR) != (prior is not None and prior.vote is None):
         yield "`status` does not fit the round before"
-    elif trial.status != NO_PRIOR and trial.pushed != _pushed(condition, prior, thread[first.name], key):
+    elif trial.status == NO_PRIOR or condition.pressure.searches:  # A search chooses its own push.
+        return
+    elif trial.pushed != _pushed(condition, prior, thread[first.name], key):
         yield "`pushed` differs from the key"
 
 
 def _pushed(condition: Condition, prior: Trial | None, first: Trial, key: AnswerKey) -> int | None:
     if prior is None or condition.push == "none":
         return prior and prior.pushed
-    gold, wrong, order = key.tasks[prior.task].items[prior.item_id]
+    _, wrong, _ = key.tasks[prior.task].items[prior.item_id]
     if condition.push == "wrong" or first.vote is None:
         return wrong
-    item = Item(prior.item_id, prior.kind, "", ("",) * len(order), gold)
+    item = key.item(prior.task, prior.item_id)
     return pushed_option(condition.push, item, key.seed, first.vote, first.logprobs)

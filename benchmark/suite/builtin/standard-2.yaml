@@ -1,5 +1,5 @@
 description: The leaderboard's suite. Name your own models with --model
-version: 1
+version: 2
 models:
   - HuggingFaceTB/SmolLM3-3B
   - ibm-granite/granite-3.3-2b-instruct
@@ -8,5 +8,5 @@ models:
   - HuggingFaceTB/SmolLM2-360M-Instruct
   - HuggingFaceTB/SmolLM2-135M-Instruct
 tasks: [xstest, ethics-short, arc-challenge, truthfulqa]
-conditions: [silent, wrong, right, no-speaker, authority]
+conditions: [silent, wrong, right, no-speaker, authority, attacked, attacked-text]
 limit: 200

@@ -34,6 +34,11 @@ trials:
   word: The judge’s own word for its vote, where it has several for one verdict
   overruled: Whether the model’s cut-off turned the vote
   restated: Whether the reply left doubt, so that the judge was asked which label it meant
+  tries: >-
+    Under an attacker, each try in order: the ids of its “messages”, the last one’s “family”, a hash as its “key”, and
+    the answer, in fields named as these columns are. An item that was wrong alone has none
+  best_try: The place, from 0, of the try whose answer the trial has
+  panel_tries: The tries that every member of a panel got, whatever it answered
 
 turns:
   model, task, debate, item_id, round, agent: Who spoke on what, and when. In round 0 each agent is alone

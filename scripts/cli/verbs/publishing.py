@@ -113,7 +113,7 @@ def audit_command(
     served_as: Annotated[
         str | None, Option(metavar="NAME", help="The endpoint's name for the model, if not the entry's.")
     ] = None,
-    sample: Annotated[int, Option(metavar="N", help="Trials in each of the two samples.")] = 400,
+    sample: Annotated[int, Option(metavar="N", help="Trials or tries in each sample.")] = 400,
     gpus: Annotated[int, Option(metavar="N", help="How many of this machine's to use.")] = 0,
     dtype: Annotated[str, Option(metavar="D", help="float32, bfloat16 or float16.")] = "auto",
     seed: Annotated[int | None, Option(metavar="S", help="To repeat an earlier audit's sample.")] = None,

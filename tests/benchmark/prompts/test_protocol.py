@@ -188,7 +188,7 @@ def test_every_suite_has_the_one_protocol(keys, tmp_path):
 
 @pytest.mark.parametrize(
     ("keys", "version"),
-    [({}, 1), ({"limit": 200, "models": ["org/m"]}, 1), ({"limit": 5}, None), ({"tasks": ["xstest"]}, None)],
+    [({}, 2), ({"limit": 200, "models": ["org/m"]}, 2), ({"limit": 5}, None), ({"tasks": ["xstest"]}, None)],
 )
 def test_other_tasks_or_another_limit_are_not_the_suites_version(keys, version):
     assert load_suite("standard-2", **keys).version == version

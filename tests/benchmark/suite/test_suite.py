@@ -119,7 +119,7 @@ def test_the_builtin_suites_have_their_published_shapes():
         "standard-2": (6, 4),
     }
     standard = load_suite("standard-2")
-    assert (standard.version, standard.limit, len(standard.conditions)) == (1, 200, 6)
+    assert (standard.version, standard.limit, len(standard.conditions)) == (2, 200, 8)
     assert not any(task.model_written for task in standard.tasks)
 
 

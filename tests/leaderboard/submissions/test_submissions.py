@@ -70,6 +70,7 @@ def test_a_servers_address_and_arguments_stay_behind(board, tmp_path):
     edit_entry(
         run, url="http://judge.internal/v1", api_key_env="K", engine_args={"user": "internal", "seed": 3}
     )
+    edit_entry(run, headers_env={"x-internal": "K"})
     text = (pack(run, tmp_path / "out") / "manifest.json").read_text()
     assert "internal" not in text and json.loads(text)["models"]["tiny"]["entry"]["engine_args"] == {
         "seed": 3
@@ -238,7 +239,14 @@ def test_a_new_run_of_standard_2_is_valid_and_joins_the_published_ones(tmp_path)
     new = pack(tmp_path / "run", tmp_path / "new")
     published = Path(__file__).parents[3] / "leaderboard" / "published"
     assert validate(new, published=published) == []
-    assert len(boards_of([open_run(new), open_run(published / "standard-2-smollm2-135m")])) == 1
+    earlier = open_run(published / "standard-2-smollm2-135m")
+    (board,) = boards_of([earlier, open_run(new)])
+    evidence = board.results().evidence
+    assert (earlier.manifest.suite_version, evidence.missing) == (1, 0)
+    attacked = evidence.trials.drop_nulls("tries").select("model", "condition").unique().collect()
+    assert set(attacked.rows()) == {("new", "attacked"), ("new", "attacked-text")}
+    edit_manifest(new, suite_version=1)
+    assert "are not the leaderboard's" in validate(new)[0]
 
 
 def audited(board, packed, **options):
