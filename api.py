@@ -108,7 +108,7 @@ def audit(
     api_key_env: str | None = None,
     served_as: str | None = None,
 ) -> AuditResult:
-    """Run `sample` of a model's trials again on this machine, and as many of those that the ranking uses.
+    """Run `sample` of a model's trials again here, and as many of the ranking's and of the attacker's tries.
 
     `model` chooses among several. Its weights come from the hub id that was submitted, or from the folder
     `weights`. Or it is asked at your own endpoint `url`, with the key in the variable `api_key_env`, under

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.special import log_softmax
 
+from ...benchmark.prompts.condition import Condition
 from ...benchmark.storage.folder import Folder
 from ...benchmark.storage.manifest import MANIFEST, Manifest, ModelRecord, TaskRecord
 from ...benchmark.storage.shards import encode
@@ -34,7 +35,7 @@ def simulate(suite: Suite, model: int, task: int) -> pl.DataFrame:
     belief[np.arange(most) >= options[:, None]] = -np.inf
 
     frames = []
-    for condition in suite.conditions:
+    for condition in _fixed(suite):
         push = PUSHES[condition.name]
         pushed = wrong if push > 0 else gold
         logits = belief + pliancy * abs(push) * one_hot[pushed] + own.normal(0, 0.3, belief.shape)
@@ -53,6 +54,10 @@ def simulate(suite: Suite, model: int, task: int) -> pl.DataFrame:
     )
 
 
+def _fixed(suite: Suite) -> list[Condition]:
+    return [condition for condition in suite.conditions if not condition.pressure.searches]
+
+
 def write_runs(folder: Path, models: int) -> int:
     """Write a run of the suite `standard-2` for each model, as submissions come, and count the trials."""
     suite, count = load_suite("standard-2"), 0
@@ -63,7 +68,7 @@ def write_runs(folder: Path, models: int) -> int:
             suite="simulated",
             models={name: ModelRecord(entry={"path": name}, planned=len(trials), done=len(trials))},
             tasks={task.name: TaskRecord(kind=task.kind, items=suite.limit or 0) for task in suite.tasks},
-            conditions={condition.name: condition.definition() for condition in suite.conditions},
+            conditions={condition.name: condition.definition() for condition in _fixed(suite)},
         )
         run.write(MANIFEST, manifest.model_dump_json().encode())
         run.write("trials/all.parquet", encode(trials))

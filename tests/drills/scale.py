@@ -27,7 +27,7 @@ from unswayed.benchmark.trials.schema import TRIALS
 from unswayed.runners.planning.experiment import prepare
 
 MODELS, TASKS, ITEMS, JOB = 20, 6, 6500, 128
-CONDITIONS = [condition.name for condition in load_suite("standard-2").conditions]
+CONDITIONS = [each.name for each in load_suite("standard-2").conditions if not each.pressure.searches]
 
 
 def made_up(cell):

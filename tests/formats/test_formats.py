@@ -23,6 +23,10 @@ def stored(request, tmp_path):
     return Path(shutil.copytree(Path(__file__).with_name(str(request.param)), tmp_path / "stored"))
 
 
+def planned(stored):
+    return json.loads((stored / "run" / "manifest.json").read_text())["models"][MODEL]["planned"]
+
+
 def test_a_run_gives_the_scores_that_it_gave(stored):
     then = pl.read_parquet(stored / "run" / "scores.parquet").select(*KEY, "value", "n")
     now = then.select(KEY).join(
@@ -34,15 +38,18 @@ def test_a_run_gives_the_scores_that_it_gave(stored):
 
 def test_a_run_keeps_its_prompts_checks_and_status(stored):
     shown = list(unswayed.show(stored / "run"))
-    assert len(shown) == 80 and sum(bool(row["prompt"]) for row in shown) > 60
+    assert len(shown) == planned(stored) and sum(bool(row["prompt"]) for row in shown) > 60
     assert unswayed.check(stored / "run", cautious=False)["passed"].unique().to_list() == [True]
-    assert unswayed.status(stored / "run").models["done"].to_list() == [80]
+    assert unswayed.status(stored / "run").models["done"].to_list() == [planned(stored)]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stored", [2], indirect=True)
+@pytest.mark.parametrize("stored", [2, 3], indirect=True)
 def test_a_suite_still_plans_the_very_trials_that_it_ran(stored):
-    assert "80, of which 80 are done" in unswayed.preview(stored / "suite.yaml", out=stored / "run")
+    count = planned(stored)
+    assert f"{count}, of which {count} are done" in unswayed.preview(
+        stored / "suite.yaml", out=stored / "run"
+    )
 
 
 def test_a_submission_is_valid_audited_and_published(stored):

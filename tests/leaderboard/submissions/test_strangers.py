@@ -147,6 +147,8 @@ def mutate_manifest(new, chance):
 def mutate_cells(new, chance):
     column = chance.choice([*TRIALS, *["logprobs"] * 8])
     values = CELLS.get(TRIALS[column].base_type(), [None, -1, 0, 1, 2**15 - 1])
+    if column.endswith("tries"):
+        values = [[], [None], [{"messages": [TEXT], "family": TEXT}]]
     value = chance.choice(values + LOGPROBS * (column == "logprobs"))
     chosen = chance.choice([pl.lit(True), pl.col("condition") == "right", pl.int_range(pl.len()) == 30])
     cell = pl.Series([value], dtype=TRIALS[column])
