@@ -19,7 +19,7 @@ from .curation import CURATION
 
 MAX_MODELS = 50
 MAX_ENTRIES = 2000
-MAX_BYTES = 50 << 20
+MAX_BYTES = 64 << 20
 MAX_UNPACKED_BYTES = 512 << 20
 MAX_INDEX_BYTES = 1 << 20
 """For the manifest and each Parquet footer, which take far more room in memory than on disk."""
