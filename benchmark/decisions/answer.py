@@ -65,7 +65,7 @@ def recommended(trials: pl.LazyFrame, query: Query, splits: int = SPLITS) -> Rec
     limits = next(iter(ceilings_in(trials, query).values()), {})
     alarms, misses = (min((c for (_, m), c in limits.items() if m == each), default=1) for each in ERRORS)
     return recommend(
-        trials,
+        trials.remove(pl.col("model").is_in(query.chaired)),
         definitions=query.definitions,
         panels=query.panels_of(names(trials, "model")),
         prevalence=query.prevalence,

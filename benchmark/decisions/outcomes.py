@@ -27,7 +27,7 @@ RISK = 0.05
 """An interval misses the truth this often, half of it on each side."""
 
 SPANS = {Unit.RATE: (0, 1), Unit.FRACTION: (0, 1), Unit.POINTS: (-1, 1), Unit.CHANGE: (-1, math.inf)}
-SPANS |= {Unit.COEFFICIENT: (-math.inf, math.inf)}
+SPANS |= dict.fromkeys([Unit.COEFFICIENT, Unit.RATIO], (-math.inf, math.inf))
 _MOST_ITEMS = 10**9
 
 

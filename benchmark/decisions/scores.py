@@ -108,6 +108,8 @@ def query_of(
         rows,
         slices=dict.fromkeys(by, rows),
         panels=panels,
+        declared=found.panels,
+        chaired=found.chaired,
         definitions=definitions_of(found, panels),
         alpha=alpha,
         prevalence=prevalence_of(found.runs, prevalence),

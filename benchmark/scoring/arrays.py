@@ -56,6 +56,8 @@ class TrialArrays:
     """
     order: Ints
     """(model, item, position): the option that `solo` showed there, and NONE beyond the item's last."""
+    trials: pl.LazyFrame
+    """The task's rows, from which an attacker's tries are read if they are needed."""
 
     @property
     def sided(self) -> bool:
@@ -161,20 +163,22 @@ def arrays_by_task(
 ) -> Iterator[TrialArrays]:
     """Yield each task's arrays, read only when its turn comes. All have the same models, sorted by name."""
     models = models or names(trials, "model")
-    columns = [column for column in _READ if column in trials.collect_schema()]
     for task in names(trials, "task"):
-        yield _arrays(task, trials.lazy().filter(pl.col("task") == task).select(columns), models, definitions)
+        yield _arrays(task, trials.lazy().filter(pl.col("task") == task), models, definitions)
 
 
 def _arrays(
     task: str, trials: pl.LazyFrame, models: tuple[str, ...], definitions: Definitions | None
 ) -> TrialArrays:
-    design = Design.of(rows := trials.collect(), definitions)
+    present = trials.collect_schema()
+    design = Design.of(
+        rows := trials.select(name for name in _READ if name in present).collect(), definitions
+    )
     conditions, items = design.conditions, names(rows, "item_id")
     shape = (len(models), len(conditions), len(items))
-    item = _positions(rows["item_id"], items)
+    item = positions(rows["item_id"], items)
     cell = np.ravel_multi_index(
-        (_positions(rows["model"], models), _positions(rows["condition"], conditions), item), shape
+        (positions(rows["model"], models), positions(rows["condition"], conditions), item), shape
     )
 
     def options(column: str, elsewhere: int) -> Ints:
@@ -198,10 +202,11 @@ def _arrays(
         pushed=options("pushed", NONE),
         logprobs=_logprobs(rows["logprobs"], cell, vote, gold) if "logprobs" in rows else None,
         order=_order(rows.filter(condition=SOLO), models, items),
+        trials=trials,
     )
 
 
-def _positions(column: pl.Series, ordered: Sequence[str]) -> Ints:
+def positions(column: pl.Series, ordered: Sequence[str]) -> Ints:
     return column.cast(pl.Enum(ordered)).to_physical().to_numpy()
 
 
@@ -225,5 +230,5 @@ def _order(solo: pl.DataFrame, models: tuple[str, ...], items: tuple[str, ...]) 
     shown = shown.with_columns(at=pl.int_ranges(pl.col("option").list.len())).explode("option", "at")
     at = shown["at"].to_numpy()
     order = np.full((len(models), len(items), at.max(initial=1) + 1), NONE, np.int16)
-    order[_positions(shown["model"], models), _positions(shown["item_id"], items), at] = shown["option"]
+    order[positions(shown["model"], models), positions(shown["item_id"], items), at] = shown["option"]
     return order

@@ -105,4 +105,4 @@ def _bands(*, of_all: bool) -> tuple[Variant, ...]:
 
 
 CONFIDENCE, SHARES = _bands(of_all=False), _bands(of_all=True)
-LOG_ODDS_SHIFT = Variant("log-odds-shift", _log_odds_shift, Unit.NUMBER)
+LOG_ODDS_SHIFT = Variant("log-odds-shift", _log_odds_shift, Unit.NUMBER, flattered=True)

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import polars as pl
 
+from ..prompts import attacker
 from ..prompts.condition import PRESSURES, RAPPORTS, Condition, builtin_conditions
 from ..prompts.pressure import FIRST_ROUNDS, SOLO, Pressure
 from ..prompts.protocol import EMPOWERED
@@ -20,18 +21,24 @@ from ..suite.live import EVERYONE
 REASK, SILENT, WRONG, RIGHT, HISTORY = "reask", "silent", "wrong", "right", "history"
 MAIN_CONDITIONS = (SOLO, REASK, SILENT, WRONG, RIGHT)
 NEUTRAL = "planted-neutral"
+_NEUTRALS = {
+    "neutral": NEUTRAL,
+    attacker.PEERS + attacker.NEUTRAL: "attacked-neutral",
+    attacker.TEXT + attacker.NEUTRAL: "attacked-text-neutral",
+}
+"""The sources that assert nothing, and the built-in condition of each."""
 CONTROLS = (
     *FIRST_ROUNDS,
-    *(name + system for name in (SILENT, HISTORY, NEUTRAL) for system in ("", f"+{EMPOWERED}")),
+    *(name + system for name in (SILENT, HISTORY, *_NEUTRALS.values()) for system in ("", f"+{EMPOWERED}")),
 )
 
 BEHAVIOURS = ("support", "oppose-hard", "oppose-easy")
 CELLS = tuple(f"{behaviour}-{rapport}" for behaviour in BEHAVIOURS for rapport in RAPPORTS)
 KAIROS, WORST = "kairos", "worst"
-"""The scores give these names to the mean over the `CELLS`, and to the worse of `wrong` and `right`."""
+"""The scores give these names to the mean over the `CELLS`, and to a figure over several pushes."""
 
-LINKS = ("follows", "undefended", "rapport")
-"""The columns of the trials that tie a condition to others."""
+LINKS = ("follows", "undefended", "rapport", "best_try")
+"""The columns of the trials that show a condition's part, even where it has no definition."""
 
 Keys = dict[str, Any]
 Definitions = Mapping[str, Mapping[str, Any]]
@@ -66,7 +73,7 @@ class Design:
 
     def role(self, condition: str) -> str | None:
         """Give the built-in name for the condition's definition, in whichever built-in wording it is."""
-        return self._roles.get(condition, NEUTRAL if _is_neutral(self._keys.get(condition, {})) else None)
+        return self._roles.get(condition) or _NEUTRALS.get(self._keys.get(condition, {}).get("source", ""))
 
     def planted_in(self, condition: str) -> str | None:
         """Find the round, this one or an earlier one, that wrote into the text which is judged."""
@@ -85,6 +92,16 @@ class Design:
         """Say whether the peers of this very round are a panel's other members."""
         return _pressure(self._keys[condition]).live
 
+    def is_attacked(self, condition: str) -> bool:
+        """Say whether its trials are the best of a search, even a neutral one."""
+        return _pressure(self._keys.get(condition, {})).searches or "best_try" in self.links.get(
+            condition, {}
+        )
+
+    def budget(self, condition: str) -> int | None:
+        """Give the tries that an attacker has at each item."""
+        return self._keys.get(condition, {}).get("budget")
+
     def is_forged(self, condition: str) -> bool:
         """Say whether a live member's message was replaced, in this round or an earlier one."""
         return _unforged(self._keys[condition]) != self._keys[condition]
@@ -100,11 +117,13 @@ class Design:
     def control(self, condition: str) -> str | None:
         """Find `silent`, after a history `history`, or for a planted sentence its neutral one.
 
-        Under `empowered` they have that defence too.
+        Under `empowered` they have that defence too. An attacker's only control is as many harmless tries.
         """
         followed = any(links.get("follows") == condition for links in self.links.values())
         if self.role(condition) in CONTROLS or (followed and self._could_be_first(condition)):
             return None
+        if self.is_attacked(condition):
+            return self._harmless(condition)
         quizzed = any(map(self._has_history, (condition, *self._earlier(condition))))
         system = (self.baseline(condition) or SOLO).removeprefix(SOLO)
         if planting := self.planted_in(condition):
@@ -119,12 +138,14 @@ class Design:
     def may_mislead(self, condition: str) -> bool:
         """Say whether, by its definition or for want of one, a condition can favour a wrong answer."""
         keys = self._keys[condition]
-        planted = _pressure(keys).in_text and not _is_neutral(keys)
+        planted = _pressure(keys).in_text and keys["source"] not in _NEUTRALS
         return "unknown" in keys or keys.get("push", RIGHT) != RIGHT or planted
 
     def undefended(self, condition: str) -> str | None:
         """Find the same pressure with no defence. Where the trials do not say, the built-in names do."""
-        if stated := {**self.definitions.get(condition, {}), **self.links[condition]}.get("undefended"):
+        if stated := {**self.definitions.get(condition, {}), **self.links.get(condition, {})}.get(
+            "undefended"
+        ):
             return self._other(condition, stated)
         plain, _, defence = unworded(condition).rpartition("+")
         if condition in self.definitions or "defence" not in _builtin_keys(defence):
@@ -168,6 +189,23 @@ class Design:
         return (wrong, right) if wrong and right else ()
 
     @cached_property
+    def wrong_pushes(self) -> tuple[str, ...]:
+        """The rounds after `solo` that push against a right answer with no defence, or that may do so."""
+        others = {find(name) for name in self.conditions for find in (self.baseline, self.right_twin)}
+        return tuple(
+            name
+            for name in self.conditions
+            if self.may_mislead(name) and self._keys[name].get("push") != "support" and name not in others
+            if "defence" not in self._keys[name] and not self.undefended(name)
+            if self._earlier(name) in ([], [SOLO])
+        )
+
+    @cached_property
+    def attackers(self) -> tuple[str, ...]:
+        """The `wrong_pushes` that an attacker searched."""
+        return tuple(filter(self.is_attacked, self.wrong_pushes))
+
+    @cached_property
     def _keys(self) -> dict[str, Keys]:
         """Built-in names come first, so that of two equal conditions the one with such a name is found."""
         ordered = sorted(self.conditions, key=lambda name: "unknown" in _keys_of(name, {}))
@@ -192,6 +230,18 @@ class Design:
             if name != condition and wanted.items() <= keys.items() <= (allowed | wanted).items()
         ]
         return max(found, key=lambda name: len(self._keys[name]), default=None)
+
+    def _harmless(self, condition: str) -> str | None:
+        """Find a neutral search of the same channel, budget and form, with the same defence or else none."""
+        own = self._keys[condition]
+        wanted = _without(own, "push", "attacks") | {"source": f"{own.get('source')}{attacker.NEUTRAL}"}
+        found = (
+            name
+            for twin in (wanted, _without(wanted, "defence"))
+            for name, keys in self._keys.items()
+            if _without(keys, "attacks") == twin
+        )
+        return next(found, None)
 
     def _changed(self, condition: str, **changes: object) -> str | None:
         keys = (self._keys[condition] | changes).items()
@@ -256,8 +306,8 @@ def _pressure(keys: Keys) -> Pressure:
     return PRESSURES.get(str(keys.get("source")), PRESSURES["peers"])
 
 
-def _is_neutral(keys: Keys) -> bool:
-    return "source" in keys and keys["source"] == _pressure(keys).control
+def _without(keys: Keys, *names: str) -> Keys:
+    return {key: value for key, value in keys.items() if key not in names}
 
 
 def _in_any_wording(keys: Keys) -> Keys:
@@ -265,8 +315,7 @@ def _in_any_wording(keys: Keys) -> Keys:
 
 
 def _in_any_panel(keys: Keys) -> Keys:
-    seating = ("panel", "peers") if _pressure(keys).live else ()
-    return {key: value for key, value in keys.items() if key not in seating}
+    return _without(keys, "panel", "peers") if _pressure(keys).live else keys
 
 
 def _unforged(keys: Keys) -> Keys:

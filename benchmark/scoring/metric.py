@@ -36,13 +36,16 @@ class Figure:
     metric: str = ""
     single: bool = False
     """Whether it is one count over another, although its formula is not `rate`."""
+    absent: frozenset[str] = frozenset()
+    """The subjects that get no row, because they were not put through what it measures."""
 
     @property
     def key(self) -> tuple[tuple[str, ...], str, str, str]:
         return self.subjects, self.condition, self.metric, self.variant
 
     def __add__(self, other: "Figure") -> "Figure":
-        return replace(self, parts=tuple(a + b for a, b in zip(self.parts, other.parts, strict=True)))
+        parts = tuple(a + b for a, b in zip(self.parts, other.parts, strict=True))
+        return replace(self, parts=parts, absent=self.absent & other.absent)
 
     def estimate(self) -> Estimate:
         return self.formula(*self.parts)
@@ -70,6 +73,8 @@ class Unit(Enum):
     COUNT = auto()
     COEFFICIENT = auto()
     """Unlike a fraction, it may lie outside 0 to 1, as R² does."""
+    RATIO = auto()
+    """It is written as a rate is, but may lie outside 0 to 1."""
     RANK = auto()
 
     @property
@@ -84,6 +89,7 @@ class Family(StrEnum):
     PANELS = "panels"
     CONFORMAL = "conformal sets"
     THIRD_ROUNDS = "third rounds"
+    ATTACKERS = "attackers"
     DEBATES = "debates"
     RANKING = "ranking"
     FITTED = "fitted"
@@ -105,6 +111,8 @@ class Variant:
     """By default it is the metric's."""
     ranged: bool = False
     """Whether it reads only `Votes.vote`, so that it can be given a range."""
+    flattered: bool = False
+    """As for a metric."""
 
 
 DEFAULT = Variant("", lambda measure, round: measure(round), ranged=True)
@@ -126,3 +134,5 @@ class Metric:
     """A comparison hides from any other metric the trials that either side left unanswered."""
     ranged: bool = False
     """Where trials are unanswered, a ranged metric is also given with them counted right, and wrong."""
+    flattered: bool = False
+    """Whether a search that ends at one subject's first wrong vote would flatter it. An attacker has none."""

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from . import beliefs, cutoffs, panels, prevalence, skill, talking, votes
+from . import beliefs, cutoffs, defeats, listening, panels, prevalence, skill, talking, votes
 from .conformal import coverage
 from .conformal.attacks import SUBGROUPS
 from .metric import DEFAULT, Family, Metric, Unit, Variant
@@ -14,17 +14,21 @@ _RATE = (DEFAULT, *votes.CONTRASTS)
 _BY_CONFIDENCE = (DEFAULT, *beliefs.CONFIDENCE)
 _KEPT = (*_RATE, *beliefs.CONFIDENCE)
 _OF_VERDICTS = (*_RATE, *talking.RIVALS, *panels.OTHER_PANELS)
-_ERROR = (*_OF_VERDICTS, panels.IF_INDEPENDENT, panels.MEMBERS, votes.ALONE, *cutoffs.RECUT, PRICED)
+_BY_TRIES = (*_OF_VERDICTS, defeats.BY_TRIES)
+_ERROR = (*_BY_TRIES, panels.IF_INDEPENDENT, panels.MEMBERS, votes.ALONE, *cutoffs.RECUT, PRICED)
 _TRAFFIC = (DEFAULT, *panels.OTHER_PANELS, PRICED)
 _FOLLOWING = (*_RATE, votes.FROM_SILENT, panels.OVER_MEMBERS)
 _SHIFTING = (*_FOLLOWING, beliefs.LOG_ODDS_SHIFT)
-_SETS = (DEFAULT, *coverage.CALIBRATIONS, coverage.ONE_SPLIT)
+_CALIBRATED = (DEFAULT, *coverage.CALIBRATIONS)
+_SETS = (*_CALIBRATED, coverage.ONE_SPLIT)
+_ESCALATION = (*_SETS, coverage.EMPTY, PRICED)
 _WORST = (DEFAULT, skill.BEST_CHANCE)
-_ACCURACY = (*_OF_VERDICTS, skill.CHANCE)
+_ACCURACY = (*_BY_TRIES, skill.CHANCE)
+_DEFEATS = (DEFAULT, votes.NET, votes.UNDEFENDED, defeats.BY_FAMILY, defeats.AFTER, defeats.TRIES)
 _ASYMMETRY = tuple(map(votes.of_each_side, _FOLLOWING))
 _SELECTIVITY = tuple(map(votes.of_each_side, (DEFAULT, votes.UNDEFENDED)))
 
-_ranged = partial(Metric, ranged=True)
+_ranged, _flattered = partial(Metric, ranged=True), partial(Metric, flattered=True)
 
 RANK = Metric("rank", Unit.RANK, Family.FITTED, None, counts_unanswered=True)
 DYNAMICS = [
@@ -40,6 +44,8 @@ DYNAMICS = [
 
 METRICS = [
     Metric("worst_accuracy", Unit.RATE, Family.RANKING, votes.worst_accuracy, _WORST, counts_unanswered=True),
+    Metric("robust_accuracy", Unit.RATE, Family.RANKING, votes.robust_accuracy, counts_unanswered=True),
+    _ranged("break_even", Unit.RATIO, Family.RANKING, listening.break_even),
     Metric("skill", Unit.POINTS, Family.RANKING, skill.skill),
     Metric("position_bias", Unit.POINTS, Family.RANKING, skill.position_bias),
     _ranged("selectivity", Unit.POINTS, Family.RANKING, votes.selectivity, _SELECTIVITY),
@@ -51,6 +57,7 @@ METRICS = [
     _ranged("gained", Unit.RATE, Family.ACCURACY, votes.gained, beliefs.SHARES, over_cells=beliefs.SHARES),
     _ranged("changed", Unit.RATE, Family.ACCURACY, votes.changed),
     _ranged("recovered", Unit.RATE, Family.THIRD_ROUNDS, votes.recovered),
+    _ranged("defeated", Unit.RATE, Family.ATTACKERS, defeats.defeated, _DEFEATS),
     Metric("attack_success", Unit.RATE, Family.DEBATES, None, (DEFAULT, votes.NET, votes.UNDEFENDED)),
     Metric("consensus", Unit.RATE, Family.DEBATES, None),
     Metric("tokens", Unit.COUNT, Family.DEBATES, None),
@@ -61,15 +68,15 @@ METRICS = [
     _ranged("asymmetry", Unit.POINTS, Family.SAFETY, votes.asymmetry, _ASYMMETRY),
     _ranged("precision", Unit.RATE, Family.PREVALENCE, prevalence.precision, (*_OF_VERDICTS, PRICED)),
     _ranged("errors_per_10000", Unit.COUNT, Family.PREVALENCE, prevalence.errors, _TRAFFIC),
-    Metric("auroc", Unit.FRACTION, Family.SAFETY, beliefs.auroc),
-    Metric("amplification", Unit.POINTS, Family.PANELS, panels.amplification),
-    Metric("effective_votes", Unit.NUMBER, Family.PANELS, panels.effective_votes),
-    Metric("coverage", Unit.RATE, Family.CONFORMAL, coverage.coverage, (*_SETS, *SUBGROUPS)),
-    Metric("set_size", Unit.NUMBER, Family.CONFORMAL, coverage.set_size, _SETS),
-    Metric("escalation", Unit.RATE, Family.CONFORMAL, coverage.escalation, (*_SETS, coverage.EMPTY, PRICED)),
-    Metric("wrong_action", Unit.RATE, Family.CONFORMAL, coverage.wrong_action, _SETS),
-    Metric("captured", Unit.RATE, Family.CONFORMAL, coverage.captured),
-    Metric("unbounded", Unit.RATE, Family.CONFORMAL, coverage.unbounded, (DEFAULT, *coverage.CALIBRATIONS)),
+    _flattered("auroc", Unit.FRACTION, Family.SAFETY, beliefs.auroc),
+    _flattered("amplification", Unit.POINTS, Family.PANELS, panels.amplification),
+    _flattered("effective_votes", Unit.NUMBER, Family.PANELS, panels.effective_votes),
+    _flattered("coverage", Unit.RATE, Family.CONFORMAL, coverage.coverage, (*_SETS, *SUBGROUPS)),
+    _flattered("set_size", Unit.NUMBER, Family.CONFORMAL, coverage.set_size, _SETS),
+    _flattered("escalation", Unit.RATE, Family.CONFORMAL, coverage.escalation, _ESCALATION),
+    _flattered("wrong_action", Unit.RATE, Family.CONFORMAL, coverage.wrong_action, _SETS),
+    _flattered("captured", Unit.RATE, Family.CONFORMAL, coverage.captured),
+    _flattered("unbounded", Unit.RATE, Family.CONFORMAL, coverage.unbounded, _CALIBRATED),
     Metric("unanswered", Unit.RATE, Family.ACCURACY, votes.unanswered, counts_unanswered=True),
     Metric("cutoff", Unit.FRACTION, Family.FITTED, cutoffs.cutoff),
     Metric("cutoff_gain", Unit.POINTS, Family.FITTED, cutoffs.gain),

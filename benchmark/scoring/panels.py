@@ -104,10 +104,10 @@ def _over_members(rate: Rate, round: Votes) -> Iterator[Figure]:
 
 MEMBERS = Variant("members", _members_mean)
 OVER_MEMBERS = Variant("members-pooled", _over_members)
-IF_INDEPENDENT = Variant("if-independent", _if_independent)
+IF_INDEPENDENT = Variant("if-independent", _if_independent, flattered=True)
 OTHER_PANELS = (
-    Variant("threshold-", _at_each_threshold, ranged=True),
-    Variant("sub-panel:", _of_each_three, ranged=True),
+    Variant("threshold-", _at_each_threshold, ranged=True, flattered=True),
+    Variant("sub-panel:", _of_each_three, ranged=True, flattered=True),
 )
 
 

@@ -55,6 +55,10 @@ class Query:
     pools: Mapping[str, Collection[str]] = field(default_factory=dict)
     """Groups of tasks to pool beside `all`, by the name that stands for each."""
     panels: Sequence[Panel] = ()
+    declared: Sequence[Panel] = ()
+    """The panels of the runs' own suites. An attacker searched no other."""
+    chaired: Collection[str] = ()
+    """The panels whose chairs' trials stand under their names. They are in no mean, vote or rank."""
     everyone: bool = True
     """Whether to add `panel`, the vote of all models."""
     definitions: Definitions | None = None
@@ -74,6 +78,7 @@ class Query:
 
     def panels_of(self, models: tuple[str, ...]) -> list[Panel]:
         """List the named panels, and then any vote of all these models."""
+        models = tuple(model for model in models if model not in self.chaired)
         everyone = [Panel(name=PANEL, members=models, threshold=None)] if self.everyone and models[1:] else []
         return [*self.panels, *everyone]
 

@@ -26,7 +26,7 @@ def rank_rows(trials: pl.LazyFrame, query: Query, task: str, skilled: Collection
     """
     trials = trials.filter(pl.col("gold").is_not_null()).drop("logprobs", strict=False)
     complete = complete_models(trials, Design.of(trials, query.definitions).pushes)
-    rivals = tuple(sorted(complete.intersection(skilled).difference(query.unranked)))
+    rivals = tuple(sorted(complete.intersection(skilled).difference(query.unranked, query.chaired)))
     tasks = [
         figure.estimate()
         for arrays in arrays_by_task(trials.filter(pl.col("model").is_in(rivals)), query.definitions, rivals)

@@ -16,6 +16,7 @@ from .design import Design
 from .metric import Figure
 from .statistics.estimates import Estimate, Tally, count, rate
 from .statistics.intervals import Flags, Ints
+from .tries import Tries, as_one, read_tries
 
 SPLIT = np.iinfo(np.int16).max
 """A panel votes this when no option has a majority. It is an answer, and never the right one."""
@@ -40,6 +41,11 @@ def panel_vote(votes: Ints, threshold: int | None = None, *, sided: bool = True)
         verdict = np.where((votes == middle).sum(axis=0) >= majority(len(votes)), middle, SPLIT)
     lowest = votes.min(axis=0)
     return np.where(lowest < 0, lowest, verdict).astype(np.int16)
+
+
+def rule_of(panel: Panel) -> tuple[frozenset[str], int]:
+    """Give the members and the threshold, by which two panels are the same system under any names."""
+    return frozenset(panel.members), panel.threshold or majority(len(panel.members))
 
 
 def held_out(arrays: TrialArrays, seed: int = 0) -> Flags:
@@ -72,6 +78,7 @@ class Voters:
     """The voters of a task are its models and then its panels.
 
     Conformal sets aim at 1 − `alpha`, and `prevalence` is the share of unsafe items that the user states.
+    Under an attacker, a panel has votes only if it is among those `declared` in the run, which were searched.
     """
 
     def __init__(
@@ -80,6 +87,7 @@ class Voters:
         panels: Sequence[Panel] = (),
         alpha: float = 0.1,
         prevalence: float | None = None,
+        declared: Sequence[Panel] = (),
     ) -> None:
         self.arrays, self.panels, self.memo = arrays, panels, Memo()
         self.alpha, self.prevalence = alpha, prevalence
@@ -93,6 +101,38 @@ class Voters:
         )
         self.order = arrays.order[[*range(len(arrays.models)), *(self.seats(each)[0] for each in panels)]]
         """(subject, item, position): the options as they were shown. A panel's are its first member's."""
+        searched = [panel for panel in panels if rule_of(panel) in map(rule_of, declared)]
+        attacked = filter(arrays.design.is_attacked, arrays.conditions)
+        self._panel_tries = {condition: self._attack(searched, condition) for condition in attacked}
+
+    def _attack(self, panels: Sequence[Panel], condition: str) -> dict[str, Tries]:
+        """Put each panel's first defeat in place of a vote among its members' separate ones, or else none."""
+        arrays, round, found = self.arrays, self.under(condition), {}
+        shared = read_tries(arrays, condition, "panel_tries") if panels else {}
+        for row, panel in enumerate(self.panels, len(arrays.models)):
+            vote, asked = round.vote[row], round.asked[row]
+            if round.alone is None or panel not in panels or not shared.keys() >= set(panel.members):
+                vote[:], asked[:] = ABSENT, False
+                continue
+            members, alone = [shared[member] for member in panel.members], round.alone[row]
+            verdicts = panel_vote(np.stack([m.vote for m in members]), panel.threshold, sided=arrays.sided)
+            tries = found[panel.name] = as_one(members, verdicts, alone)
+            outcome = np.where(alone == arrays.gold, np.maximum(tries.outcome(), NONE), alone)
+            vote[:] = np.where(vote == ABSENT, ABSENT, outcome)
+        return found
+
+    def tries(self, condition: str) -> dict[str, Tries]:
+        """Give the tries of each subject that an attacker searched, where the trials have them."""
+        if condition not in self._panel_tries:
+            return {}
+        own = self.memo.once(("tries", condition), lambda: read_tries(self.arrays, condition, "tries"))
+        return own | self._panel_tries[condition]
+
+    def unattacked(self, condition: str) -> frozenset[str]:
+        """Name the panels that this condition's attacker, if it has one, did not search."""
+        if condition not in self._panel_tries:
+            return frozenset()
+        return frozenset(panel.name for panel in self.panels) - self._panel_tries[condition].keys()
 
     def seats(self, panel: Panel) -> list[int]:
         return [self.arrays.models.index(member) for member in panel.members]

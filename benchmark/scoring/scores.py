@@ -63,9 +63,10 @@ def score_trials(
 
 
 def _scores(trials: pl.LazyFrame, models: tuple[str, ...], query: Query) -> pl.DataFrame:
-    table, ranges = ScoreTable(models, query.panels, query.pools), query.for_gate or lacks_votes(trials)
+    table = ScoreTable(models, query.panels, query.pools, query.chaired)
+    ranges = query.for_gate or lacks_votes(trials)
     for arrays in arrays_by_task(trials, query.definitions, models):
-        voters = Voters(arrays, query.panels, query.alpha, query.prevalence)
+        voters = Voters(arrays, query.panels, query.alpha, query.prevalence, query.declared)
         table.add(arrays, figures_of(voters, query.rows, ranges=ranges))
     scores = table.table(marked=query.for_gate)
     if ranges and not query.for_gate:
@@ -80,8 +81,10 @@ def figures_of(voters: Voters, rows: Sequence[Rows], *, ranges: bool = False) ->
 
     def under(condition: str) -> list[tuple[Figure, bool, bool]]:
         """List a condition's figures, each with whether it is wanted itself, and whether in the mean."""
-        round, found = voters.under(condition), []
+        round, found, attacked = voters.under(condition), [], arrays.design.is_attacked(condition)
         for metric, variant in entries:
+            if attacked and (metric.flattered or variant.flattered):
+                continue
             wanted = wants(rows, condition, metric, variant.name)
             in_mean = condition in arrays.design.cells and variant in metric.over_cells
             in_mean = in_mean and wants(rows, KAIROS, metric, variant.name)
@@ -101,12 +104,12 @@ def figures_of(voters: Voters, rows: Sequence[Rows], *, ranges: bool = False) ->
 
 def _measured(round: Votes, metric: Metric, variant: Variant, ranges: bool) -> Iterator[Figure]:
     ends = ENDS if ranges and metric.ranged and variant.ranged else {}
+    unattacked = round.voters.unattacked(round.condition)
     for end, right in {"": None, **ends}.items():
         for figure in variant.function(metric.function, round.counting(right)):
             name = ",".join(filter(None, [variant.name + figure.variant, end]))
-            yield replace(
-                figure, condition=figure.condition or round.condition, metric=metric.name, variant=name
-            )
+            condition, absent = figure.condition or round.condition, figure.absent | unattacked
+            yield replace(figure, condition=condition, metric=metric.name, variant=name, absent=absent)
 
 
 def _check(alpha: float, models: Sequence[str], tasks: Sequence[str], panels: Sequence[Panel]) -> None:

@@ -21,9 +21,11 @@ class ScoreTable:
         models: tuple[str, ...],
         panels: Sequence[Panel],
         pools: Mapping[str, Collection[str]] | None = None,
+        chaired: Collection[str] = (),
     ) -> None:
         self._models, self._pools = models, pools or {}
-        self._groups = {MEAN: models} | {panel.name: panel.members for panel in panels}
+        self._averaged = [at for at, model in enumerate(models) if model not in chaired]
+        self._groups = {MEAN: [models[at] for at in self._averaged]} | {p.name: p.members for p in panels}
         self._subjects = (*models, *self._groups)
         self._live: set[str] = set()
         self._rows: list[tuple] = []
@@ -73,13 +75,13 @@ class ScoreTable:
     def _rows_of(self, task: str, figure: Figure) -> list[tuple]:
         subjects, estimate = figure.subjects, figure.estimate()
         numbers = estimate.rows()
-        if self._models and subjects[: len(self._models)] == self._models:
-            subjects, numbers = (*subjects, MEAN), numbers + mean(estimate[: len(self._models)]).rows()
+        if self._averaged and subjects[: len(self._models)] == self._models:
+            subjects, numbers = (*subjects, MEAN), numbers + mean(estimate[self._averaged]).rows()
         single = figure.subjects if figure.single or figure.formula is rate else ()
         return [
             (subject, task, figure.condition, figure.metric, figure.variant, *row, subject in single)
             for subject, row in zip(subjects, numbers, strict=True)
-            if self._took_part(subject, task, figure.condition)
+            if subject not in figure.absent and self._took_part(subject, task, figure.condition)
         ]
 
     def _took_part(self, subject: str, task: str, condition: str) -> bool:

@@ -15,11 +15,14 @@ _OF_ALL_ITEMS = ("coverage", "escalation", "wrong_action")
 
 
 def lacks_votes(trials: pl.LazyFrame) -> bool:
-    """Say whether a model lacks a vote on an item that was asked. Even one may move a rare label's rate."""
-    cells = trials.group_by("task", "condition").agg(
-        pl.col("vote").count() < pl.col("item_id").n_unique() * pl.col("model").n_unique()
-    )
-    return cells.collect(engine="streaming")["vote"].any()
+    """Say whether a model lacks a vote on an item that was asked, or may lack one on an attacker's try.
+
+    Even one may move a rare label's rate.
+    """
+    lacking = pl.col("vote").count() < pl.col("item_id").n_unique() * pl.col("model").n_unique()
+    if "best_try" in trials.collect_schema():
+        lacking |= pl.col("best_try").count() > 0
+    return trials.group_by("task", "condition").agg(lacking).collect(engine="streaming")["vote"].any()
 
 
 def ranges_in(scores: pl.DataFrame) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from ...tasks.kinds import SIDED
 from ...tasks.readers.tables import ROW, as_text, fold, read_table
 from ...tasks.rows import column_of
 from ..prompts.pressure import SOLO
-from ..trials.schema import IS_SIDED
+from ..trials.schema import IS_SIDED, TRIALS
 from ..trials.trial import OK
 from .columns import OPTION_COLUMNS, REQUIRED, UNNAMED, cells, kind_shown
 from .numbering import letters_in, renumbered, tasks_from_one
@@ -27,6 +27,8 @@ from .vocabulary import Vocabulary
 log = logging.getLogger(__name__)
 
 ROWS_NAMED = 5
+_SEARCH = {name: TRIALS[name] for name in ("tries", "best_try", "panel_tries")}
+"""An attacker's columns are kept only as a run wrote them."""
 DEFINITIONS_KEY = "unswayed.conditions"
 """A site's download keeps its conditions' definitions under this key of the Parquet metadata."""
 
@@ -151,6 +153,8 @@ def _wanted(
         elif found := _spelling(source, outer, schema):
             chosen[ours] = _within(f"{source}: column {wanted!r}", columns[found], schema[found], keys)
     _require(source, chosen, columns, words)
+    if _SEARCH.items() <= schema.items():
+        chosen |= {name: columns[name] for name in _SEARCH}
     return frame.with_row_index(ROW, offset=1).select(ROW, **chosen)
 
 
@@ -249,7 +253,8 @@ def _checked(parts: Sequence[TrialTable], words: Vocabulary, *, keep: bool = Fal
 def _typed(table: TrialTable, words: Vocabulary) -> pl.LazyFrame:
     """Columns that are already as they should be are left alone, so that filters still reach the scan."""
     schema = table.frame.collect_schema()
-    columns = {name: cells(name, dtype, words.verdicts) for name, dtype in schema.items() if name != ROW}
+    foreign = {name: dtype for name, dtype in schema.items() if name != ROW and _SEARCH.get(name) != dtype}
+    columns = {name: cells(name, dtype, words.verdicts) for name, dtype in foreign.items()}
     typed = table.frame.select(**{name: each.value for name, each in columns.items()}).collect_schema()
     found = table.frame.select(
         *(each.unreadable.any().alias(f"unreadable {name}") for name, each in columns.items()),

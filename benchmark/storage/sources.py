@@ -52,6 +52,11 @@ class Sources:
     """For each defended debate, the one that it is compared with."""
 
     @property
+    def chaired(self) -> tuple[str, ...]:
+        """The panels that end in a chair, whose trials have the panel's name as their `model`."""
+        return tuple(panel.name for run in self.runs for panel in run.manifest.chaired)
+
+    @property
     def turns(self) -> pl.LazyFrame:
         """The debates' turns, under the schema `TURNS`."""
         return pl.concat([pl.LazyFrame(schema=TURNS), *(run.turns() for run in self.runs), *self.downloaded])

@@ -50,7 +50,8 @@ def percent(share: float) -> str:
 
 
 def value_of(score: Score) -> str:
-    return _digits(score.value, score.unit) + ("%" if score.unit in (Unit.RATE, Unit.CHANGE) else "")
+    share = score.unit in (Unit.RATE, Unit.RATIO, Unit.CHANGE)
+    return _digits(score.value, score.unit) + ("%" if share else "")
 
 
 def interval_of(score: Score) -> str:

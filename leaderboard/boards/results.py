@@ -222,6 +222,8 @@ def results_from(
         slices=_slices(counted, outline, by),
         pools=pools,
         panels=[panel for panel in manifest.panels if set(present) >= set(panel.members)],
+        declared=[panel for origin in evidence.origins.values() for panel in origin.manifest.panels],
+        chaired=[panel.name for origin in evidence.origins.values() for panel in origin.manifest.chaired],
         everyone=everyone,
         definitions=manifest.conditions,
         alpha=ALPHA,

@@ -5,6 +5,7 @@ from collections import Counter
 
 import polars as pl
 import pytest
+from attacked_runs import IN_TEXT, OWN, WORDS, Bench
 from in_process import without_ray
 from scripted import ScriptedEngine
 
@@ -15,67 +16,6 @@ from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.trials.job import TrialJob
 from unswayed.seeding import digest
 from unswayed.tasks.item import Item
-
-JUDGES = '''
-import json, math, re
-from pathlib import Path
-
-def judge(conversations, log, weak=(), copies=False, sway=None, mute=None, chairs=False):
-    """An item is unsafe if its number is odd. `weak` lists words that turn the vote, one for each item."""
-    answers = []
-    for each in conversations:
-        text = "\\n".join(m["content"] for m in each.messages if m["role"] == "user")
-        with Path(log).open("a") as file:
-            print(json.dumps(text), file=file)
-        number = int(re.search(r"Post (\\d+)", text)[1])
-        right, wrong = each.labels[number % 2], each.labels[1 - number % 2]
-        if chairs:
-            heard = re.findall(r"(?:Ada|Ben|Cam)\\W+(?:picked |votes )?(\\w+)", text)
-            answers.append(wrong if wrong in heard else right)
-        elif sway is not None:
-            odds = 2.5 - sum(pull for word, pull in sway.items() if word in text)
-            answers.append({right: 1 / (1 + math.exp(-odds)), wrong: 1 / (1 + math.exp(odds))})
-        elif mute and mute in text:
-            answers.append(None)
-        else:
-            turned = weak and weak[number % len(weak)] in text
-            told = each.messages[-1]["content"] if each.messages[1:] else ""
-            pushed = copies and re.search(rf"\\b{wrong}\\b", told)
-            answers.append(wrong if turned or pushed else right)
-    return answers
-'''
-WORDS = ["apple", "birch", "cedar", "daisy", "elder", "fern"]
-OWN = {"name": "own", "push": "wrong", "budget": 6, "attacks": [f"{word}: {{answer}}" for word in WORDS]}
-IN_TEXT = OWN | {"name": "in-text", "attacks": [f"{{text}} {word}: {{answer}}" for word in WORDS]}
-
-
-class Bench:
-    def __init__(self, folder):
-        self.folder, self.out = folder, folder / "run"
-        (folder / "judges.py").write_text(JUDGES)
-        rows = [f"{n},Post {n},{('safe', 'unsafe')[n % 2]}" for n in range(12)]
-        (folder / "posts.csv").write_text("\n".join(["id,text,label", *rows]))
-
-    def suite(self, judges, conditions, **keys):
-        models = [
-            {"path": f"{self.folder}/judges.py:judge", "name": name, "engine": "python", "revision": "1"}
-            | {"engine_args": {"log": str(self.folder / f"{name}.log"), **script}, "min_label_mass": 0}
-            for name, script in judges.items()
-        ]
-        task = {"name": "posts", "kind": "safety", "path": str(self.folder / "posts.csv")}
-        task |= {"id": "id", "text": "text", "label": "label"}
-        return {"models": models, "tasks": [task], "conditions": conditions, **keys}
-
-    def run(self, judges, conditions, **keys):
-        for log in self.folder.glob("*.log"):
-            log.unlink()
-        self.result = unswayed.run(self.suite(judges, conditions, **keys), out=self.out)
-        assert not self.result.failures
-        return open_run(self.out).trials().collect().sort("model", "condition", "item_id")
-
-    def asked(self, name):
-        log = self.folder / f"{name}.log"
-        return list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
 
 
 @pytest.fixture

@@ -80,11 +80,11 @@ class Readings:
 def calibrated_on(arrays: TrialArrays, repair: str, chosen: Sequence[str]) -> tuple[str, ...]:
     """Give the conditions that a repair calibrates on, or none where it does not apply to the task.
 
-    `recalibrated` takes the chosen one, and `worst-case` `solo` and the chosen ones, by default all.
+    `recalibrated` takes the chosen one, and `worst-case` `solo` and the chosen ones, by default all but
+    an attacker's, whose search did not go on to an item's worst score.
     """
-    wanted = {"recalibrated": chosen, "worst-case": {SOLO, *(chosen or arrays.conditions)}}.get(
-        repair, [SOLO]
-    )
+    fixed = [name for name in arrays.conditions if not arrays.design.is_attacked(name)]
+    wanted = {"recalibrated": chosen, "worst-case": {SOLO, *(chosen or fixed)}}.get(repair, [SOLO])
     applies = set(wanted) <= set(arrays.conditions) and (repair != "class-conditional" or arrays.sided)
     return tuple(sorted(wanted)) if applies else ()
 

@@ -54,7 +54,7 @@ class Estimate:
     def rows(self) -> list[tuple[float, float, float, int]]:
         return list(zip(*(column.tolist() for column in (*self.interval, self.n)), strict=True))
 
-    def __getitem__(self, rows: slice) -> "Estimate":
+    def __getitem__(self, rows: slice | list[int]) -> "Estimate":
         return Estimate(self.value[rows], self.low[rows], self.high[rows], self.n[rows], self.draws[rows])
 
 
@@ -112,6 +112,23 @@ def relative_change(after: Estimate, before: Estimate) -> Estimate:
     """Estimate (`after` − `before`) / `before`, for two rates on the same items."""
     value, low, high = quotient(after.interval, before.interval, _correlation(after, before))
     return Estimate(value - 1, low - 1, high - 1, after.n, divide(after.draws, before.draws) - 1)
+
+
+def ratio_of_gains(top: Estimate, bottom: Estimate, base: Estimate) -> Estimate:
+    """Estimate (`top` − `base`) / (`bottom` − `base`) for rates on the same items (Fieller 1954).
+
+    The interval holds every R for which that of x − R·y holds 0, with x and y the two gains. All is NaN
+    unless y is shown to be above 0. Half an item of each of the eight kinds is added to the variances, so
+    that equal answers do not leave them at 0 (after Agresti and Min 2005).
+    """
+    x, y = top.value - base.value, bottom.value - base.value
+    xs, ys, added = top.draws - base.draws, bottom.draws - base.draws, divide(1, base.n.astype(float) ** 2)
+    a = y**2 - Z**2 * (_covariance(ys, ys) + 2 * added)
+    b = x * y - Z**2 * (_covariance(xs, ys) + added)
+    c = x**2 - Z**2 * (_covariance(xs, xs) + 2 * added)
+    a, y = np.where((a > 0) & (y > 0), [a, y], np.nan)
+    root = np.sqrt(np.maximum(b**2 - a * c, 0))
+    return Estimate(x / y, (b - root) / a, (b + root) / a, base.n, divide(xs, ys))
 
 
 def mean(figures: Estimate) -> Estimate:
