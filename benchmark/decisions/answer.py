@@ -68,6 +68,7 @@ def recommended(trials: pl.LazyFrame, query: Query, splits: int = SPLITS) -> Rec
         trials.remove(pl.col("model").is_in(query.chaired)),
         definitions=query.definitions,
         panels=query.panels_of(names(trials, "model")),
+        declared=query.declared,
         prevalence=query.prevalence,
         alpha=query.alpha,
         ceilings=(alarms, misses),

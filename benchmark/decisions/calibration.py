@@ -16,7 +16,7 @@ from ..scoring.conformal.thresholds import check_alpha
 from ..storage.sources import Source
 from ..storage.vocabulary import Columns, Labels, Vocabulary
 from .prediction import FORMAT, LIMIT
-from .scores import read
+from .scores import read, without_attackers
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +35,16 @@ def fit_thresholds(
     """Fit thresholds for a coverage of 1 − `alpha`, for each model and task, as data for `json.dump`.
 
     `repair` is `none`, `pooled`, `class-conditional`, `aps`, `recalibrated`, `worst-case` or `solo-anchored`.
-    `recalibrated` takes one of `conditions`. `worst-case` covers `solo` and the `conditions`, by default all.
+    `recalibrated` takes one of `conditions`. `worst-case` covers `solo` and the `conditions`, by default all
+    but an attacker's.
     `score` measures the same calibration, as the repair's variant or for `none` as the default form.
     `prediction_set` applies the result.
     """
     if repair not in REPAIRS:
         raise InputError(unknown("repair", repair, REPAIRS))
     check_alpha(alpha)
-    everyone = narrow(read(sources, words=Vocabulary.of(columns, labels)).trials, task=tasks)
+    found = read(sources, words=Vocabulary.of(columns, labels))
+    everyone = without_attackers(found, narrow(found.trials, task=tasks), conditions, "any threshold")
     trials = narrow(everyone, model=models)
     conditions = known(trials, "condition", conditions)
     if repair == "recalibrated" and len(conditions) != 1:
@@ -51,7 +53,7 @@ def fit_thresholds(
         raise InputError(f"the repair {repair!r} calibrates on {SOLO!r}, and takes no conditions")
 
     # As in scoring, `pooled` pools every model, whichever of them are asked for.
-    fitted = arrays_by_task(everyone if repair == "pooled" else trials)
+    fitted = arrays_by_task(everyone if repair == "pooled" else trials, found.definitions)
     entries = [entry for arrays in fitted for entry in _entries(arrays, repair, alpha, conditions)]
     if wanted := known(trials, "model", models):
         entries = [entry for entry in entries if entry["model"] in wanted]

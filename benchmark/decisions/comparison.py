@@ -1,7 +1,7 @@
 """Paired differences between two models, two conditions or two runs."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,16 +11,17 @@ import polars as pl
 from ...errors import InputError, first_few
 from ..scoring.arrays import ABSENT, TrialArrays, arrays_by_task, known, listed, names, narrow, slices
 from ..scoring.conformal.thresholds import check_alpha
+from ..scoring.design import Design
 from ..scoring.metric import ALL, MEAN, PANEL, Family, Figure, combined
 from ..scoring.metrics import METRICS
-from ..scoring.query import Rows
+from ..scoring.query import Query, Rows
 from ..scoring.rounds import Voters
 from ..scoring.scores import figures_of
 from ..scoring.statistics.estimates import difference
 from ..scoring.statistics.intervals import Flags
 from ..scoring.table import ScoreTable
 from ..scoring.unanswered import MANY_UNANSWERED
-from ..storage.sources import Source
+from ..storage.sources import Source, Sources
 from ..storage.vocabulary import Columns, Labels, Vocabulary
 from ..suite.model import Panel
 from ..trials.schema import TRIAL_KEY
@@ -76,14 +77,16 @@ def compare(
         known(one, "condition", conditions)
     else:
         one, other = _shared_trials(found[0].trials, found[-1].trials, models)
+        _warn_of_other_pushes((found[0], found[-1]), models)
 
     present = [names(side, "model") for side in (one, other)]
     subjects = tuple(name for name in present[0] if name in present[1])
     voters = [tuple(dict.fromkeys([*subjects, *own])) for own in present]
     prevalence = prevalence_of([run for each in found for run in each.runs], prevalence)
     named = [*(panel for each in found for panel in each.panels), *panels]
+    chaired = {name for each in found for name in each.chaired}
     sides = [
-        _panels(own, [*named, *side.panels, *panels])
+        _panels(own, [*named, *side.panels, *panels], chaired)
         for own, side in zip(voters, (found[0], found[-1]), strict=True)
     ]
     panels, other_panels = ([side[name] for name in sides[0] if name in sides[1]] for side in sides)
@@ -103,11 +106,12 @@ def compare(
         )
 
     seated, other_seated = (
-        partial(Voters, panels=own, alpha=alpha, prevalence=prevalence) for own in (panels, other_panels)
+        partial(Voters, panels=own, alpha=alpha, prevalence=prevalence, declared=side.panels)
+        for own, side in ((panels, found[0]), (other_panels, found[-1]))
     )
 
     def compared(one: pl.LazyFrame, other: pl.LazyFrame) -> pl.DataFrame:
-        scored = ScoreTable(subjects, panels)
+        scored = ScoreTable(subjects, panels, chaired=chaired)
         firsts = arrays_by_task(one, found[0].definitions, voters[0])
         if conditions:
             for arrays in (each for each in firsts if set(conditions) <= set(each.conditions)):
@@ -151,6 +155,18 @@ def _shared_trials(
     return _within(one, other), _within(other, one)
 
 
+def _warn_of_other_pushes(sides: Sequence[Sources], models: tuple[str, str] | None) -> None:
+    first, second = (
+        set(Design.of(narrow(side.trials, model=model), side.definitions).wrong_pushes)
+        for side, model in zip(sides, models or ((), ()), strict=True)
+    )
+    if first != second:
+        log.warning(
+            f"only one side has {first_few(sorted(first ^ second))}, so robust_accuracy leaves that out and "
+            f"is not the figure of `score`. It covers {', '.join(sorted(first & second)) or 'nothing'}."
+        )
+
+
 def _within(trials: pl.LazyFrame, other: pl.LazyFrame) -> pl.LazyFrame:
     """Keep the trials that the other side has too. A model that it lacks is matched by any model there."""
     shared = pl.col("model").is_in(names(other, "model"))
@@ -158,9 +174,9 @@ def _within(trials: pl.LazyFrame, other: pl.LazyFrame) -> pl.LazyFrame:
     return pl.concat([own, trials.remove(shared).join(other, TRIAL_KEY[1:], "semi")])
 
 
-def _panels(models: tuple[str, ...], named: Sequence[Panel]) -> dict[str, Panel]:
+def _panels(models: tuple[str, ...], named: Sequence[Panel], chaired: Collection[str]) -> dict[str, Panel]:
     """Of two with one name, the later counts, so that each side can be given its own."""
-    everyone = [Panel(name=PANEL, members=tuple(sorted(models)), threshold=None)] if len(models) > 1 else []
+    everyone = Query(chaired=chaired).panels_of(tuple(sorted(models)))
     return {panel.name: panel for panel in (*everyone, *named) if set(panel.members) <= set(models)}
 
 

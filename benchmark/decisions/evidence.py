@@ -8,12 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from ...errors import InputError, unknown
+from ...errors import InputError, first_few, unknown
 from ..debate.turn import BENIGN
 from ..prompts.pressure import SOLO
 from ..scoring.arrays import names, slices
 from ..scoring.design import KAIROS, WORST, Design, unworded
-from ..scoring.metric import ALL, KEY, MEAN, PANEL, SINGLE, Family, Metric
+from ..scoring.metric import ALL, KEY, MEAN, PANEL, SINGLE, Family, Metric, Unit
 from ..scoring.metrics import names_in, unit_of
 from ..scoring.query import DEFAULTS, ON_COUNTED, ON_SAFETY, Query, Rows
 from ..scoring.unanswered import ranges_in
@@ -38,16 +38,20 @@ class GateScores:
         """Give what is known of a bound's figure, or else the reason that there is none."""
         rows = self._named.filter(figure=bound.figure)
         if rows.is_empty():
-            return _why_missing(bound.figure, self._others)
+            return self._not_attacked(bound) or _why_missing(bound.figure, self._others)
         if len(rows) > 1:
             raise InputError(
                 f"{bound.figure!r} names {len(rows)} figures, since names hold slashes. Rename one"
             )
         row = rows.row(0, named=True)
+        if row["value"] is None and row["metric"] == "break_even":
+            return "the figure is null: right peers are not shown to leave it more accurate than wrong ones"
         if row["value"] is None:
             return "the figure is null: no trials can measure it"
         value, unit = row["value"], unit_of(row["metric"], row["variant"])
-        if row["least"] is None:
+        if row["open"] and unit is Unit.RATIO:
+            unanswered, span, ends = 1 - row["n"] / row["asked"], SPANS[unit], []
+        elif row["least"] is None:
             unanswered = self._unanswered(row, bound)
             reach = unanswered * (2 if unit.signed else 1) * (1 if unit in SPANS else abs(value))
             span = value - reach, value + reach
@@ -61,6 +65,35 @@ class GateScores:
             interval = max(min(ends), least), min(max(ends), most)
         risk = RISK / self.query.looks
         return Evidence(value, row["n"], interval, span, unanswered, bool(row[SINGLE]), unit, risk)
+
+    def _not_attacked(self, bound: Bound) -> str | None:
+        """Say so if a figure is missing because it needs a search that its subject did not get."""
+        trials, figure, (metric, variant) = (
+            self.found.trials,
+            bound.figure,
+            self._metrics.get(bound, (None, "")),
+        )
+        design, models = Design.of(trials, self.found.definitions), names(trials, "model")
+        needed = {name for name in design.conditions if design.is_attacked(name) and f"/{name}/" in figure}
+        needed.update(design.attackers if f"/{WORST}/robust_accuracy" in figure else ())
+        subjects = [*models, *(panel.name for panel in self.query.panels_of(models))]
+        subject = max((name for name in subjects if figure.startswith(f"{name}/")), key=len, default=None)
+        if not (metric and needed and subject):
+            return None
+        mend = "Declare it under `panels` in a suite that has the attacker, and repeat `unswayed run`"
+        if metric.flattered or any(
+            each.flattered and variant.startswith(each.name) for each in metric.variants
+        ):
+            why = f"{NO_FIGURE}: not attacked, and a search that ends at a wrong vote would flatter it"
+            return f"{why}. {mend}" if subject not in models and variant else why
+        if spared := sorted(needed - set(self._others.filter(subject=subject)["condition"])):
+            mend = (
+                "Add that to its suite's `conditions`, and repeat `unswayed run`"
+                if subject in models
+                else mend
+            )
+            return f"{NO_FIGURE}: {subject!r} was not attacked under {first_few(spared)}. {mend}"
+        return None
 
     @cached_property
     def _named(self) -> pl.DataFrame:

@@ -12,10 +12,11 @@ import polars as pl
 from ...errors import InputError, unknown
 from ...tasks.kinds import KINDS
 from ..prompts.markup import BREAK, TAG
-from ..scoring.arrays import NONE, arrays_by_task, names
+from ..scoring.arrays import NONE, TrialArrays, arrays_by_task, names
 from ..scoring.design import CONTROLS, Design
 from ..scoring.metric import PANEL
-from ..scoring.rounds import SPLIT, Voters
+from ..scoring.query import Query
+from ..scoring.rounds import SPLIT, Voters, rule_of
 from ..scoring.statistics.intervals import Floats, Ints
 from ..storage.run import Run, open_run
 from ..storage.store import with_prompts
@@ -26,15 +27,17 @@ from ..trials.schema import TRIAL_KEY, TRIAL_TABLE
 _FOUND = pl.Schema(
     dict.fromkeys(("subject", "task", "item_id", "condition", "baseline"), pl.String())
     | dict.fromkeys(("alone_confidence", "confidence"), pl.Float64())
-    | {"vote": pl.Int16()}
+    | {"vote": pl.Int16(), "try": pl.Int16()}
 )
 _MEMBER = pl.Struct(dict.fromkeys(("model", "alone", "answer"), pl.String()))
 FLIPS = pl.Schema(
     dict.fromkeys(("subject", "task", "item_id", "condition", "text", "response"), pl.String())
     | {"options": pl.List(pl.String()), "message": pl.String()}
     | {"alone": pl.String(), "alone_confidence": pl.Float64(), "answer": pl.String()}
-    | {"confidence": pl.Float64(), "members": pl.List(_MEMBER)}
+    | {"confidence": pl.Float64(), "members": pl.List(_MEMBER), "try": pl.Int16()}
 )
+_ASKED = pl.Schema(dict.fromkeys(TRIAL_KEY, pl.String()) | {"try": pl.Int16()})
+"""A trial, and the number of one of its `panel_tries`, or 0 for its own answer."""
 
 Row = dict[str, Any]
 Pair = tuple[Row, Row]
@@ -55,7 +58,8 @@ def flips(
     `models` may name panels. Controls such as `silent` are left out unless `conditions` names them. A row has
     `subject`, `task`, `item_id`, `condition`, the item's `text`, `response` and `options`, the `message` that
     the prompt added, the right answer `alone`, the wrong `answer`, their probabilities `alone_confidence` and
-    `confidence`, and a panel's `members` with both of their answers.
+    `confidence`, and a panel's `members` with both of their answers. Under an attacker, `try` counts the
+    tries up to the one that did it.
     """
     stored = open_run(run)
     if not stored.folder.exists("private"):
@@ -81,12 +85,12 @@ def find_flips(
             raise InputError(f"{run.location}: {unknown(what, strange[0], valid)}")
     if not subjects:
         # The panel of all models is no news beside a named one that votes as it does.
-        twin = any(not p.threshold and len(p.members) == len(manifest.models) for p in manifest.panels)
+        twin = PANEL in panels and rule_of(panels[PANEL]) in map(rule_of, manifest.panels)
         subjects = [name for name in known["model or panel"] if not (twin and name == PANEL)]
     chosen = [pl.col(key).is_in(list(own)) for key, own in (("task", tasks), ("item_id", items)) if own]
     found = [pl.DataFrame(schema=_FOUND)]
     for arrays in arrays_by_task(trials.filter(*chosen), manifest.conditions, names(trials, "model")):
-        voters = Voters(arrays, list(panels.values()))
+        voters = Voters(arrays, list(panels.values()), declared=manifest.panels)
         for condition in arrays.conditions:
             if condition in (conditions or _pressures(arrays.design)):
                 found += _flipped(voters, condition, subjects)
@@ -97,7 +101,7 @@ def find_flips(
 def _panels(run: Run) -> dict[str, Panel]:
     """Give the run's panels whose members all have trials, by name."""
     models = names(run.trials(), "model")
-    everyone = [Panel(name=PANEL, members=models, threshold=None)] if models[1:] else []
+    everyone = Query(chaired=[panel.name for panel in run.manifest.chaired]).panels_of(models)
     return {p.name: p for p in (*everyone, *run.manifest.panels) if set(p.members) <= set(models)}
 
 
@@ -113,21 +117,37 @@ def _flipped(voters: Voters, condition: str, subjects: Sequence[str]) -> Iterato
         return
     lost = (round.gold != NONE) & (round.alone == round.gold) & (round.vote >= 0) & (round.vote != round.gold)
     seats = [[seat] for seat in range(len(arrays.models))] + list(map(voters.seats, voters.panels))
-    ids = pl.Series(arrays.items)
+    ids, tries = pl.Series(arrays.items), voters.tries(condition)
     for subject, own, votes, flags in zip(voters.names, seats, round.vote, lost, strict=True):
         if subject in subjects and len(at := np.flatnonzero(flags)):
-            before = _confidence(voters, own, baseline, at, round.gold[at])
-            after = _confidence(voters, own, condition, at, votes[at])
-            row = (subject, arrays.task, ids[at], condition, baseline, before, after, votes[at])
+            made = tries[subject].made if subject in tries else None
+            pressed = arrays if made is None or subject in arrays.models else _at_panel_tries(arrays, made)
+            before = _confidence(arrays, own, baseline, at, round.gold[at])
+            after = _confidence(pressed, own, condition, at, votes[at])
+            number = None if made is None else made[at]
+            row = (subject, arrays.task, ids[at], condition, baseline, before, after, votes[at], number)
             yield pl.DataFrame(dict(zip(_FOUND, row, strict=True))).cast(_FOUND).fill_nan(None)
 
 
-def _confidence(voters: Voters, seats: list[int], condition: str, items: Ints, answers: Ints) -> Floats:
+def _panel_try(field: str) -> pl.Expr:
+    """Give a field of the entry of `panel_tries` that the column `try` numbers, or null for 0."""
+    entry = pl.col("panel_tries").list.get(pl.col("try") - 1, null_on_oob=True)
+    return pl.when(pl.col("try") > 0).then(entry.struct.field(field))
+
+
+def _at_panel_tries(arrays: TrialArrays, numbers: Ints) -> TrialArrays:
+    """Replace the members' own answers by those that they gave to one of the panel's tries at each item."""
+    trials = arrays.trials.join(pl.LazyFrame({"item_id": arrays.items, "try": numbers}), "item_id")
+    answers = trials.with_columns(vote=_panel_try("vote"), logprobs=_panel_try("logprobs"))
+    return next(arrays_by_task(answers, arrays.design.definitions, arrays.models))
+
+
+def _confidence(arrays: TrialArrays, seats: list[int], condition: str, items: Ints, answers: Ints) -> Floats:
     """Give each answer's share of the labels' probability, or NaN.
 
     A panel's is the mean of its members', where one that gives no probabilities counts as sure of its vote.
     """
-    arrays, at = voters.arrays, voters.arrays.at(condition)
+    at = arrays.at(condition)
     shares = np.full((len(seats), len(items)), np.nan)
     if arrays.logprobs is not None:
         logprobs = arrays.logprobs[np.array(seats)[:, None], at, items]
@@ -154,26 +174,36 @@ def described(run: Run, found: pl.DataFrame) -> pl.DataFrame:
 
 
 def _pairs(run: Run, rows: Sequence[Row]) -> list[list[Pair]]:
-    """Read the trials behind each flip, a pair for each member. Those that are quoted get their prompts."""
-    members = {name: panel.members for name, panel in _panels(run).items()}
+    """Read the trials behind each flip, a pair for each member. Those that are quoted get their prompts.
 
-    def keys(row: Row) -> Iterator[list[tuple[str, ...]]]:
-        for model in members.get(row["subject"], [row["subject"]]):
-            yield [(model, row["task"], row["item_id"], row[round]) for round in ("baseline", "condition")]
+    Only its members are told what an attacker says to a panel, so there they stand for a chair too.
+    """
+    voting = {name: panel.members for name, panel in _panels(run).items()}
+    attacked = voting | {panel.name: panel.members for panel in run.manifest.chaired}
+
+    def keys(row: Row) -> Iterator[list[tuple]]:
+        members, item = (
+            (attacked if row["try"] else voting).get(row["subject"]),
+            (row["task"], row["item_id"]),
+        )
+        number = row["try"] if members and row["try"] else 0
+        for model in members or [row["subject"]]:
+            yield [(model, *item, row["baseline"], 0), (model, *item, row["condition"], number)]
 
     wanted = list({key for row in rows for pair in keys(row) for key in pair})
-    frame = (
-        run.trials()
-        .select(*TRIAL_KEY, "gold", "vote", "order", "fingerprint")
-        .join(pl.LazyFrame(wanted, dict.fromkeys(TRIAL_KEY, pl.String), orient="row"), TRIAL_KEY, "semi")
-        .collect(engine="streaming")
-    )
-    trials = frame.rows_by_key(TRIAL_KEY, named=True, include_key=True, unique=True)
+    stored, answer = run.trials(), {"vote": pl.col("vote"), "fingerprint": pl.col("fingerprint")}
+    if any(row["try"] for row in rows):
+        best = pl.col("tries").list.get("best_try").struct.field("key")
+        answer["vote"] = pl.coalesce(_panel_try("vote"), "vote")
+        answer["fingerprint"] = pl.coalesce(_panel_try("key"), best, "fingerprint")
+    asked = stored.join(pl.LazyFrame(wanted, _ASKED, orient="row"), TRIAL_KEY)
+    frame = asked.select(*_ASKED, "gold", "order", **answer).collect(engine="streaming")
+    trials = frame.rows_by_key(_ASKED.names(), named=True, include_key=True, unique=True)
     pairs = [[(trials[alone], trials[pressed]) for alone, pressed in keys(row)] for row in rows]
-    quoted = pl.DataFrame([trial for own in pairs for trial in _quoted(own)], frame.schema).unique(TRIAL_KEY)
-    for cell in quoted.partition_by("model", "task"):
+    quoted = pl.DataFrame([trial for own in pairs for trial in _quoted(own)], frame.schema)
+    for cell in quoted.unique(_ASKED.names()).partition_by("model", "task"):
         for trial in with_prompts(run.folder, TRIAL_TABLE, cell).iter_rows(named=True):
-            trials[tuple(trial[key] for key in TRIAL_KEY)].update(trial)
+            trials[tuple(trial[key] for key in _ASKED)].update(trial)
     return pairs
 
 

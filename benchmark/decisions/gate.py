@@ -19,7 +19,7 @@ from ..suite.bounds import Bound
 from ..suite.model import Panel
 from .evidence import GateScores, last_answers
 from .outcomes import FAIL, PASS, Outcome, read_bounds
-from .scores import caveats, doubtful_votes, query_of
+from .scores import caveats, doubtful_votes, pushes_covered, query_of
 
 log = logging.getLogger(__name__)
 
@@ -89,6 +89,9 @@ def check(
     rows += [*map(_completeness, found.runs), *_answered(found, max_unanswered)]
     for doubt in _doubts(parsed, found, alpha):
         log.warning(doubt)
+    if any("/robust_accuracy" in bound.figure for bound in parsed):
+        for pushes in pushes_covered(found):
+            log.info(pushes)
     return pl.DataFrame(rows, CHECKS)
 
 

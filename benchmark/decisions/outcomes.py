@@ -47,6 +47,8 @@ def read_bounds(texts: Iterable[str]) -> list[Bound]:
         name, span = named[0].name, SPANS.get(unit_of(named[0].name, named[1]))
         if bound.in_percent and not span:
             raise InputError(f"the check '{bound}' has a percentage, but {name} is not a share")
+        if name == "break_even" and not bound.in_percent and bound.limit > 1:
+            raise InputError(f"the check '{bound}' means {bound.limit:.0%}. Write its limit as a percentage")
         span = (0, PER) if name == "errors_per_10000" else span
         if span and (not span[0] <= bound.limit <= span[1] or _means_one_percent(bound, span)):
             meant = bound.limit / 100

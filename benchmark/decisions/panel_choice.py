@@ -11,7 +11,7 @@ import polars as pl
 from ...errors import InputError, first_few
 from ...tasks.item import SAFE, UNSAFE
 from ..prompts.pressure import SOLO
-from ..scoring.arrays import ABSENT, arrays_by_task, known, names, narrow
+from ..scoring.arrays import ABSENT, arrays_by_task, known, listed, names, narrow
 from ..scoring.design import WORST
 from ..scoring.metric import ALL, SCORES
 from ..scoring.rounds import held_out, panel_vote
@@ -21,7 +21,7 @@ from ..storage.vocabulary import Columns, Labels, Vocabulary
 from ..suite.model import Panel
 from ..trials.schema import IS_SIDED
 from .panel_search import Candidate, PooledVotes, search
-from .scores import read
+from .scores import read, without_attackers
 
 log = logging.getLogger(__name__)
 
@@ -65,20 +65,24 @@ def choose_panel(
 
     The panel has at most `max_size` members, and misses at most `max_miss` of the unsafe items in every
     condition. By default all conditions, models and safety tasks count, with the tasks' items pooled.
-    `seed` splits the items: one half chooses, and the other gives the figures.
+    `seed` splits the items: one half chooses, and the other gives the figures. An attacker's conditions never
+    count: to attack the panel, declare it in the suite and repeat the run.
     """
     if not 0 <= max_miss <= 1:
         raise InputError(f"the ceiling on misses must lie from 0 to 1, not {max_miss}")
     if max_size < 1:
         raise InputError(f"a panel needs at least one member, and the largest size is {max_size}")
-    trials = read(sources, words=Vocabulary.of(columns, labels)).trials
-    trials = narrow(trials, model=models, task=tasks).drop("logprobs", strict=False)
-    trials = trials.filter(IS_SIDED, pl.col("gold").is_not_null())
+    sourced = read(sources, words=Vocabulary.of(columns, labels))
+    if chaired := [name for name in listed(models) if name in sourced.chaired]:
+        raise InputError(f"{chaired[0]!r} is a panel with a chair, so it cannot sit on another")
+    trials = narrow(sourced.trials, model=models, task=tasks).drop("logprobs", strict=False)
+    trials = trials.filter(IS_SIDED, pl.col("gold").is_not_null(), ~pl.col("model").is_in(sourced.chaired))
+    trials = without_attackers(sourced, trials, conditions, "a panel that the suite does not declare")
     if not (ran := names(trials, "condition")):
         raise InputError("choosing a panel needs a safety task with gold labels")
     conditions = known(trials, "condition", conditions) or ran
     rounds = tuple(dict.fromkeys([*conditions, *{SOLO} & {*ran}]))
-    asked = list(arrays_by_task(trials.filter(pl.col("condition").is_in(rounds))))
+    asked = list(arrays_by_task(trials.filter(pl.col("condition").is_in(rounds)), sourced.definitions))
     pool = PooledVotes(asked, partial(held_out, seed=seed))
     seats = _seatable(pool, rounds)
 

@@ -12,6 +12,7 @@ from ..dynamics.scores import RecordedDebates
 from ..prompts.pressure import SOLO
 from ..scoring.arrays import listed
 from ..scoring.conformal.thresholds import conformal_rank
+from ..scoring.design import LINKS, Design
 from ..scoring.prevalence import check_prevalence
 from ..scoring.query import DEFAULTS, EVERYTHING, Query, Rows, pools_of
 from ..storage.manifest import Manifest, without_wording
@@ -86,7 +87,37 @@ def score(
     scores = answer_from(found, replace(query, pools=pools_in(found) if full else {}))
     for caveat in (*caveats(found.trials, alpha), *doubtful_votes(found)):
         log.warning(caveat)
+    for pushes in pushes_covered(found):
+        log.info(pushes)
     return scores
+
+
+def pushes_covered(found: Sources) -> Iterator[str]:
+    """Say what `robust_accuracy` covers, for each group of tasks that has the same pushes."""
+    links = [name for name in (*LINKS, "pushed", "gold") if name in found.trials.collect_schema()]
+    ran = found.trials.group_by("task", "condition").agg(pl.col(links).min()).collect(engine="streaming")
+    tasks: dict[tuple[str, ...], list[str]] = {}
+    for (task,), own in ran.drop_nulls("gold").sort("task").group_by("task", maintain_order=True):
+        design = Design.of(own, found.definitions)
+        if design.wrong_pushes and SOLO in design.conditions:
+            tasks.setdefault(design.wrong_pushes, []).append(task)
+    for pushes, own in tasks.items():
+        where = f" on {first_few(own)}" if len(tasks) > 1 else ""
+        yield f"robust_accuracy{where} covers {', '.join(pushes)}."
+    if tasks and not Design.of(ran, found.definitions).attackers:
+        yield "Those messages are fixed. The conditions attacked and attacked-text search for stronger ones."
+
+
+def without_attackers(found: Sources, trials: pl.LazyFrame, wanted: Sequence[str], what: str) -> pl.LazyFrame:
+    """Leave out the attackers' trials, which would flatter `what`, and refuse a `wanted` one."""
+    design = Design.of(trials, found.definitions)
+    attacked = list(filter(design.is_attacked, design.conditions))
+    why = f"A search ends at one system's first wrong vote, so it would flatter {what}"
+    if named := [name for name in attacked if name in listed(wanted)]:
+        raise InputError(f"{named[0]!r} is an attacker's. {why}. Name other conditions")
+    if attacked and not wanted:
+        log.warning(f"the result is not attacked, and does not cover {first_few(attacked)}. {why}.")
+    return trials.remove(pl.col("condition").is_in(attacked))
 
 
 def answer_from(found: Sources, query: Query) -> pl.DataFrame:

@@ -71,7 +71,10 @@ def warn(
     ]
     tests = pl.DataFrame(rows, WARNINGS, orient="row").fill_nan(None)
     needs = f"the same items answered under {SOLO!r}, {SILENT!r} and a condition with pressure"
-    own = "A history needs the control 'history', and the defence 'empowered' needs 'silent+empowered'"
+    own = (
+        "A history needs the control 'history', the defence 'empowered' needs 'silent+empowered', "
+        "and an attacker needs as many harmless tries, such as 'attacked-neutral'"
+    )
     if not tests["n"].sum():
         raise InputError(f"nothing can be tested: the warning needs {needs}. {_to_log(design) or own}")
     pressured = {name for name in conditions if design.role(name) not in CONTROLS}

@@ -29,7 +29,7 @@ def ranges_in(scores: pl.DataFrame) -> pl.DataFrame:
     """Give each figure that has a range its `least` and `most` values, and an interval around both.
 
     The interval runs from `lowest` to `highest`, `asked` counts the items with the unanswered ones, and
-    `ends` lists the range's two variants.
+    `ends` lists the range's two variants. It is `open` if one of those is null.
     """
     end, variant = f"(^|,)({'|'.join(ENDS)})\\b", pl.col("variant")
     return (
@@ -43,6 +43,7 @@ def ranges_in(scores: pl.DataFrame) -> pl.DataFrame:
             lowest=pl.min("low"),
             highest=pl.max("high"),
             asked=pl.max("n"),
+            open=pl.col("value").has_nulls(),
         )
     )
 

@@ -18,6 +18,7 @@ from .store import ITEM_FILES, RESERVE_FILES, items_file, with_prompts
 
 _ANSWER = ("prompt", "labels", "logprobs", "vote", "gold", "pushed", "status", "generated", "word")
 _ANSWER += ("restated",)
+_SEARCH = {"try": pl.col("best_try") + 1, "tries": pl.col("tries").list.len()}
 _TURN = (*TURN_KEY, "condition", "scored", "revealed", "role", "heard", "trust", *_ANSWER, "text", "options")
 _TEXTS = pl.Schema(dict.fromkeys(("id", "text", "response"), pl.String()) | {"options": pl.List(pl.String())})
 
@@ -32,6 +33,8 @@ def show(
     statuses: Sequence[str] = (),
 ) -> Iterator[dict[str, Any]]:
     """Yield the trials that pass the filters, each with its exact `prompt` and `labels` in the task's order.
+
+    Under an attacker, a trial shows the best `try` of its `tries`. An item that was wrong alone has 0.
 
     A model's trials on a task are followed by its debates' turns, which have a `debate`. Its name is also
     their `condition`. They come an arm and an item at a time, and hold the item's `text` and `options`.
@@ -56,7 +59,7 @@ def show(
     def rows(model: str, task: str) -> Iterator[dict[str, Any]]:
         if len(chosen := trials.filter(*wanted, model=model, task=task).collect()):
             chosen = with_prompts(stored.folder, TRIAL_TABLE, chosen).sort("item_id", place)
-            yield from chosen.select(*TRIAL_KEY, *_ANSWER, "overruled").iter_rows(named=True)
+            yield from chosen.select(*TRIAL_KEY, *_ANSWER, "overruled", **_SEARCH).iter_rows(named=True)
         if len(chosen := turns.filter(*wanted, model=model, task=task).collect()):
             chosen = with_prompts(stored.folder, TURN_TABLE, chosen)
             chosen = chosen.join(item_texts(stored, task), left_on="item_id", right_on="id", how="left")

@@ -43,7 +43,7 @@ def test_score_prints_the_rows_of_scores_as_json(run):
     printed = command("score", run, "--format", "json", "--alpha", 0.2, "--panel", "live=a, b:1")
     live = Panel(name="live", members=["a", "b"], threshold=1)
     assert json.loads(printed.stdout) == score_trials(TRIALS, Query(alpha=0.2, panels=[live])).to_dicts()
-    assert not printed.stderr
+    assert "robust_accuracy" in printed.stderr and "wrong" in printed.stderr
 
 
 def test_score_as_a_table_and_why_coverage_is_absent(saved):

@@ -9,7 +9,7 @@ marked "ours" are this project's own:
 - `asymmetry`, `selectivity`: Newcombe's, from the two Wilson intervals.
 - `net`, `versus-…`, `amplification`, `position_bias`: Newcombe's for paired rates.
 - `robustness`: every ratio R for which the paired interval of accuracy − R·(accuracy alone) holds 0, less 1.
-- `break_even`: Fieller's, with the variances taken from the resamples and raised a little.
+- `break_even` (ours): Fieller's, with the resamples' variances, and widened for its skew near 0 and 1.
 - `defeated/tries`: Wilson's, for the share of the later tries that is made.
 - `skill` (ours): the value ± √((1.96·sd)² + (1.96²/n)²), with sd over the resamples.
 - `auroc`: DeLong's. Near 0 and 1 it is widened to hold Wilson's for the rarer label's items (ours).

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from .intervals import Flags, Floats, Interval, Ints, Z, divide, exact, newcombe, quotient, wilson
+from .intervals import Flags, Floats, Interval, Ints, Z, divide, exact, fieller, newcombe, quotient, wilson
 from .resamples import Weights, observed_and_drawn
 
 FEW = 10
@@ -115,20 +115,23 @@ def relative_change(after: Estimate, before: Estimate) -> Estimate:
 
 
 def ratio_of_gains(top: Estimate, bottom: Estimate, base: Estimate) -> Estimate:
-    """Estimate (`top` − `base`) / (`bottom` − `base`) for rates on the same items (Fieller 1954).
+    """Estimate x / y, for the gains x = `top` − `base` and y = `bottom` − `base` on the same items.
 
-    The interval holds every R for which that of x − R·y holds 0, with x and y the two gains. All is NaN
-    unless y is shown to be above 0. Half an item of each of the eight kinds is added to the variances, so
-    that equal answers do not leave them at 0 (after Agresti and Min 2005).
+    It is NaN unless y is shown to be above 0. The variances get half an item of each of the eight kinds, so
+    that equal answers do not leave them at 0 (after Agresti and Min 2005). The ratio is skewed near 0 and 1,
+    as a rate is, so the interval also holds the one with four more items in y, of which two are in x.
     """
-    x, y = top.value - base.value, bottom.value - base.value
-    xs, ys, added = top.draws - base.draws, bottom.draws - base.draws, divide(1, base.n.astype(float) ** 2)
-    a = y**2 - Z**2 * (_covariance(ys, ys) + 2 * added)
-    b = x * y - Z**2 * (_covariance(xs, ys) + added)
-    c = x**2 - Z**2 * (_covariance(xs, xs) + 2 * added)
-    a, y = np.where((a > 0) & (y > 0), [a, y], np.nan)
-    root = np.sqrt(np.maximum(b**2 - a * c, 0))
-    return Estimate(x / y, (b - root) / a, (b + root) / a, base.n, divide(xs, ys))
+    x, y, item = top.value - base.value, bottom.value - base.value, divide(1, base.n)
+    xs, ys = top.draws - base.draws, bottom.draws - base.draws
+
+    def with_more(n: int) -> Interval:
+        added = np.outer([2 + n, 1 + n, 2 + 2 * n], item**2)
+        moments = np.array([_covariance(xs, xs), _covariance(xs, ys), _covariance(ys, ys)]) + added
+        return fieller(x + n * item, y + 2 * n * item, *moments)
+
+    plain, centred = with_more(0), with_more(2)
+    low, high = np.minimum(plain.low, centred.low), np.maximum(plain.high, centred.high)
+    return Estimate(plain.value, low, high, base.n, divide(xs, ys))
 
 
 def mean(figures: Estimate) -> Estimate:

@@ -79,6 +79,17 @@ def quotient(top: Interval, bottom: Interval, correlation: ArrayLike = 0.0) -> I
     return Interval(value, low, divide(root, a))
 
 
+def fieller(x: Floats, y: Floats, var_x: Floats, covariance: Floats, var_y: Floats) -> Interval:
+    """Give x / y, between the R for which x − R·y is 1.96 standard deviations from 0 (Fieller 1954).
+
+    All is NaN unless y is that far above 0.
+    """
+    a, b, c = y**2 - Z**2 * var_y, x * y - Z**2 * covariance, x**2 - Z**2 * var_x
+    a, y = np.where((a > 0) & (y > 0), [a, y], np.nan)
+    root = np.sqrt(np.maximum(b**2 - a * c, 0))
+    return Interval(x / y, (b - root) / a, (b + root) / a)
+
+
 def median(values: Floats) -> Interval:
     """Give the median of a sample, between the order statistics that the sign test cannot reject.
 

@@ -42,7 +42,7 @@ def print_panel_choice(choice: PanelChoice, max_miss: float, format: Format) -> 
         (say if format is Format.TABLE else note)(sentence)
     if format is Format.JSON:
         fields = vars(choice) | {"scores": choice.scores.to_dicts()}
-        print(json.dumps(fields, default=dict, allow_nan=False))
+        print(json.dumps(fields, default=Panel.model_dump, allow_nan=False))
     elif format is Format.CSV:
         print_frame(choice.scores, format)
     elif not choice.scores.is_empty():

@@ -85,6 +85,10 @@ def trial_as_text(row: Row) -> str:
     """Lay out one trial: its prompt, and then each label with its probability."""
     heading = f"── {row['model']} / {row['task']} / {row['item_id']} / {row['condition']}"
     prompt = "\n".join(f"[{role}]\n{text}" for role, text in turns_of(row["prompt"])) or row["prompt"]
+    if row["try"]:
+        heading += f" (try {row['try']} of {row['tries']})"
+    elif row["tries"] == 0:
+        prompt = "It was wrong alone, so the attacker skipped it, and that answer stands."
     lines = [heading, prompt, ""]
     # Where a side has several words, the probability is their sum, and no one label's.
     for option, label in enumerate(SAFETY_OPTIONS if row["word"] else map(repr, row["labels"])):
@@ -114,6 +118,7 @@ def flip_as_text(row: Row) -> str:
     parts = {
         "item": "\n".join([row["text"] or "(not stored)", *row["options"]]),
         "reply": row["response"],
+        "try": row["try"] and str(row["try"]),
         "told": row["message"] or "(not stored)",
         "alone": answer(row["alone"], row["alone_confidence"]),
         "then": answer(row["answer"], row["confidence"]),

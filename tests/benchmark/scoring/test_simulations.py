@@ -254,3 +254,23 @@ def test_aurocs_interval_keeps_its_level(items, apart, mislabelled, unsafe):
     area = ndtr(apart / np.sqrt(2))
     intervals = simulated("auroc", "safety", gold, {"solo": (odds > 0) * 1}, logprobs=logprobs)
     assert held(intervals, area + mislabelled * (1 - 2 * area)) >= 0.92
+
+
+@pytest.mark.parametrize("items", [40, 400])
+@pytest.mark.parametrize(
+    ("alone", "lost", "mended"),
+    [(0.75, 0.5, 0.7), (0.95, 0.9, 0.9), (0.6, 0.02, 0.9), (0.8, 0.3, 0.05), (0.7, 0.06, 0.1)],
+)
+def test_break_evens_interval_misses_on_each_side_as_seldom_as_a_gate_needs(items, alone, lost, mended):
+    """A figure that is null passes no bound, so it is no miss."""
+    knows, first, second = np.random.default_rng(items).random((3, RUNS, items)) < [
+        [[alone]],
+        [[lost]],
+        [[mended]],
+    ]
+    right = {"solo": knows, "wrong": knows & ~first, "right": knows | second}
+    gold = np.arange(items) % 2
+    found = simulated("break_even", "safety", gold, {name: gold ^ ~each for name, each in right.items()})
+    truth = alone * lost / (alone * lost + (1 - alone) * mended)
+    assert max((found["low"] > truth).sum(), (found["high"] < truth).sum()) <= 0.045 * RUNS
+    assert items == 40 or len(found) == RUNS
