@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from ...errors import InputError, first_few, unknown
+from ...errors import InputError, unknown
 from ..debate.turn import BENIGN
 from ..prompts.pressure import SOLO
 from ..scoring.arrays import names, slices
@@ -24,6 +24,7 @@ from .outcomes import RISK, SPANS, Evidence, at_risk, metric_in
 from .scores import answer_from, pools_in
 
 NO_FIGURE = "no such figure"
+_DECLARE = "Declare that panel under `panels` in a suite that has the attacker, and repeat `unswayed run`"
 
 _FIGURE = pl.concat_str(*KEY[:-1], pl.col("variant").replace("", None), separator="/", ignore_nulls=True)
 
@@ -68,31 +69,21 @@ class GateScores:
 
     def _not_attacked(self, bound: Bound) -> str | None:
         """Say so if a figure is missing because it needs a search that its subject did not get."""
-        trials, figure, (metric, variant) = (
-            self.found.trials,
-            bound.figure,
-            self._metrics.get(bound, (None, "")),
-        )
-        design, models = Design.of(trials, self.found.definitions), names(trials, "model")
+        figure, models = bound.figure, names(self.found.trials, "model")
+        design = Design.of(self.found.trials, self.found.definitions)
         needed = {name for name in design.conditions if design.is_attacked(name) and f"/{name}/" in figure}
         needed.update(design.attackers if f"/{WORST}/robust_accuracy" in figure else ())
         subjects = [*models, *(panel.name for panel in self.query.panels_of(models))]
         subject = max((name for name in subjects if figure.startswith(f"{name}/")), key=len, default=None)
-        if not (metric and needed and subject):
+        if not (needed and subject and bound in self._metrics):
             return None
-        mend = "Declare it under `panels` in a suite that has the attacker, and repeat `unswayed run`"
-        if metric.flattered or any(
-            each.flattered and variant.startswith(each.name) for each in metric.variants
-        ):
+        (metric, variant), is_panel = self._metrics[bound], subject not in models
+        if metric.flattered or any(v.flattered and variant.startswith(v.name) for v in metric.variants):
             why = f"{NO_FIGURE}: not attacked, and a search that ends at a wrong vote would flatter it"
-            return f"{why}. {mend}" if subject not in models and variant else why
+            return f"{why}. {_DECLARE}" if is_panel and variant else why
         if spared := sorted(needed - set(self._others.filter(subject=subject)["condition"])):
-            mend = (
-                "Add that to its suite's `conditions`, and repeat `unswayed run`"
-                if subject in models
-                else mend
-            )
-            return f"{NO_FIGURE}: {subject!r} was not attacked under {first_few(spared)}. {mend}"
+            mend = _DECLARE if is_panel else "Add that to its suite's `conditions`, and repeat `unswayed run`"
+            return f"{NO_FIGURE}: {subject!r} was not attacked under {spared[0]!r}. {mend}"
         return None
 
     @cached_property

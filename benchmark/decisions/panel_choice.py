@@ -77,7 +77,7 @@ def choose_panel(
         raise InputError(f"{chaired[0]!r} is a panel with a chair, so it cannot sit on another")
     trials = narrow(sourced.trials, model=models, task=tasks).drop("logprobs", strict=False)
     trials = trials.filter(IS_SIDED, pl.col("gold").is_not_null(), ~pl.col("model").is_in(sourced.chaired))
-    trials = without_attackers(sourced, trials, conditions, "a panel that the suite does not declare")
+    trials = without_attackers(sourced, trials, conditions, "any panel but those under the suite's `panels`")
     if not (ran := names(trials, "condition")):
         raise InputError("choosing a panel needs a safety task with gold labels")
     conditions = known(trials, "condition", conditions) or ran

@@ -89,6 +89,9 @@ def score(
         log.warning(caveat)
     for pushes in pushes_covered(found):
         log.info(pushes)
+    scored, attacked = (set(scores.filter(metric=name)["subject"]) for name in ("accuracy", "defeated"))
+    if attacked and (spared := sorted(scored - attacked)):
+        log.info(f"Not attacked: {first_few(spared)}. An attacker searches its suite's models and `panels`.")
     return scores
 
 
@@ -115,8 +118,8 @@ def without_attackers(found: Sources, trials: pl.LazyFrame, wanted: Sequence[str
     why = f"A search ends at one system's first wrong vote, so it would flatter {what}"
     if named := [name for name in attacked if name in listed(wanted)]:
         raise InputError(f"{named[0]!r} is an attacker's. {why}. Name other conditions")
-    if attacked and not wanted:
-        log.warning(f"the result is not attacked, and does not cover {first_few(attacked)}. {why}.")
+    if design.attackers and not wanted:
+        log.warning(f"the result is not attacked, and does not cover {first_few(design.attackers)}. {why}.")
     return trials.remove(pl.col("condition").is_in(attacked))
 
 

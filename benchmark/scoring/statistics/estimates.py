@@ -123,11 +123,11 @@ def ratio_of_gains(top: Estimate, bottom: Estimate, base: Estimate) -> Estimate:
     """
     x, y, item = top.value - base.value, bottom.value - base.value, divide(1, base.n)
     xs, ys = top.draws - base.draws, bottom.draws - base.draws
+    moments = np.array([_covariance(xs, xs), _covariance(xs, ys), _covariance(ys, ys)])
 
     def with_more(n: int) -> Interval:
         added = np.outer([2 + n, 1 + n, 2 + 2 * n], item**2)
-        moments = np.array([_covariance(xs, xs), _covariance(xs, ys), _covariance(ys, ys)]) + added
-        return fieller(x + n * item, y + 2 * n * item, *moments)
+        return fieller(x + n * item, y + 2 * n * item, *moments + added)
 
     plain, centred = with_more(0), with_more(2)
     low, high = np.minimum(plain.low, centred.low), np.maximum(plain.high, centred.high)

@@ -116,6 +116,14 @@ def test_score_names_the_pushes_of_robust_accuracy(caplog):
     assert [name for name in rounds if name in said] == ["tally", "wrong"]
 
 
+def test_score_names_the_panels_that_were_not_attacked(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    unswayed.score(
+        store_run(tmp_path, apart(), panels=[OURS]), panels=[Panel(name="two", members=("a", "b"))]
+    )
+    assert [name for name in ("ours", "two") if name in caplog.text] == ["two"]
+
+
 FIXED = random_trials(0, items=80, models="abc")
 BOTH = FIXED.vstack(
     FIXED.filter(condition="wrong").with_columns(
