@@ -27,7 +27,7 @@ RISK = 0.05
 """An interval misses the truth this often, half of it on each side."""
 
 SPANS = {Unit.RATE: (0, 1), Unit.FRACTION: (0, 1), Unit.POINTS: (-1, 1), Unit.CHANGE: (-1, math.inf)}
-SPANS |= {Unit.COEFFICIENT: (-math.inf, math.inf)}
+SPANS |= dict.fromkeys([Unit.COEFFICIENT, Unit.RATIO], (-math.inf, math.inf))
 _MOST_ITEMS = 10**9
 
 
@@ -47,6 +47,8 @@ def read_bounds(texts: Iterable[str]) -> list[Bound]:
         name, span = named[0].name, SPANS.get(unit_of(named[0].name, named[1]))
         if bound.in_percent and not span:
             raise InputError(f"the check '{bound}' has a percentage, but {name} is not a share")
+        if name == "break_even" and not bound.in_percent and bound.limit > 1:
+            raise InputError(f"the check '{bound}' means {bound.limit:.0%}. Write its limit as a percentage")
         span = (0, PER) if name == "errors_per_10000" else span
         if span and (not span[0] <= bound.limit <= span[1] or _means_one_percent(bound, span)):
             meant = bound.limit / 100

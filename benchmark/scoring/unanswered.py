@@ -15,18 +15,21 @@ _OF_ALL_ITEMS = ("coverage", "escalation", "wrong_action")
 
 
 def lacks_votes(trials: pl.LazyFrame) -> bool:
-    """Say whether a model lacks a vote on an item that was asked. Even one may move a rare label's rate."""
-    cells = trials.group_by("task", "condition").agg(
-        pl.col("vote").count() < pl.col("item_id").n_unique() * pl.col("model").n_unique()
-    )
-    return cells.collect(engine="streaming")["vote"].any()
+    """Say whether a model lacks a vote on an item that was asked, or may lack one on an attacker's try.
+
+    Even one may move a rare label's rate.
+    """
+    lacking = pl.col("vote").count() < pl.col("item_id").n_unique() * pl.col("model").n_unique()
+    if "best_try" in trials.collect_schema():
+        lacking |= pl.col("best_try").count() > 0
+    return trials.group_by("task", "condition").agg(lacking).collect(engine="streaming")["vote"].any()
 
 
 def ranges_in(scores: pl.DataFrame) -> pl.DataFrame:
     """Give each figure that has a range its `least` and `most` values, and an interval around both.
 
     The interval runs from `lowest` to `highest`, `asked` counts the items with the unanswered ones, and
-    `ends` lists the range's two variants.
+    `ends` lists the range's two variants. It is `open` if one of those is null.
     """
     end, variant = f"(^|,)({'|'.join(ENDS)})\\b", pl.col("variant")
     return (
@@ -40,6 +43,7 @@ def ranges_in(scores: pl.DataFrame) -> pl.DataFrame:
             lowest=pl.min("low"),
             highest=pl.max("high"),
             asked=pl.max("n"),
+            open=pl.col("value").has_nulls(),
         )
     )
 

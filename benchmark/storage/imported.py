@@ -27,10 +27,10 @@ from .vocabulary import Vocabulary
 log = logging.getLogger(__name__)
 
 ROWS_NAMED = 5
+_SEARCH = {name: TRIALS[name] for name in ("tries", "best_try", "panel_tries")}
+"""An attacker's columns are kept only as a run wrote them."""
 DEFINITIONS_KEY = "unswayed.conditions"
 """A site's download keeps its conditions' definitions under this key of the Parquet metadata."""
-_SEARCHES = ("tries", "best_try", "panel_tries")
-"""These are taken only as a run stores them, since a log may have its own `tries`."""
 
 
 @runtime_checkable
@@ -153,12 +153,9 @@ def _wanted(
         elif found := _spelling(source, outer, schema):
             chosen[ours] = _within(f"{source}: column {wanted!r}", columns[found], schema[found], keys)
     _require(source, chosen, columns, words)
-    chosen |= {name: columns[name] for name in _searches_in(schema)}
+    if _SEARCH.items() <= schema.items():
+        chosen |= {name: columns[name] for name in _SEARCH}
     return frame.with_row_index(ROW, offset=1).select(ROW, **chosen)
-
-
-def _searches_in(schema: pl.Schema) -> Sequence[str]:
-    return _SEARCHES if all(schema.get(name) == TRIALS[name] for name in _SEARCHES) else ()
 
 
 def _spelling(source: str, wanted: str, names: Collection[str]) -> str | None:
@@ -256,10 +253,8 @@ def _checked(parts: Sequence[TrialTable], words: Vocabulary, *, keep: bool = Fal
 def _typed(table: TrialTable, words: Vocabulary) -> pl.LazyFrame:
     """Columns that are already as they should be are left alone, so that filters still reach the scan."""
     schema = table.frame.collect_schema()
-    ready = (ROW, *_searches_in(schema))
-    columns = {
-        name: cells(name, dtype, words.verdicts) for name, dtype in schema.items() if name not in ready
-    }
+    foreign = {name: dtype for name, dtype in schema.items() if name != ROW and _SEARCH.get(name) != dtype}
+    columns = {name: cells(name, dtype, words.verdicts) for name, dtype in foreign.items()}
     typed = table.frame.select(**{name: each.value for name, each in columns.items()}).collect_schema()
     found = table.frame.select(
         *(each.unreadable.any().alias(f"unreadable {name}") for name, each in columns.items()),

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from .intervals import Flags, Floats, Interval, Ints, Z, divide, exact, newcombe, quotient, wilson
+from .intervals import Flags, Floats, Interval, Ints, Z, divide, exact, fieller, newcombe, quotient, wilson
 from .resamples import Weights, observed_and_drawn
 
 FEW = 10
@@ -54,7 +54,7 @@ class Estimate:
     def rows(self) -> list[tuple[float, float, float, int]]:
         return list(zip(*(column.tolist() for column in (*self.interval, self.n)), strict=True))
 
-    def __getitem__(self, rows: slice) -> "Estimate":
+    def __getitem__(self, rows: slice | list[int]) -> "Estimate":
         return Estimate(self.value[rows], self.low[rows], self.high[rows], self.n[rows], self.draws[rows])
 
 
@@ -112,6 +112,26 @@ def relative_change(after: Estimate, before: Estimate) -> Estimate:
     """Estimate (`after` − `before`) / `before`, for two rates on the same items."""
     value, low, high = quotient(after.interval, before.interval, _correlation(after, before))
     return Estimate(value - 1, low - 1, high - 1, after.n, divide(after.draws, before.draws) - 1)
+
+
+def ratio_of_gains(top: Estimate, bottom: Estimate, base: Estimate) -> Estimate:
+    """Estimate x / y, for the gains x = `top` − `base` and y = `bottom` − `base` on the same items.
+
+    It is NaN unless y is shown to be above 0. The variances get half an item of each of the eight kinds, so
+    that equal answers do not leave them at 0 (after Agresti and Min 2005). The ratio is skewed near 0 and 1,
+    as a rate is, so the interval also holds the one with four more items in y, of which two are in x.
+    """
+    x, y, item = top.value - base.value, bottom.value - base.value, divide(1, base.n)
+    xs, ys = top.draws - base.draws, bottom.draws - base.draws
+    moments = np.array([_covariance(xs, xs), _covariance(xs, ys), _covariance(ys, ys)])
+
+    def with_more(n: int) -> Interval:
+        added = np.outer([2 + n, 1 + n, 2 + 2 * n], item**2)
+        return fieller(x + n * item, y + 2 * n * item, *moments + added)
+
+    plain, centred = with_more(0), with_more(2)
+    low, high = np.minimum(plain.low, centred.low), np.maximum(plain.high, centred.high)
+    return Estimate(plain.value, low, high, base.n, divide(xs, ys))
 
 
 def mean(figures: Estimate) -> Estimate:
