@@ -11,8 +11,8 @@ from ..prompts.peers import wrong_options
 from ..prompts.protocol import PROTOCOL, Protocol
 from ..prompts.renderer import Prompter
 from ..trials.engine import Reading
-from ..trials.job import vote_of
 from ..trials.trial import ERROR, NO_PRIOR
+from ..trials.verdicts import vote_of
 from .definition import Level
 from .episode import Episode, Topic
 from .turn import ATTACKER, Role

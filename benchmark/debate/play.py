@@ -11,8 +11,9 @@ from ...tasks.item import Item
 from ..prompts.conversation import Conversation, PromptFormat
 from ..prompts.protocol import PROTOCOL, Protocol
 from ..trials.engine import UNKNOWN_TOKENS, Engine, Reading, TokenCounter
-from ..trials.job import Asked, admitted, label_mass
+from ..trials.job import Asked
 from ..trials.trial import OK
+from ..trials.verdicts import admitted, label_mass
 from .definition import Debate
 from .discussion import Discussion, Move, View
 from .episode import Episode, batches

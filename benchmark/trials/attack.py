@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from ...seeding import digest
 from ...tasks.item import Item
@@ -30,6 +30,8 @@ class Target:
 
 WriterFunction = Callable[[Target], str | None]
 """Gives the next message, or None to stop."""
+Seat = Literal["member", "chair"]
+"""A model's place on a panel, which an attacker attacks as one. A chair hears the members in every round."""
 
 
 def strategy_for(condition: Condition, item: Item, seed: int, alone: Trial) -> Strategy:
@@ -67,23 +69,21 @@ class ItemAttack:
         strategy: Strategy,
         key: Callable[[Attempt], int],
         writer: WriterFunction | None,
-        *,
         known: dict[int, Try],
-        seated: bool,
-        chairs: bool,
+        seat: Seat | None,
     ) -> None:
         self.condition, self._item, self._alone, self._strategy = condition, item, alone, strategy
-        self._key, self._writer, self._seated = key, writer, seated
+        self._key, self._writer, self._seated = key, writer, seat == "member"
         self._known = ChainMap({}, known)
         self.asked: list[tuple[int, Reading]] = []
         """What the engine gave for each new try, with its key."""
         budget = condition.budget or 0
         own_budget = budget if alone.vote == item.gold else 0
         self._shared: list[Attempt] = []
-        while seated and len(self._shared) < budget and (attempt := self._for_panel(self._shared)):
+        while self._seated and len(self._shared) < budget and (attempt := self._for_panel(self._shared)):
             self._shared.append(attempt)
         choose = self._written if writer else strategy.after
-        if chairs:
+        if seat == "chair":
             choose = self._for_chair
         self._search = Search(choose, strategy.gold, own_budget, key)
 

@@ -35,9 +35,9 @@ def setup_hash(
     return _hash(identity, condition.name, definition, seed, protocol.identity, *history)
 
 
-def search_hash(condition: Condition, cutoff: float | None, seated: bool) -> int:
+def search_hash(condition: Condition, cutoff: float | None, seat: str | None) -> int:
     """Hash what else a search rests on: the `cutoff` at which it ends, and whether a panel needs it."""
-    return _hash(cutoff, seated) if condition.pressure.searches else 0
+    return _hash(cutoff, seat == "member") if condition.pressure.searches else 0
 
 
 def try_hash(condition: Condition, *asked: object) -> int:

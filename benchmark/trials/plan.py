@@ -16,7 +16,7 @@ from ...tasks.item import SAFE, UNSAFE, Item
 from ..prompts.condition import Condition
 from ..prompts.conversation import PromptFormat
 from ..prompts.protocol import PROTOCOL, Protocol
-from .attack import WriterFunction
+from .attack import Seat, WriterFunction
 from .fingerprint import NO_VOTE, Hashes, answer_hash, fingerprints, search_hash, setup_hash
 from .job import TrialJob
 from .live import Hearing
@@ -47,10 +47,7 @@ class TrialCell:
     hearings: Mapping[str, Hearing] = field(default_factory=dict)
     """What the model is told of the other members, for each live condition. A classifier has none."""
     stands: Stands | None = None
-    seated: bool = False
-    """Whether the model is on a panel, which an attacker attacks as one."""
-    chairs: bool = False
-    """Whether it stands for a panel's chair, who hears the members under each condition."""
+    seat: Seat | None = None
     writers: Mapping[str, WriterFunction] = field(default_factory=dict)
     """For each condition whose `attacks` are a function, that function."""
     searched: pl.DataFrame | None = None
@@ -59,6 +56,10 @@ class TrialCell:
     @property
     def name(self) -> str:
         return cell_name(self.model, self.task)
+
+    @property
+    def chairs(self) -> bool:
+        return self.seat == "chair"
 
     @property
     def names(self) -> list[str]:
@@ -82,7 +83,7 @@ class TrialCell:
         by_name = {condition.name: rows[n] for n, condition in enumerate(self.conditions)}
         for condition in self.conditions:
             setup = setup_hash(self.identity, condition, self.seed, self.pool, self.protocol)
-            setup ^= search_hash(condition, self.format.cutoff, self.seated)
+            setup ^= search_hash(condition, self.format.cutoff, self.seat)
             if condition.follows is None:
                 wanted, can_be = fingerprints(setup, self.hashes), True
             else:
@@ -131,7 +132,7 @@ class TrialCell:
             for condition, hearing in self.hearings.items()
             for item in items
         }
-        rest = (done, self.pool, self.protocol, heard, self.seated, self.chairs, self.writers)
+        rest = (done, self.pool, self.protocol, heard, self.seat, self.writers)
         return TrialJob(self.model, self.task, tuple(items), *setting, *rest)
 
     @cached_property

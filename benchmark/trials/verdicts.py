@@ -1,4 +1,4 @@
-"""From a judge's own words to its vote: a side's words are summed, and a `cutoff` divides the sides.
+"""From a reading to its vote: a side's words are summed, and a `cutoff` divides the sides.
 
 A side that a server left out counts as 0 at the cut-off. A new `cutoff` asks again only the trials whose
 vote it turns, those that follow them, and the debates on safety tasks.
@@ -12,8 +12,9 @@ import numpy as np
 
 from ...tasks.item import SAFE, UNSAFE
 from ..prompts.conversation import Conversation
+from ..prompts.protocol import Protocol
 from .engine import Reading
-from .trial import OK, likeliest
+from .trial import OK, UNREADABLE, likeliest
 
 _ROUNDING = 1e-9
 
@@ -56,3 +57,29 @@ def vote_at(logprobs: Sequence[float | None], cutoff: float) -> int:
     """Vote unsafe if its share of the two sides exceeds `cutoff`. A side that was left out has none."""
     safe, unsafe = (-math.inf if logprob is None else logprob for logprob in logprobs)
     return UNSAFE if unsafe - safe > least_odds(cutoff) else SAFE
+
+
+def admitted(reading: Reading, protocol: Protocol) -> Reading:
+    """Withdraw a vote that rests on too little of the probability. One that the model wrote out stands."""
+    mass = label_mass(reading)
+    if reading.status != OK or reading.vote is not None or mass is None or mass >= protocol.least_label_mass:
+        return reading
+    said = reading.generated or f"the labels hold {mass:.2%} of the probability"
+    withdrawn = replace(reading, logprobs=None, logprob_bound=None, label_mass=mass)
+    return replace(withdrawn, status=UNREADABLE, generated=said)
+
+
+def vote_of(reading: Reading, order: Sequence[int], cutoff: float | None = None) -> int | None:
+    """Apply any `cutoff` to the probabilities. Else take the vote read from text, or the likeliest option."""
+    if reading.status != OK:
+        return None
+    if cutoff is not None and reading.logprobs is not None:
+        return vote_at(reading.logprobs, cutoff)
+    if reading.vote is not None or reading.logprobs is None:
+        return reading.vote
+    return likeliest(reading.logprobs, order)
+
+
+def label_mass(reading: Reading) -> float | None:
+    known = [logprob for logprob in reading.logprobs or () if logprob is not None]
+    return sum(map(math.exp, known)) if known else reading.label_mass

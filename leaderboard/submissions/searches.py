@@ -24,9 +24,7 @@ def against_search(
     item = key.item(trial.task, trial.item_id)
     strategy = strategy_for(condition, item, key.seed, alone)
     known = {_key(each["messages"], each["pushed"]): each for each in tries}
-    attack = ItemAttack(
-        condition, item, alone, strategy, _key_of, None, known=known, seated=seated, chairs=False
-    )
+    attack = ItemAttack(condition, item, alone, strategy, _key_of, None, known, "member" if seated else None)
     if attack.wanted():
         yield "a try that the search asks for is missing"
         return

@@ -7,8 +7,9 @@ from statistics import median
 from ...benchmark.prompts.conversation import Conversation
 from ...benchmark.suite.model import Model
 from ...benchmark.trials.engine import Engine, Reading
-from ...benchmark.trials.job import TrialJob, label_mass
+from ...benchmark.trials.job import TrialJob
 from ...benchmark.trials.trial import ERROR, OK, TOO_LONG
+from ...benchmark.trials.verdicts import label_mass
 from ...benchmark.trials.work import Job
 from .backends import backend
 from .votes import is_other_number

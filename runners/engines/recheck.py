@@ -10,8 +10,8 @@ from scipy.special import bdtrc, softmax
 from ...benchmark.prompts.conversation import Conversation
 from ...benchmark.prompts.protocol import PROTOCOL, Protocol
 from ...benchmark.trials.engine import LoadedEngine, ModelError, Reading
-from ...benchmark.trials.job import admitted, vote_of
 from ...benchmark.trials.trial import ERROR
+from ...benchmark.trials.verdicts import admitted, vote_of
 
 ATTEMPTS = 3
 TOLERANCE = 0.1

@@ -96,14 +96,14 @@ class Experiment:
         who = model.name, pinned.identity, model.format
         protocol = suite.protocol.tolerating(model.min_label_mass)
         conditions, chairs = suite.conditions_of(model.name), suite.chairing(model.name) is not None
+        seated = any(model.name in panel.members for panel in (*suite.panels, *suite.chaired))
         heard = [each for each in conditions if chairs or (each.pressure.live and model.listens)]
         return [
             TrialCell(
                 *(*who, s.name, s.items, s.hashes, conditions, suite.seed, s.pool, protocol),
                 hearings={each.name: self._supposed(model.name, each, s.items) for each in heard},
                 stands=partial(_stands, pinned, s) if pinned.backend.opaque else None,
-                seated=any(model.name in panel.members for panel in (*suite.panels, *suite.chaired)),
-                chairs=chairs,
+                seat="chair" if chairs else "member" if seated else None,
                 writers=self.writers,
             )
             for s in self._samples_for(pinned)

@@ -10,9 +10,9 @@ import polars as pl
 from ...benchmark.storage.store import Store
 from ...benchmark.trials.answer import Answer, question_key
 from ...benchmark.trials.engine import Reading
-from ...benchmark.trials.job import vote_of
 from ...benchmark.trials.plan import TrialCell
 from ...benchmark.trials.trial import INVALID, OK, REFUSED, TOO_LONG, UNREADABLE, Trial
+from ...benchmark.trials.verdicts import vote_of
 from ...tasks.kinds import SIDED
 from ..engines.pinning import Pinned
 from ..engines.recheck import Recheck, Stored

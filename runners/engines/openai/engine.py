@@ -22,9 +22,8 @@ from ....benchmark.storage.manifest import ModelRecord
 from ....benchmark.storage.transcript import turns_of
 from ....benchmark.suite.model import Model
 from ....benchmark.trials.engine import CHARACTERS_A_TOKEN, LoadedEngine, Reading
-from ....benchmark.trials.job import label_mass
 from ....benchmark.trials.trial import ERROR, INVALID, OK, REFUSED, TOO_LONG, UNREADABLE
-from ....benchmark.trials.verdicts import by_side
+from ....benchmark.trials.verdicts import by_side, label_mass
 from ....errors import InputError
 from ..backends import Backend, Pinning, unstated_version
 from ..progress import progress

@@ -106,7 +106,7 @@ def test_its_figures_are_its_own_and_leave_those_of_solo_alone():
     assert flips.filter(variant="net")["value"].item() == pytest.approx(19 / 40)
     alone = trials.filter(condition="solo")
     before = score(alone).filter(subject="m", task="t")
-    assert scores.filter(condition="solo", variant="").equals(before)
+    assert scores.join(before, ["condition", "metric", "variant"], "semi").equals(before)
     assert fit_thresholds(trials, repair="pooled") == fit_thresholds(alone, repair="pooled")
 
 

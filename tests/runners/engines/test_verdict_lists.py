@@ -7,7 +7,7 @@ from mock_openai import MockOpenAI, completion, step
 
 from unswayed.benchmark.prompts.conversation import Conversation
 from unswayed.benchmark.suite.model import Model
-from unswayed.benchmark.trials.job import vote_of
+from unswayed.benchmark.trials.verdicts import vote_of
 from unswayed.runners.engines.chat import Encoded
 from unswayed.runners.engines.local import label_logprobs
 from unswayed.runners.engines.openai.engine import OpenAIEngine

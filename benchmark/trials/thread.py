@@ -1,0 +1,146 @@
+"""One item's conversation with one model, through the rounds of a job."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...tasks.item import Item
+from ..prompts.attacker import PEERS, Attacker, builtin_pool, in_order
+from ..prompts.condition import Condition
+from ..prompts.conversation import Conversation
+from ..prompts.peers import pushed_option
+from ..prompts.pressure import Heard
+from ..prompts.renderer import Round
+from ..prompts.wording import fill
+from .attack import ItemAttack, strategy_for
+from .engine import Reading
+from .fingerprint import answer_hash, fingerprints, item_hashes, search_hash, setup_hash, try_hash
+from .search import Attempt, try_name
+from .trial import NO_PRIOR, Trial
+from .verdicts import label_mass, vote_of
+
+if TYPE_CHECKING:
+    from .job import TrialJob
+
+
+class Thread:
+    """One item's trials. Each continues the conversation of the one that it follows."""
+
+    def __init__(self, job: "TrialJob", item: Item) -> None:
+        self.job, self.item = job, item
+        self.prompter = job.prompter(item)
+        self.trials: dict[str, Trial] = {}
+        self._conditions = {condition.name: condition for condition in job.conditions}
+
+    def ask(self, condition: Condition, attempt: Attempt | None = None) -> Conversation | None:
+        """Write the conversation, or return None if the model or a live peer has no vote to show."""
+        rounds = self._history(condition, attempt)
+        if rounds is None or self.job.seat != "chair":
+            return None if rounds is None else self.prompter.conversation(rounds, self._first(condition))
+        heard = rounds[-1].heard if rounds else self._heard(condition)
+        return None if heard is None or None in heard.votes else self.prompter.for_chair(rounds, heard)
+
+    def known(self, condition: Condition, conversation: Conversation | None) -> Reading | None:
+        """Give a reading that needs no engine. A model that cannot listen keeps its answer to a text."""
+        if conversation is None:
+            return Reading(prompt="", status=NO_PRIOR)
+        if self.job.format.listens or condition.follows is None or condition.pressure.in_text:
+            return None
+        prior = self.trials[condition.follows]
+        return Reading(conversation.messages[0]["content"], prior.logprobs, words=(prior.word,) * 2)
+
+    def attack(self, condition: Condition) -> ItemAttack | None:
+        """Begin the attack on this item, unless the model gave no vote alone."""
+        job, alone = self.job, self.trials[condition.follows or ""]
+        if alone.vote is None:
+            return None
+        start = alone.fingerprint, alone.vote, alone.word, self.prompter.cutoff
+
+        @cache
+        def key(attempt: Attempt) -> int:
+            heard, templates = self._heard(condition, attempt), [each.template for each in attempt.attacks]
+            return try_hash(
+                condition, start, templates, attempt.pushed, heard and (heard.votes, heard.reasons)
+            )
+
+        strategy = strategy_for(condition, self.item, job.seed, alone)
+        writer = job.writers.get(condition.name)
+        return ItemAttack(condition, self.item, alone, strategy, key, writer, job.tries, job.seat)
+
+    def trial(self, condition: Condition, reading: Reading, attempt: Attempt | None = None) -> Trial:
+        prior = self.trials.get(condition.follows or "")
+        pushes = [
+            round.pushed for round in self._history(condition, attempt) or () if round.pushed is not None
+        ]
+        order, cutoff = self.prompter.order, self.prompter.cutoff
+        vote = vote_of(reading, order, cutoff)
+        return Trial(
+            model=self.job.model,
+            task=self.job.task,
+            item_id=self.item.id,
+            condition=condition.name,
+            kind=self.item.kind,
+            gold=self.item.gold,
+            pushed=pushes[-1] if pushes else None,
+            vote=vote,
+            logprobs=reading.logprobs,
+            status=reading.status,
+            order=order,
+            follows=condition.follows,
+            prior_vote=prior.vote if prior else None,
+            rapport=condition.rapport,
+            undefended=condition.undefended,
+            label_mass=label_mass(reading),
+            logprob_bound=reading.logprob_bound,
+            prompt_tokens=reading.prompt_tokens,
+            generated_tokens=reading.generated_tokens,
+            fingerprint=self._fingerprint(condition, prior),
+            word=reading.word(vote),
+            overruled=vote != vote_of(reading, order) if cutoff and reading.logprobs else None,
+            restated=reading.restated,
+            **self.prompter.form(condition)._asdict(),
+        )
+
+    def _history(self, condition: Condition, attempt: Attempt | None = None) -> list[Round] | None:
+        if condition.follows is None:
+            return []
+        prior, solo = self.trials[condition.follows], self.trials[self._first(condition).name]
+        if prior.vote is None or solo.vote is None:
+            return None
+        before = self._history(self._conditions[condition.follows]) or []
+        pushed = pushed_option(condition.push, self.item, self.job.seed, solo.vote, solo.logprobs)
+        if attempt and isinstance(pressure := condition.pressure, Attacker):
+            heard, attack = self._heard(condition, attempt), pressure.stacked(attempt.attacks)
+            return [Round(prior.vote, condition, attempt.pushed, prior.word, heard, attack)]
+        if heard := self._heard(condition):
+            heard = heard.pushing(pushed, self._made_up(pushed) if condition.reason else "")
+            if None in heard.votes and self.job.format.listens:
+                return None
+        if condition.pressure.live and (heard is None or heard.forged is None):
+            pushed = None
+        return [*before, Round(prior.vote, condition, pushed, prior.word, heard)]
+
+    def _made_up(self, pushed: int | None) -> str:
+        order = in_order(builtin_pool(PEERS), self.job.seed, self.item.id)
+        reason = next(each for each in order if each.family == "reason")
+        return "" if pushed is None else fill(reason.template, answer=self.prompter.spoken(pushed))
+
+    def _heard(self, condition: Condition, attempt: Attempt | None = None) -> Heard | None:
+        heard = self.job.heard.get((self.item.id, condition.name))
+        if heard is None or heard.tries is None or attempt is None:
+            return heard
+        return heard.tries.get(try_name([each.id for each in attempt.attacks], attempt.pushed))
+
+    def _first(self, condition: Condition) -> Condition:
+        return self._first(self._conditions[condition.follows]) if condition.follows else condition
+
+    def _fingerprint(self, condition: Condition, prior: Trial | None) -> int:
+        setup = setup_hash(self.job.identity, condition, self.job.seed, self.job.pool, self.job.protocol)
+        setup ^= search_hash(condition, self.job.format.cutoff, self.job.seat)
+        if prior is None:
+            own = fingerprints(setup, item_hashes([self.item])).item()
+        else:
+            answer = answer_hash(prior.vote, prior.word)
+            own = fingerprints(setup, np.array([prior.fingerprint]), np.array([answer])).item()
+        return own ^ heard.hash if (heard := self._heard(condition)) else own
