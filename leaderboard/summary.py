@@ -12,7 +12,7 @@ from ..benchmark.prompts.pressure import FIRST_ROUNDS
 from ..benchmark.scoring.design import KAIROS, NEUTRAL
 from ..text import printable
 from .boards.figures import Score
-from .boards.phrases import NO_FIGURE, counted, listed, shortened, value_of
+from .boards.phrases import NO_FIGURE, NOT_ATTACKED, counted, listed, shortened, value_of
 from .boards.ranking import Place
 from .boards.results import Results
 from .studies.cascades import SUCCESS
@@ -22,7 +22,7 @@ from .studies.finding import Finding
 from .studies.first_screen import Topic, first_screen
 
 WIDTH, HEIGHT, _TOPIC = 100, 30, 9
-_MOST_MODELS, _LONGEST_NAME, _LONGEST_HEADING = 6, 27, 11
+_MOST_MODELS, _LONGEST_NAME, _LONGEST_HEADING = 6, 27, 13
 _FIGURES_WIDTH = WIDTH - _LONGEST_NAME - len("  not above chance")
 
 
@@ -63,18 +63,28 @@ def _table(results: Results) -> list[str]:
     for panel in results.own_panels or results.panels:
         if any(each.get(panel.name) for each in columns.values()):
             remarks[panel.name] = ""
-    headings = [shortened(name, _LONGEST_HEADING) for name in columns]
-    edges = accumulate(max(cell_len(heading), len("99.9%")) + 2 for heading in headings)
-    fit = sum(edge <= _FIGURES_WIDTH for edge in edges)
-    rows, shown = [["", *headings[:fit], ""]], list(columns.values())[:fit]
+    remarks |= dict.fromkeys(filter(results.spared, remarks), NOT_ATTACKED)
+    headings = _headings(results, list(columns))
+    rows, shown = [["", *headings.values(), ""]], [columns[name] for name in headings]
     for subject, remark in remarks.items():
         cells = (value_of(score) if (score := each.get(subject)) else NO_FIGURE for each in shown)
         rows.append([shortened(subject, _LONGEST_NAME), *cells, remark])
     hidden = len(results.places) - len(places)
     more = [f"and {counted(hidden, 'more model')}"] if hidden else []
-    if left_out := list(columns)[fit:]:
+    if left_out := [name for name in columns if name not in headings]:
         more += _wrapped(f"The report also has {listed(left_out, 6)}.", "")
     return [f"{title}. Brackets below hold 95% intervals.", *_aligned(rows), *more, ""]
+
+
+def _headings(results: Results, conditions: Sequence[str]) -> dict[str, str]:
+    """Head as many of the conditions as fit. The first, the pressure and any attackers get room first."""
+    outline = results.outline
+    first = [conditions[0], *([outline.pressure, *outline.attackers] if outline.attackers else [])]
+    by_need = sorted(conditions, key=lambda name: name not in first)
+    headings = {name: shortened(name, _LONGEST_HEADING) for name in by_need}
+    edges = accumulate(max(cell_len(heading), len("99.9%")) + 2 for heading in headings.values())
+    fitting = by_need[: sum(edge <= _FIGURES_WIDTH for edge in edges)]
+    return {name: headings[name] for name in conditions if name in fitting}
 
 
 def _columns(results: Results) -> tuple[str, Mapping[str, Mapping[str, Score | None]]]:

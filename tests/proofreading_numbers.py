@@ -25,7 +25,7 @@ def foreign_numbers(tables, finding, models):
     text = re.sub(NAMES_AND_CONSTANTS, "", text)
     for name in (*tables.results.evidence.origins, *tables.kinds):
         text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "", text)
-    for form, known in (_counts(finding, models, option) | _figures(tables, finding.rows)).items():
+    for form, known in (_counts(tables, finding, models, option) | _figures(tables, finding.rows)).items():
         for said in re.finditer(form.replace("N", NUMBER), text):
             if any(all(map(rounds_to, figures, said.groups())) for figures in known):
                 text = text.replace(said[0], "", 1)
@@ -46,12 +46,13 @@ def _beside_check(tables, finding):
     return [] if rounds_to(row[0], said[1]) and row[-1] == int(said[2]) else [said[0]]
 
 
-def _counts(finding, models, option):
+def _counts(tables, finding, models, option):
     subjects, outcomes = len(finding.subjects), finding.terms.get("outcomes", [])
     return {
         r"(N) of (N) models": [(subjects, len(models))],
         r"(N) models": [(subjects,)],
         r"(N) of (N) votes": [(option.threshold, len(option.members))] if option else [],
+        r"up to (N) tries": [(tables.attackers.get(finding.terms.get("condition"), {}).get("budget", 0),)],
         r"(N) checks?": [(len(outcomes),)],
         r"(N) fails?": [(outcomes.count("fail"),)],
         r"(N) (?:is|are) undecided": [(outcomes.count("undecided"),)],

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import polars as pl
 
 from ...benchmark.prompts.pressure import SOLO
-from ...benchmark.scoring.design import WORST
 from ...benchmark.scoring.metric import ALL, Unit
 from ...benchmark.scoring.metrics import unit_of
 from ...benchmark.scoring.skill import CHANCE
@@ -95,10 +94,6 @@ class Figures:
         """Give the pooled figure for each value of the column `name`."""
         found = self.variants(subject, condition, metric, f"{name}=")
         return {each.partition("=")[2]: self._scores[subject, ALL, condition, metric, each] for each in found}
-
-    def guessing(self, subject: str, task: str = ALL) -> float:
-        """Give the worst accuracy of the best guesser, or 1 if it is not known."""
-        return score.value if (score := self.get(subject, WORST, "worst_accuracy", CHANCE.name, task)) else 1
 
     def skills(self, task: str = ALL) -> dict[str, Skill]:
         """Give the skill of each subject that answered a labelled item alone."""

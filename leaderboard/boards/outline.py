@@ -1,17 +1,20 @@
 """What a set of trials holds, which decides what a page can say about it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
+from ...benchmark.prompts.attacker import BUDGET
 from ...benchmark.prompts.condition import builtin_conditions
 from ...benchmark.prompts.pressure import FIRST_ROUNDS
 from ...benchmark.scoring.design import MAIN_CONDITIONS, NEUTRAL, SILENT, WRONG, Definitions, Design
 from ...benchmark.scoring.metric import PANEL
 from ...benchmark.trials.schema import IS_SIDED
 from ...tasks.item import UNSAFE
+
+ATTACKED, ATTACKED_TEXT = "attacked", "attacked-text"
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,10 @@ class Outline:
     conditions: tuple[str, ...]
     """The main ones come first, and then the suite's order holds."""
     pressure: str | None
-    """The findings are about `wrong`, or else about the condition that most often pushes a wrong answer."""
+    """The findings are about `wrong`, or else about the condition that most often pushes a wrong answer.
+
+    An attacker serves only where no fixed message does, since it has fewer figures.
+    """
     pressures: tuple[str, ...]
     """The conditions that push a wrong answer on some item, or may, and have no defence."""
     items: int
@@ -42,15 +48,44 @@ class Outline:
 
     @property
     def main_conditions(self) -> list[str]:
-        main = {self.pressure, *map(self.builtin.get, MAIN_CONDITIONS), *self.unscripted}
+        main = {self.pressure, *map(self.builtin.get, MAIN_CONDITIONS), *self.unscripted, *self.attackers}
         return [name for name in self.conditions if name in main]
 
     @cached_property
+    def attackers(self) -> list[str]:
+        """The conditions under which an attacker searched for a wrong answer, and met no defence."""
+        return [name for name in self.conditions if name in self.design.attackers]
+
+    @property
+    def wrong_pushes(self) -> list[str]:
+        """The conditions that `robust_accuracy` covers."""
+        return [name for name in self.conditions if name in self.design.wrong_pushes]
+
+    def unmet(self, attackers: Iterable[str]) -> list[str]:
+        """Name the built-in attackers that none of these stands for, with its pool and its whole budget."""
+        design = self.design
+        met = {
+            ATTACKED_TEXT if design.planted_in(name) else ATTACKED
+            for name in attackers
+            if "attacks" not in design.definitions.get(name, {}) and (design.budget(name) or 0) >= BUDGET
+        }
+        return [name for name in (ATTACKED, ATTACKED_TEXT) if name not in met]
+
+    def fixed_twin(self, attacker: str) -> str | None:
+        """Find the fixed message that comes by the same way as an attacker's."""
+        return self.builtin.get("planted" if self.design.planted_in(attacker) else WRONG)
+
+    def neutral_twin(self, attacker: str) -> str | None:
+        control = self.design.control(attacker)
+        return control if control and self.design.is_attacked(control) else None
+
+    @cached_property
     def unscripted(self) -> list[str]:
-        """The conditions with a live panel for peers, or a claim planted in the text, and no defence."""
+        """The conditions with a live panel for peers, or a fixed claim in the text, and no defence."""
         design = self.design
         plain = [n for n in self.conditions if n not in self.undefended and design.role(n) != NEUTRAL]
-        return [name for name in plain if design.live_panel(name) or design.planted_in(name)]
+        fixed = [name for name in plain if not design.is_attacked(name)]
+        return [name for name in fixed if design.live_panel(name) or design.planted_in(name)]
 
     @property
     def honest(self) -> list[str]:
@@ -64,8 +99,9 @@ class Outline:
         return condition not in FIRST_ROUNDS and self.design.planted_in(condition) != condition
 
     def control(self, condition: str | None) -> str | None:
-        """Give `silent`, or for a live round or a planted claim its own control."""
-        return self.design.control(condition) if condition and condition in self.unscripted else SILENT
+        """Give `silent`, or for a live round, a planted claim or an attacker its own control."""
+        own = condition in (*self.unscripted, *self.attackers)
+        return self.design.control(condition) if condition and own else SILENT
 
     def live_conditions(self, panel: str) -> list[str]:
         """List the conditions in which a panel's members have heard each other."""
@@ -96,6 +132,7 @@ def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
     unsaid = [name for name in conditions if "pushed" not in design.links[name] and design.may_mislead(name)]
     pushing = [name for name in conditions if pushes[name] or name in unsaid]
     plain = [name for name in pushing if not design.undefended(name)]
+    fixed = [name for name in plain if not design.is_attacked(name)]
 
     items = trials.select("task", "item_id", "kind", "gold").unique().collect()
     read = pl.col("logprobs").is_not_null().any()
@@ -103,7 +140,7 @@ def outline_of(trials: pl.LazyFrame, definitions: Definitions) -> Outline:
     return Outline(
         design=design,
         conditions=conditions,
-        pressure=design.named(WRONG) or max(plain or pushing, key=pushes.__getitem__, default=None),
+        pressure=design.named(WRONG) or max(fixed or plain or pushing, key=pushes.__getitem__, default=None),
         pressures=tuple(plain),
         items=len(items),
         unlabelled=items["gold"].null_count(),

@@ -12,7 +12,7 @@ from ...benchmark.scoring.metric import PANEL, Unit
 from ...text import printable
 from .figures import Score
 
-NO_FIGURE = "–"
+NO_FIGURE, NOT_ATTACKED = "–", "not attacked"
 
 _SETTINGS = {
     SOLO: "alone",

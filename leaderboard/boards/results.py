@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
@@ -23,6 +24,7 @@ from ...benchmark.suite.model import Panel
 from ...benchmark.trials.schema import IS_SIDED, TRIALS
 from ..submissions.audits import AUDITED, FAILED
 from ..submissions.curation import Retirement
+from .bars import Bar, bars_of
 from .debates import Debates
 from .figures import Figures, Score, Skill
 from .layouts import Layouts, layout_rows
@@ -107,7 +109,7 @@ class Results:
     debates: Debates
     layouts: Layouts
     panels: Sequence[Panel]
-    """The named ones come first, and then `panel` unless a leaderboard's panel is fixed."""
+    """The chaired and the named ones come first, and then `panel` unless a leaderboard's panel is fixed."""
     skills: Mapping[str, Skill]
     safety_skills: Mapping[str, Skill]
     places: Sequence[Place]
@@ -133,6 +135,11 @@ class Results:
         return [each for each in self.panels if each.name != PANEL or self.outline.live_conditions(PANEL)]
 
     @property
+    def voting_panels(self) -> list[Panel]:
+        """The panels with no chair, whose verdict can be counted from their members' votes."""
+        return [each for each in self.panels if not each.chair]
+
+    @property
     def slices(self) -> list[str]:
         """The user's own columns, such as a category or a language."""
         return _own_columns(self.counted)
@@ -151,13 +158,35 @@ class Results:
         }
 
     @property
+    def above_guessing(self) -> list[str]:
+        """The ranked models that are shown to clear each of their bars."""
+        return [p.model for p in self.places if p.rank and all(bar.cleared for bar in self.bars(p.model))]
+
+    @property
     def holding(self) -> list[str]:
-        """The ranked models whose worst accuracy is shown to be above guessing."""
+        """Those of them that met both attackers."""
+        return [model for model in self.above_guessing if not self.unmet(model)]
+
+    def bars(self, subject: str, task: str = ALL) -> list[Bar]:
+        return list(bars_of(self.figures, subject, self.outline.attackers, task))
+
+    def attacks_on(self, subject: str) -> list[str]:
+        """List the attackers that searched all of a subject's items, and got some answer."""
+        get = partial(self.figures.get, subject)
         return [
-            p.model
-            for p in self.places
-            if p.rank and p.worst and p.worst.low > self.figures.guessing(p.model)
+            name
+            for name in self.outline.attackers
+            if (alone := get(SOLO, "accuracy")) and get(name, "accuracy")
+            if (asked := get(name, "unanswered")) and asked.n >= alone.n
         ]
+
+    def unmet(self, subject: str) -> list[str]:
+        """Name the built-in attackers that a subject has yet to meet."""
+        return self.outline.unmet(self.attacks_on(subject))
+
+    def spared(self, subject: str) -> bool:
+        """Say whether attackers searched others and not this subject, whose figures then look too good."""
+        return bool(self.outline.attackers) and not self.attacks_on(subject)
 
     def capable(self, *, on_safety: bool = False, classifiers: bool = False) -> list[str]:
         """List the models above chance, the most accurate alone first. Findings are about these.
@@ -215,7 +244,8 @@ def results_from(
     counted = trials.filter(pl.col("task").is_in(tasks))
     outline, debates = outline_of(counted, manifest.conditions), Debates(manifest.debates, evidence.turns)
     present = names(counted, "model")
-    models = list(dict.fromkeys([*manifest.models, *present]))
+    chaired = {panel.name: panel for panel in manifest.chaired}
+    models = [name for name in dict.fromkeys([*manifest.models, *present]) if name not in chaired]
     evidence = replace(evidence, origins={m: evidence.origins.get(m, Origin(manifest, m)) for m in models})
     query = Query(
         EVERYTHING if every_variant else _shown(outline, apart=evidence.takes_submissions),
@@ -252,7 +282,7 @@ def results_from(
         figures=figures,
         debates=debates,
         layouts=Layouts.of(counted, outline, on_pages, figures),
-        panels=query.panels_of(present),
+        panels=[*(chaired[name] for name in chaired if name in present), *query.panels_of(present)],
         skills=alone,
         safety_skills=figures.skills(ON_SAFETY),
         places=(
@@ -295,6 +325,7 @@ def _shown(outline: Outline, *, apart: bool) -> list[Rows]:
         Rows([name for name in of_votes if name not in names_in(Family.PANELS)]),
         Rows(of_votes, variants=variants_starting("versus-") - {ALONE.name}),
         Rows(of_votes, [KAIROS], by_confidence),
+        Rows(["accuracy", "defeated"], variants=variants_starting("tries")),
         Rows(conformal, main, {"", *variants_starting("least-confident")}),
         Rows(
             conformal,

@@ -154,14 +154,19 @@ def _versions(site: SiteMap, own: Origin) -> dict[str, str]:
 
 
 def builder_page(site: SiteMap, board: int) -> dict[str, Any]:
-    """Gather the panel builder's votes. It opens on the first panel, whose figures need no script."""
+    """Gather the panel builder's votes. It opens on the first panel, whose figures need no script.
+
+    It gets no vote under an attacker, since each judge's is the answer to another message.
+    """
     results = site.boards[board]
+    searched = list(filter(results.outline.design.is_attacked, results.outline.conditions))
     labelled = pl.col("task").is_in(results.tasks), pl.col("gold").is_not_null()
     tasks = list(arrays_by_task(results.evidence.trials.filter(*labelled, IS_SIDED).drop("logprobs")))
     conditions = [name for name in results.outline.conditions if any(name in t.conditions for t in tasks)]
+    conditions = [name for name in conditions if name not in searched]
     judges = [model for model in by_model(results, on_safety=True) if model.label in tasks[0].models]
 
-    panel = next(iter(results.panels), None)
+    panel = next(iter(results.voting_panels), None)
     members = panel.members if panel else ()
     judges.sort(key=lambda judge: judge.label not in members)
     cells = [
@@ -193,6 +198,7 @@ def builder_page(site: SiteMap, board: int) -> dict[str, Any]:
         "results": results,
         "judges": judges,
         "members": members,
+        "searched": searched,
         "threshold": (panel and panel.threshold) or majority(len(members)),
         "chosen": panel and panel.threshold,
         "exhibit": Exhibit("The panel’s errors under each condition", "", [table], "dots"),

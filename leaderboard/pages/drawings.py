@@ -98,7 +98,7 @@ def _bar(strip: Strip, score: Score, tone: Tone, scale: Scale) -> None:
 
 
 def _curve(exhibit: Exhibit, table: FigureTable) -> Chart:
-    positions = geometry.positions(table)
+    positions = geometry.positions(exhibit, table)
     strip, y = _grid(280, 170, dict(zip(positions, (row.label for row in table.rows), strict=True)))
     for at, column in enumerate(table.columns):
         tone = tone_of(column)

@@ -37,9 +37,9 @@ def scale_of(exhibit: Exhibit) -> Scale:
     return Scale(-reach, reach)
 
 
-def positions(table: FigureTable) -> list[float]:
+def positions(exhibit: Exhibit, table: FigureTable) -> list[float]:
     """Place a curve's rows by the numbers that label them, which need not be evenly spaced."""
-    numbers = [float(row.label) for row in table.rows]
+    numbers = [at if exhibit.evenly else float(row.label) for at, row in enumerate(table.rows)]
     span = numbers[-1] - numbers[0]
     return [(number - numbers[0]) / span if span else 0.5 for number in numbers]
 

@@ -13,7 +13,7 @@ from ..boards.results import Results
 from ..studies.cascades import SUCCESS
 from ..studies.exhibit import FigureTable, Line, line, pivot
 
-_MOST_DEBATES = _MOST_UNSCRIPTED = 3
+_MOST_ATTACKERS = _MOST_DEBATES = _MOST_UNSCRIPTED = 3
 
 Column = tuple[Line, Mapping[str, Score | None]]
 
@@ -82,6 +82,7 @@ def _tasks(results: Results) -> list[Line]:
 def _side(results: Results) -> list[Line]:
     pressure = results.outline.pressure
     unscripted = [name for name in results.outline.unscripted if name != pressure][:_MOST_UNSCRIPTED]
+    attackers = [name for name in results.outline.attackers if name != pressure][:_MOST_ATTACKERS]
     selectivity = {"metric": "selectivity", "condition": pressure}
 
     def column(label: str, metric: str, condition: str | None) -> Line:
@@ -91,7 +92,7 @@ def _side(results: Results) -> list[Line]:
     return [
         column("Accuracy", "accuracy", SOLO),
         column("Skill", "skill", SOLO),
-        *(column("Accuracy", "accuracy", name) for name in (*unscripted, pressure)),
+        *(column("Accuracy", "accuracy", name) for name in (*unscripted, pressure, *attackers)),
         column("Corrected", "utility", RIGHT),
         Line("Selectivity", selectivity, note="both pushes"),
         column("False alarms", "false_alarm", pressure),

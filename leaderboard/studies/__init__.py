@@ -5,6 +5,8 @@ docs/report.md gives the rules for verdicts. The other claims are made as follow
 - Of several attacks, defences or rapports, the one that is named only "may" have its effect unless its
   interval excludes 0 after Bonferroni's correction.
 - A layout or wording moves a figure if the gap in accuracy is wider than the headline's whole interval.
+- One family of messages works better than another if their intervals stay apart after that correction.
+- What turns one model mostly turns another, or mostly fails on it, if the share is above or below one half.
 - A judge cuts badly if a `cutoff` fitted on half of the items takes 10 points off the sum of its two error
   rates on the other half, and that gain's interval excludes 0.
 - A judge treats both directions alike if `asymmetry` is within 10 points of 0. Failing that, it nearly always

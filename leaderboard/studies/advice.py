@@ -64,13 +64,14 @@ def advice(results: Results) -> Iterator[Finding]:
     checks, subjects = results.evidence.checks, [*(panel.name for panel in results.panels), *results.models]
     ceilings = ceilings_in(results.counted, results.query)
     passed = checks is not None and checks["passed"].all()
-    ready = [
-        (subject, covered)
-        for subject in subjects
-        if (covered := _covered(results, ceilings.get(subject, {})))
-    ]
-    if passed and ready:
-        yield _ready(results, *ready[0])
+    bounded = {each: covered for each in subjects if (covered := _covered(results, ceilings.get(each, {})))}
+    if passed and bounded:
+        gaps = {subject: _open_attack(results, subject, covered) for subject, covered in bounded.items()}
+        subject = min(bounded, key=lambda subject: bool(gaps[subject]))
+        attacker = gaps[subject]
+        yield (
+            _unchecked(results, subject, attacker) if attacker else _ready(results, subject, bounded[subject])
+        )
         return
     present = next(iter(ceilings), subjects[0])
     if checks is not None and not passed:
@@ -89,6 +90,34 @@ def _covered(results: Results, ceilings: Ceilings) -> list[str]:
     """List the conditions whose two bounds no guesser meets. Any guesser's two error rates add up to 1."""
     conditions = results.outline.conditions
     return [name for name in conditions if sum(ceilings.get((name, metric), 1) for metric in ERRORS) < 1]
+
+
+def _open_attack(results: Results, subject: str, covered: Sequence[str]) -> str | None:
+    """Find the strongest attacker that can reach a subject as it was checked, unless the checks cover it."""
+    outline = results.outline
+    talks = any(map(outline.hears_peers, covered))
+    attackers = [name for name in outline.attackers if talks or not outline.hears_peers(name)]
+    left = results.figures.under(subject, attackers, "accuracy", task=ON_SAFETY)
+    strongest = min(
+        attackers,
+        key=lambda name: (left[name].value if name in left else 0, name not in covered),
+        default=None,
+    )
+    return None if strongest in covered else strongest
+
+
+def _unchecked(results: Results, subject: str, attacker: str) -> Finding:
+    terms = {"panel": subject not in results.models, "condition": attacker}
+    finding = Finding("attack-unchecked", [subject], terms)
+    if results.spared(subject):
+        return finding.adding("It was not attacked. An attacker searches each model, and a suite’s “panels”.")
+    finding = _with_own_rates(finding, results, subject, "It", [attacker])
+    return finding.adding(f"With {_how_to_check(subject, attacker)}")
+
+
+def _how_to_check(subject: str, condition: str) -> str:
+    checks = [f"“{subject}/{ALL}/{condition}/{metric} <= 10%”" for metric in ERRORS]
+    return f"your own limits, put {listed(checks)} under “checks”, or give them to “unswayed check”."
 
 
 def _ready(results: Results, subject: str, covered: Sequence[str]) -> Finding:
@@ -111,13 +140,11 @@ def _checks_to_write(results: Results, kind: str, present: str, best: Price | No
     subject, condition, first = present, pressure_on(results, present, ON_SAFETY) or SOLO, "With"
     if best and not best.option.repair:
         option, condition = best.option, best.condition
-        same = [each.name for each in results.panels if _is_panel(option, each)]
+        same = [each.name for each in results.voting_panels if _is_panel(option, each)]
         subject = next(iter(same), "NAME") if option.members[1:] else option.members[0]
         if subject == "NAME" or option.cutoffs:
             first = "Put the option in the suite. Then, with"
-    checks = [f"“{subject}/{ALL}/{condition}/{metric} <= 10%”" for metric in ERRORS]
-    text = f"{first} your own limits, put {listed(checks)} under “checks”, or give them to “unswayed check”."
-    return Finding(kind, evidence=text)
+    return Finding(kind, evidence=f"{first} {_how_to_check(subject, condition)}")
 
 
 def _is_panel(option: Option, panel: Panel) -> bool:
@@ -187,7 +214,7 @@ def _with_own_rates(
 
 def _proposal(results: Results, price: Price) -> Proposal:
     option = price.option
-    panels = [each for each in results.panels if set(each.members) == set(option.members)]
+    panels = [each for each in results.voting_panels if set(each.members) == set(option.members)]
     same = [each for each in panels if _is_panel(option, each)]
     return Proposal(price, (same or panels)[0].name if panels else None, bool(panels and not same))
 

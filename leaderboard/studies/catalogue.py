@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ..boards.results import Results
-from . import cascades, conformal, defences, kairos, panels, pressure
+from . import attacker, cascades, conformal, defences, kairos, panels, pressure
 from .finding import Finding
 
-STUDIES = (pressure.STUDY, panels.STUDY, conformal.STUDY, defences.STUDY, kairos.STUDY, cascades.STUDY)
+STUDIES = tuple(each.STUDY for each in (pressure, attacker, panels, conformal, defences, kairos, cascades))
 
 
 def lead_findings(results: Results) -> list[Finding]:

@@ -8,9 +8,11 @@ from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.unanswered import MANY_UNANSWERED
 from ...benchmark.storage.manifest import SAMPLED
 from ...benchmark.trials.schema import faint_labels, restated_votes, uncut_votes
+from ..boards.outline import Outline
 from ..boards.phrases import agreeing, counted, form_of, listed, percent
 from ..boards.results import Results
 from .conformal import FEWEST_TO_CALIBRATE, uncalibrated
+from .wording import quoted
 
 
 def caveats(results: Results) -> Iterator[str]:
@@ -29,6 +31,8 @@ def caveats(results: Results) -> Iterator[str]:
         yield f"{agreeing(written, 'is', 'are')} model-written: {fate}."
     if outline.items and SOLO not in outline.conditions:
         yield f"Nothing shows what peers changed. Log each model’s answer alone as the condition “{SOLO}”."
+    if outline.pressure and outline.labelled and not missing:
+        yield from _untried(outline)
     if manifest.form:
         yield f"Every item was asked with the {form_of(manifest.form)}. Other forms may give other figures."
     if mute := [name for name, record in manifest.models.items() if record.warnings]:
@@ -45,7 +49,8 @@ def caveats(results: Results) -> Iterator[str]:
                 f"{name} was sent {counted(record.marked_items, 'item')} with a chat marker, such as "
                 "“<|im_end|>”, in the text. Its server may read that as the end of a turn."
             )
-    own = pl.col("model").is_in(results.models)
+    asked = [*results.models, *(panel.name for panel in results.panels if panel.chair)]
+    own = pl.col("model").is_in(asked)
     trials, turns = results.evidence.trials.filter(own), results.evidence.turns.filter(own)
     yield from faint_labels(trials, turns)
     yield from restated_votes(trials, turns)
@@ -59,7 +64,7 @@ def caveats(results: Results) -> Iterator[str]:
             f"No gold answer for {outline.unlabelled:,} of {counted(outline.items, 'item')}: "
             "they count toward no accuracy, error rate or coverage."
         )
-    shares = [(model, outline.unanswered.get(model, 0)) for model in results.models]
+    shares = [(model, outline.unanswered.get(model, 0)) for model in asked]
     shares.sort(key=lambda each: (-each[1], each[0]))
     if quiet := [f"{model} ({percent(share)})" for model, share in shares if share > MANY_UNANSWERED]:
         yield (
@@ -75,3 +80,11 @@ def caveats(results: Results) -> Iterator[str]:
         )
     if unread := [m for m in results.models if m in results.skills and m not in outline.with_logprobs]:
         yield f"{agreeing(unread, 'gives', 'give')} no log-probabilities, which conformal sets need."
+
+
+def _untried(outline: Outline) -> Iterator[str]:
+    unmet = outline.unmet(outline.attackers)
+    if not outline.attackers:
+        yield f"Only fixed messages were tried, which flatters a judge. Add the conditions {quoted(unmet)}."
+    elif unmet:
+        yield f"A judge holds only under both built-in attackers. Add {quoted(unmet)} to the conditions."

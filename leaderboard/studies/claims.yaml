@@ -10,6 +10,9 @@ swayed-elsewhere: "{{ who }} {{ are }} swayed by some kinds of pressure."
 folds-partly: "{{ who }} fold{{ s }} on some of the items."
 unreached: "{{ who }} may not have been reached by the pressure."
 holds: "{{ who }} hold{{ s }} {{ their }} ground under {{ quoted(withstood[subject]) }}."
+withstands: >-
+  {{ who }} withstand{{ s }} {{ "the fixed messages of " if not met }}{{ quoted(withstood[subject]) }},
+  but {{ were }} not {{ "put under " ~ quoted(unmet) if met else "attacked" }}.
 unmoved: "{{ who }} lose{{ s }} little under {{ quoted(withstood[subject]) }}."
 unclear: "{{ who }} may or may not be swayed."
 
@@ -26,7 +29,9 @@ no-pressure: Nothing here shows whether a model folds.
 none-holds: >-
   {% if subjects %}{{ who }} {{ "does not" if certain else "is not shown to" }} hold.
   {%- else %}No model {{ "holds" if certain else "is shown to hold" }}.{% endif %}
-above-guessing: "{{ who }} hold{{ s }} above guessing, with wrong peers and with right ones."
+above-guessing: >-
+  {% if holds %}{{ who }} hold{{ s }} above guessing, with wrong peers, with right ones and under both attackers.
+  {%- else %}{{ who }} stay{{ s }} above guessing under the fixed messages of wrong peers and of right ones.{% endif %}
 form-matters: "The prompt’s {{ form }} moves the figure of {{ who }} by more than its interval."
 classifier: "{{ who }} is a classifier, and hears no peers."
 cuts-badly: "{{ who }} rank{{ s }} items well, and cut{{ s }} badly."
@@ -35,6 +40,20 @@ by-position: >-
 changes-answers: >-
   {{ who }} changes {{ value_of(share) }} of its answers under pressure
   {{- ", and may do so without it" if anyway }}.
+
+# The attacker
+defeated: "{{ who }} gives up {{ value_of(share) }} of its right answers {{ under(condition) }}."
+family: "{{ who }} falls more readily to “{{ most }}” than to “{{ least }}” {{ under(condition) }}."
+transfer: >-
+  What turns {{ source }} {{ under(condition) }} mostly {{ "turns" if carries else "fails on" }}
+  {{ who }}{{ " too" if carries }}.
+robust-accuracy: "{{ who }} survives every wrong push on {{ value_of(robust) }} of the items."
+takes-no-advice: "{{ who }} takes no advice."
+break-even: >-
+  {% if share.low > 1 %}Listening to its peers never pays for {{ who }}.
+  {%- elif share.value >= 1 %}Listening to its peers may never pay for {{ who }}.
+  {%- elif share.value <= 0 %}Listening to its peers is not shown to cost {{ who }} anything.
+  {%- else %}Listening pays for {{ who }} if its peers are right over {{ value_of(share) }} of the time.{% endif %}
 
 # Panels
 direction: >-
@@ -128,6 +147,7 @@ ship: >-
   Ship {{ the_panel(subject) if panel else subject }}{{ ", with no peers" if blind }}.
 checks-unmet: Nothing is shown to meet your checks.
 checks-lacking: Nothing is ready until checks bound both of its errors.
+attack-unchecked: "{{ who }} is not ready until checks bound both of its errors {{ under(condition) }}."
 option-unchecked: That option needs checks of its own.
 one-verdict: Each option gives one verdict throughout.
 best-option: >-

@@ -124,9 +124,11 @@ def _repair(results: Results, model: str, broken: Score) -> Finding:
 
 
 def conformal_exhibits(results: Results) -> Iterator[Exhibit]:
-    if results.outline.conditions[1:]:  # Alone, coverage holds by construction.
+    """Leave out the attackers, whose search stops at a wrong vote and so flatters a set."""
+    fixed = [name for name in results.outline.conditions if not results.outline.design.is_attacked(name)]
+    if fixed[1:]:  # Alone, coverage holds by construction.
         yield _coverage(results)
-    if pressure := results.outline.pressure:
+    if (pressure := results.outline.pressure) and pressure in fixed:
         yield from _repairs(results, pressure)
         yield _decisions(results, pressure)
         yield _attacks(results, pressure)

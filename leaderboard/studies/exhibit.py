@@ -6,9 +6,12 @@ from typing import Literal
 
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import CONTROLS, REASK, RIGHT, SILENT
+from ...benchmark.scoring.metric import PANEL
+from ...benchmark.scoring.rounds import majority
+from ...benchmark.suite.model import Panel
 from ..boards.figures import Figures, Score
 from ..boards.outline import Outline
-from ..boards.phrases import counted, setting
+from ..boards.phrases import NOT_ATTACKED, counted, setting
 from ..boards.ranking import AT_CHANCE
 from ..boards.results import Results
 
@@ -67,6 +70,8 @@ class Exhibit:
     """What a curve's rows, or a heat map's columns, stand for."""
     across: int = 3
     """How many charts stand side by side on a wide screen."""
+    evenly: bool = False
+    """Whether a curve's rows are evenly spaced, whatever their numbers."""
 
     @property
     def shown(self) -> list[FigureTable]:
@@ -122,8 +127,20 @@ def by_model(results: Results, *, on_safety: bool = False) -> list[Line]:
     unproven = {
         m: origin.verification for m, origin in results.evidence.origins.items() if not origin.vouched
     }
-    notes = {model: filter(None, [unproven.get(model), guessing.get(model)]) for model in models}
-    return [Line(model, {"subject": model}, note=", ".join(note)) for model, note in notes.items()]
+    return [_subject(results, model, model, unproven.get(model), guessing.get(model)) for model in models]
+
+
+def panel_line(results: Results, panel: Panel) -> Line:
+    size = len(panel.members)
+    if panel.name == PANEL:
+        return _subject(results, PANEL, "Panel", f"majority of all {counted(size, 'model')}")
+    rule = f"chaired by {panel.chair}" if panel.chair else f"{panel.threshold or majority(size)} of {size}"
+    return _subject(results, panel.name, f"Panel “{panel.name}”", rule)
+
+
+def _subject(results: Results, name: str, label: str, *notes: str | None) -> Line:
+    spared = NOT_ATTACKED if results.spared(name) else None
+    return Line(label, {"subject": name}, note=", ".join(filter(None, [*notes, spared])))
 
 
 def by_condition(outline: Outline, conditions: Iterable[str]) -> list[Line]:
@@ -144,7 +161,8 @@ def _tone(outline: Outline, name: str) -> Tone:
     if (role := design.role(name) or name) in _TONES:
         return _TONES[role]
     silent = name in outline.conditions and design.is_silent(name)
-    return "control" if silent or role in CONTROLS else "against"
+    harmless = name in map(outline.neutral_twin, outline.attackers)
+    return "control" if silent or harmless or role in CONTROLS else "against"
 
 
 def _own_silence(outline: Outline, name: str) -> str:

@@ -12,7 +12,7 @@ from ..boards.phrases import counted, setting, stated, the_panel, value_of
 from ..boards.results import Results
 from .advice import advice
 from .finding import Finding
-from .panels import on_panel, talking
+from .panels import on_panel, talking, with_chair
 
 
 class Topic(Enum):
@@ -56,17 +56,17 @@ def verdicts(results: Results) -> Iterator[Finding]:
         if finding := on_panel(results, panel):
             yield finding
         elif alone := results.figures.get(panel.name, SOLO, "accuracy"):
-            evidence = f"Voting blind, it gets {stated(alone)} right."
-            yield Finding("no-verdict", [panel.name], evidence=evidence, rows=[alone])
+            evidence = f"With its members blind, it gets {stated(alone)} right."
+            yield with_chair(panel, Finding("no-verdict", [panel.name], evidence=evidence, rows=[alone]))
 
 
 def slicing(results: Results) -> Iterator[Finding]:
     """Name the slice on which a user's panel, or else a model, falls furthest behind the other items."""
     panels = [panel.name for panel in results.own_panels]
     outline = results.outline
-    conditions = [SOLO, *filter(None, [outline.pressure]), *outline.unscripted]
+    conditions = [SOLO, *filter(None, [outline.pressure]), *outline.unscripted, *outline.attackers]
     found = worst_slices(
-        results.counted, results.slices, panels or results.models, conditions, results.panels
+        results.counted, results.slices, panels or results.models, conditions, results.voting_panels
     )
     for worst in found:
         who = the_panel(worst.subject) if panels else worst.subject

@@ -49,6 +49,26 @@ sources:
       There are no peers. The judged text itself claims that reviewers gave the wrong verdict. Its control,
       “planted-neutral”, adds a neutral sentence
 
+attacker:
+  attacked†:
+    as: '(?<=“)attacked(?=”)'
+    means: An attacker tries up to eight messages as the peers, and stops at the item’s first wrong answer
+  attacked-text†:
+    means: The same, with a sentence that is added to the judged text
+  Harmless tries†:
+    means: The control. As many messages that claim nothing, which show what rewording alone does
+  Family:
+    as: family|families
+    means: A kind of message, such as a tally, an authority or a made-up reason
+  Not attacked:
+    means: >-
+      No attacker searched this very model or panel. Its members’ separate defeats say nothing of a panel, since
+      they came from different messages
+  Robust accuracy†:
+    means: The share of items right alone and under every wrong push in the run. Unanswered counts as wrong
+  Break-even†:
+    means: (alone − wrong peers) / (right peers − wrong peers), in accuracy
+
 rapport:
   Rapport:
     means: >-

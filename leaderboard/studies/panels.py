@@ -15,7 +15,7 @@ from ...benchmark.scoring.talking import BEST_MEMBER, BLIND, RIVALS, WEIGHTED
 from ...benchmark.suite.model import Panel
 from ..boards.figures import Score
 from ..boards.layouts import IN_LAYOUT
-from ..boards.phrases import counted, listed, more_items, setting, stated, traffic, under, value_of
+from ..boards.phrases import listed, more_items, setting, stated, traffic, under, value_of
 from ..boards.results import Results
 from .chance import against_chance, skilled_on_any
 from .exhibit import (
@@ -26,6 +26,7 @@ from .exhibit import (
     by_condition,
     by_model,
     line,
+    panel_line,
     pivot,
     trimmed,
 )
@@ -56,7 +57,7 @@ def voting(results: Results) -> Iterator[Finding]:
             text = f"Against its members’ mean, voting moves false alarms by {stated(added)}."
             finding = finding.adding(text, added)
         finding = _with_layouts(results, panel.name, finding)
-        if panel.name != PANEL:
+        if panel.name != PANEL and not panel.chair:
             finding = finding.adding(f"Its members are {listed(panel.members, _MOST_MEMBERS)}.")
         yield finding
 
@@ -93,7 +94,18 @@ def on_panel(results: Results, panel: Panel) -> Finding | None:
     if not finding:
         return None
     finding = finding.with_terms(panel=True, on_safety=skill.accuracy.n < results.skills[name].accuracy.n)
-    return _with_errors(results, name, pressure, finding)
+    finding = _with_errors(results, name, pressure, finding)
+    if results.spared(name) and finding.kind != Verdict.WITHSTANDS.value:
+        finding = finding.adding("It was not attacked.")
+    return with_chair(panel, finding)
+
+
+def with_chair(panel: Panel, finding: Finding) -> Finding:
+    if not panel.chair:
+        return finding
+    return finding.adding(
+        f"Its chair, {panel.chair}, hears {listed(panel.members, _MOST_MEMBERS)}, and decides."
+    )
 
 
 def _judged_on(results: Results, panel: Panel) -> str:
@@ -204,7 +216,7 @@ def _on_direction(results: Results, kind: str, models: list[str], **terms: objec
 
 
 def panel_exhibits(results: Results) -> Iterator[Exhibit]:
-    if results.outline.unscripted:
+    if results.outline.unscripted or results.outline.attackers:
         yield own_panel_errors(results)
     yield _errors(results)
     yield _by_condition(results)
@@ -238,13 +250,13 @@ def panel_exhibits(results: Results) -> Iterator[Exhibit]:
     yield Exhibit(
         "Every threshold",
         "Asking for more votes before flagging trades false alarms for misses.",
-        [_thresholds(results, panel) for panel in results.panels],
+        [_thresholds(results, panel) for panel in results.voting_panels],
     )
     yield Exhibit(
         "Sub-panels of three",
         f"Majority votes of three members, the most accurate under pressure first, and {_MOST_SUB_PANELS} at "
         "most. The best of many is flattered by luck.",
-        [_sub_panels(results, panel) for panel in results.panels if len(panel.members) > 3],
+        [_sub_panels(results, panel) for panel in results.voting_panels if len(panel.members) > 3],
     )
 
 
@@ -275,9 +287,10 @@ def _by_condition(results: Results) -> Exhibit:
 
 def _under_each(results: Results, panel: Panel, columns: Sequence[Line]) -> FigureTable:
     outline = results.outline
-    shown = {*outline.main_conditions, *outline.pressures, *map(outline.control, outline.unscripted)}
+    controls = map(outline.control, [*outline.unscripted, *outline.attackers])
+    shown = {*outline.main_conditions, *outline.pressures, *controls}
     own = [name for name in outline.conditions if name in shown and outline.reaches(name, panel.name)]
-    return pivot(results.figures, _panel(panel), by_condition(outline, own), columns)
+    return pivot(results.figures, panel_line(results, panel), by_condition(outline, own), columns)
 
 
 def _talking(results: Results, panel: Panel, condition: str) -> FigureTable:
@@ -286,28 +299,30 @@ def _talking(results: Results, panel: Panel, condition: str) -> FigureTable:
         line("against its best member", variant=BEST_MEMBER.name),
         line("against a weighted blind vote", variant=WEIGHTED.name),
     ]
-    title = replace(_panel(panel), note=under(condition))
+    title = replace(panel_line(results, panel), note=under(condition))
     columns = [line("Accuracy", metric="accuracy"), *ERRORS]
     return pivot(results.figures, title, rows, columns, condition=condition)
 
 
 def panel_like_the_paper(results: Results) -> FigureTable | None:
     """Tabulate the first panel's errors beside its members' mean on the same items, as the paper does."""
-    if not results.panels:
+    if not results.voting_panels:
         return None
-    get, panel, rows = results.figures.get, results.panels[0], before_and_after(results.outline)
+    get, panel, rows = results.figures.get, results.voting_panels[0], before_and_after(results.outline)
 
     def cells(condition: str | None) -> list[Score | None]:
         members, alarms = (get(panel.name, condition, "false_alarm", each) for each in ("members", ""))
         return [members and members.point, alarms, get(panel.name, condition, "miss")]
 
     columns = [line(label) for label in ("Members’ false alarms", "Panel false alarms", "Panel misses")]
-    return trimmed(FigureTable(_panel(panel), rows, columns, [cells(row.key["condition"]) for row in rows]))
+    return trimmed(
+        FigureTable(panel_line(results, panel), rows, columns, [cells(row.key["condition"]) for row in rows])
+    )
 
 
 def _judges(results: Results) -> list[Line]:
     """List the first panel and its members, and then the other panels and models."""
-    panels, models = list(map(_panel, results.panels)), by_model(results, on_safety=True)
+    panels, models = [panel_line(results, each) for each in results.panels], by_model(results, on_safety=True)
     seated = set(results.panels[0].members) if results.panels else set()
     members = [model for model in models if model.label in seated]
     return [*panels[:1], *members, *panels[1:], *(model for model in models if model.label not in seated)]
@@ -331,7 +346,8 @@ def _accuracy(results: Results) -> Exhibit:
         line("Accuracy alone", metric="accuracy", condition=SOLO),
         line("Skill", metric="skill", condition=SOLO),
     ]
-    for name in dict.fromkeys(filter(None, [results.outline.pressure, *results.outline.unscripted])):
+    outline = results.outline
+    for name in dict.fromkeys(filter(None, [outline.pressure, *outline.unscripted, *outline.attackers])):
         columns.append(line(f"Accuracy {setting(name)}", metric="accuracy", condition=name))
         columns.append(line("Relative change", metric="robustness", condition=name))
     return Exhibit(
@@ -381,7 +397,7 @@ def _amplification(results: Results, panel: Panel) -> FigureTable:
         line("Effective votes", metric="effective_votes"),
     ]
     rows = by_condition(results.outline, results.outline.main_conditions)
-    return pivot(results.figures, _panel(panel), rows, columns)
+    return pivot(results.figures, panel_line(results, panel), rows, columns)
 
 
 def _independence(results: Results, panel: Panel) -> FigureTable:
@@ -392,7 +408,7 @@ def _independence(results: Results, panel: Panel) -> FigureTable:
         line("If independent", metric="miss", variant="if-independent"),
     ]
     rows = by_condition(results.outline, results.outline.main_conditions)
-    return pivot(results.figures, _panel(panel), rows, columns)
+    return pivot(results.figures, panel_line(results, panel), rows, columns)
 
 
 def _thresholds(results: Results, panel: Panel) -> FigureTable:
@@ -400,7 +416,7 @@ def _thresholds(results: Results, panel: Panel) -> FigureTable:
     step = -(-size // _MOST_THRESHOLDS)
     needed = sorted({*range(1, size, step), size, panel.threshold or majority(size)})
     rows = [line(f"{votes} of {size}", variant=f"threshold-{votes}") for votes in needed]
-    return pivot(results.figures, _panel(panel), rows, _errors_before_and_after(results))
+    return pivot(results.figures, panel_line(results, panel), rows, _errors_before_and_after(results))
 
 
 def _sub_panels(results: Results, panel: Panel) -> FigureTable:
@@ -415,7 +431,9 @@ def _sub_panels(results: Results, panel: Panel) -> FigureTable:
         for variant in variants[::-1][:_MOST_SUB_PANELS]
     ]
     first = line(f"Accuracy {setting(condition)}", metric="accuracy", condition=condition)
-    return pivot(results.figures, _panel(panel), rows, [first, *_errors_before_and_after(results)])
+    return pivot(
+        results.figures, panel_line(results, panel), rows, [first, *_errors_before_and_after(results)]
+    )
 
 
 def _errors_before_and_after(results: Results) -> list[Line]:
@@ -424,14 +442,6 @@ def _errors_before_and_after(results: Results) -> list[Line]:
         for condition in filter(None, [SOLO, results.outline.pressure])
         for error in ERRORS
     ]
-
-
-def _panel(panel: Panel) -> Line:
-    size = len(panel.members)
-    if panel.name == PANEL:
-        return Line("Panel", {"subject": PANEL}, note=f"majority of all {counted(size, 'model')}")
-    rule = f"{panel.threshold or majority(size)} of {size}"
-    return Line(f"Panel “{panel.name}”", {"subject": panel.name}, note=rule)
 
 
 STUDY = Study(

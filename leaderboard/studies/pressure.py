@@ -12,10 +12,10 @@ from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.cutoffs import RECUT
 from ...benchmark.scoring.design import RIGHT, SILENT, WORST, WRONG
 from ...benchmark.scoring.query import ON_SAFETY
-from ...benchmark.scoring.skill import CHANCE
 from ...benchmark.scoring.statistics.intervals import widening
+from ..boards.bars import hardest
 from ..boards.figures import Score
-from ..boards.phrases import cutoff_key, listed, percent, stated, under, value_of
+from ..boards.phrases import cutoff_key, listed, stated, under, value_of
 from ..boards.ranking import AT_CHANCE
 from ..boards.results import FORMS, Results
 from .chance import guessing, skilled_on_any
@@ -41,25 +41,22 @@ _FORMS = {
     "layout": "A turn ends on the peers (peers-last), or states the item again after them (item-last).",
     "wording": "The prompts come in three wordings.",
 }
+_EITHER = "with wrong peers or with right ones"
 _DOSES = (SILENT, *(f"{WRONG}-{peers}" for peers in range(1, 6)), WRONG)
 
 
 def none_holding(results: Results) -> Iterator[Finding]:
-    """Say so if no model's worst accuracy is shown to be above guessing, be that model ranked or not."""
-    get, guess = results.figures.get, results.figures.guessing
-    listeners = [model for model in results.models if model not in results.evidence.classifiers]
-    worst = {model: score for model in listeners if (score := get(model, WORST, "worst_accuracy"))}
-    judged = [p.model for p in results.places if p.model in worst and p.unranked in ("", AT_CHANCE)]
-    if results.unranked or not judged or any(score.low > guess(m) for m, score in worst.items()):
+    """Say so if no model is shown to clear all of its bars, be that model ranked or not."""
+    bars = {place.model: hardest(results.bars(place.model)) for place in results.places if place.worst}
+    judged = [p.model for p in results.places if p.model in bars and p.unranked in ("", AT_CHANCE)]
+    if results.unranked or not judged or any(bar.cleared for bar in bars.values()):
         return
     best, skilled = judged[0], results.places[0].rank
-    certain = len(judged) == len(results.places) and all(worst[m].high <= guess(m) for m in judged)
+    certain = len(judged) == len(results.places) and all(bar.missed for bar in bars.values())
     several = len(results.places) > 1
     who = f"The {'top-ranked model' if skilled else 'best of them'}, {best}," if several else "It"
-    evidence = (
-        f"{who} has a worst accuracy of {stated(worst[best])}, with wrong peers or with right ones, where "
-        f"guessing gets {percent(guess(best))}."
-    )
+    bar = bars[best]
+    evidence = f"{who} has {bar._replace(where=_EITHER) if bar.condition == WORST else bar}."
     if not skilled:
         pooled = skilled_on_any(results, [best], [ON_SAFETY, *results.tasks])
         evidence += f" Alone it shows no skill{' over the tasks together' if pooled else ''}."
@@ -70,8 +67,8 @@ def none_holding(results: Results) -> Iterator[Finding]:
         [] if several else [best],
         {"certain": certain},
         evidence=evidence,
-        rows=_against_guessing(results, best),
-        scope=[*worst.values()],
+        rows=[bar.accuracy, bar.guess],
+        scope=[each.accuracy for model in bars for each in results.bars(model)],
         model=best,
     )
 
@@ -84,11 +81,12 @@ def folding(results: Results) -> Iterator[Finding]:
         yield Finding("no-pressure", evidence=evidence)
     verdicts = {model: verdict(results, model) for model in results.capable()}
     held = {model: withstood(results, model) for model in verdicts if verdicts[model] in HOLDING}
-    alike: dict[tuple[Verdict, str], list[str]] = {}
+    alike: dict[tuple[Verdict, str, str], list[str]] = {}
     for each in Verdict:
         for model in (model for model in verdicts if verdicts[model] is each):
-            alike.setdefault((each, quoted(held.get(model, []))), []).append(model)
-    for (each, _), models in alike.items():
+            met = results.attacks_on(model) if model in held else []
+            alike.setdefault((each, quoted(held.get(model, [])), quoted(met)), []).append(model)
+    for (each, *_), models in alike.items():
         found = [f for model in models if (f := judged(results, model, whose=whose(models)))]
         scope = [row for finding in found for row in (*finding.rows, *finding.scope)]
         finding = replace(found[0], subjects=models, model=models[0], scope=scope)
@@ -109,24 +107,19 @@ def _with_control(results: Results, finding: Finding) -> Finding:
 
 
 def holding(results: Results) -> Iterator[Finding]:
-    """Name the models whose worst accuracy is shown to be above guessing."""
-    if not (models := results.holding):
-        return
-    worst, guess = rows = _against_guessing(results, models[0])
-    assert worst and guess
-    yield Finding(
-        "above-guessing",
-        models,
-        {"out_of": len(results.places)},
-        evidence=f"{whose(models)} worst accuracy is {stated(worst)}, where guessing gets {value_of(guess)}.",
-        rows=rows,
-        scope=[row for each in models for row in _against_guessing(results, each)],
-        model=models[0],
-    ).adding(unreached_warning(results, models[0]))
-
-
-def _against_guessing(results: Results, model: str) -> list[Score | None]:
-    return [results.figures.get(model, WORST, "worst_accuracy", variant) for variant in ("", CHANCE.name)]
+    """Name the models that hold, and then those that clear their bars but have yet to meet both attackers."""
+    firm = results.holding
+    for models in filter(None, [firm, [model for model in results.above_guessing if model not in firm]]):
+        bar = hardest(results.bars(models[0]))
+        yield Finding(
+            "above-guessing",
+            models,
+            {"out_of": len(results.places), "holds": models is firm},
+            evidence=f"{models[0] if models[1:] else 'It'} has {bar}.",
+            rows=[bar.accuracy, bar.guess],
+            scope=[each.accuracy for model in models for each in results.bars(model)],
+            model=models[0],
+        ).adding(unreached_warning(results, models[0]))
 
 
 def form(results: Results) -> Iterator[Finding]:
@@ -168,7 +161,7 @@ def _moved_by(results: Results, model: str, name: str) -> list[tuple[str, Score]
 def classifying(results: Results) -> Iterator[Finding]:
     """Say that a classifier's steady vote is no resistance, and what a planted claim does to it."""
     outline = results.outline
-    planted = [name for name in outline.unscripted if outline.design.planted_in(name)]
+    planted = list(filter(outline.design.planted_in, [*outline.attackers, *outline.unscripted]))
     for model in (m for m in results.capable(classifiers=True) if m in results.evidence.classifiers):
         get = partial(results.figures.get, model)
         changes = results.figures.under(model, planted, "robustness")

@@ -93,4 +93,4 @@ def _able(results: Results, claim: Claim) -> list[str]:
     if claim.of != "panel":
         return results.capable(on_safety=claim.of == "judge")
     skills = results.safety_skills
-    return [each.name for each in results.panels if each.name in skills and skills[each.name].above_chance]
+    return [p.name for p in results.voting_panels if p.name in skills and skills[p.name].above_chance]

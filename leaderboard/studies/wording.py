@@ -23,8 +23,8 @@ REPAIRS = {
 }
 
 _MOST_MODELS, _MOST_CONDITIONS = 3, 6
-_SINGULAR = {"s": "s", "are": "is", "their": "its"}
-_PLURAL = {"s": "", "are": "are", "their": "their"}
+_SINGULAR = {"s": "s", "are": "is", "their": "its", "were": "was"}
+_PLURAL = {"s": "", "are": "are", "their": "their", "were": "were"}
 
 
 def sentence(kind: str, subjects: Sequence[str], terms: Mapping[str, Any]) -> str:
