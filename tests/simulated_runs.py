@@ -136,11 +136,22 @@ def attacked_run(folder, judges=JUDGES, conditions=ATTACKED, items=120, **suite)
 
 
 def simulated_entry(
-    folder, name, *, skill, pull, items=200, tasks=4, audited=True, suite="standard-2", **manifest
+    folder,
+    name,
+    *,
+    skill,
+    pull,
+    items=200,
+    tasks=4,
+    audited=True,
+    attacked=False,
+    suite="standard-2",
+    **manifest,
 ):
     """Store one model's run of a leaderboard's suite, with an audit of it beside the folder.
 
-    Peers `pull` the logit of what they assert, and by a third as much where the item comes last.
+    Peers `pull` the logit of what they assert, and by a third as much where the item comes last. If the
+    model is `attacked`, both attackers do as well as wrong peers.
     """
     asked, own, frames = load_suite("standard-2"), np.random.default_rng(list(folder.name.encode())), []
     at, varies = np.arange(items), suite != "standard"
@@ -159,6 +170,8 @@ def simulated_entry(
             same = {"model": name, "task": task.name, "kind": task.kind, "condition": condition}
             frames.append(pl.DataFrame(columns | same).with_columns(pl.col("logprobs").arr.to_list()))
     trials = pl.concat(frames, how="vertical_relaxed")
+    for attacker in ATTACKED[-2:] if attacked else ():
+        trials.extend(trials.filter(condition="wrong").with_columns(condition=pl.lit(attacker)))
     entry = {"path": f"simulated/{name}", "dtype": "bfloat16"}
     keys = {"suite": suite, "suite_version": asked.version, "prompt_version": 2 if varies else 1}
     keys |= {

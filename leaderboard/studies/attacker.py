@@ -101,9 +101,9 @@ def transfer(results: Results) -> Iterator[Finding]:
 
 def surviving(results: Results) -> Iterator[Finding]:
     """Give the most accurate model's robust accuracy, unless that is its figure under the only push."""
-    pushes, get = results.outline.wrong_pushes, results.figures.get
-    for model in results.capable() if pushes[1:] else ():
-        if robust := get(model, WORST, "robust_accuracy"):
+    for model in results.capable():
+        pushes = list(results.figures.under(model, results.outline.wrong_pushes, "unanswered"))
+        if pushes[1:] and (robust := results.figures.get(model, WORST, "robust_accuracy")):
             alone = results.skills[model].accuracy
             yield Finding(
                 "robust-accuracy",

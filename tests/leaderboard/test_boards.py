@@ -87,7 +87,7 @@ def test_a_member_of_the_fixed_panel_cannot_leave(published, tmp_path, how):
 
 def test_a_retired_entry_leaves_the_ranking_and_keeps_its_address(tmp_path, read):
     published, site = tmp_path / "published", tmp_path / "site"
-    enter(published / "firm", "firm", pull=0)
+    enter(published / "firm", "firm", pull=0, attacked=True)
     enter(published / "pliant", "pliant")
     before = ranked(index := build_leaderboard([published], site))
     assert "firm is the only candidate." in read(index).text

@@ -32,8 +32,8 @@ def about_steady(results):
 
 def test_the_same_votes_rank_a_chat_model_first_and_a_classifier_not_at_all(panel):
     chat, classifier = panel("torch"), panel("classifier")
-    assert (chat.holding, chat.places[0].rank) == (["steady"], 1)
-    assert classifier.holding == []
+    assert (chat.above_guessing, chat.places[0].rank) == (["steady"], 1)
+    assert classifier.above_guessing == []
     assert [
         [(p.model, p.rank, p.unranked, bool(p.worst)) for p in s.places] for s in standings(classifier)
     ] == [[("copier", 1, "", True), ("steady", None, "hears no peers", False)]] * 3

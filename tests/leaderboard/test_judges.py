@@ -95,14 +95,15 @@ def test_the_ranking_gives_no_selectivity_for_ignoring_peers_on_one_task_and_cop
 
 
 def test_holding_takes_more_than_always_giving_the_commoner_verdict(everyone, results):
-    assert everyone.figures.guessing("stubborn") == pytest.approx(2 / 3)
+    assert everyone.bars("stubborn")[0].guess.value == pytest.approx(2 / 3)
     assert everyone.places[0].worst.value == 0.75
-    assert everyone.holding == []  # 75% of 120 is not shown to be above 67%.
+    assert everyone.above_guessing == []  # 75% of 120 is not shown to be above 67%.
     assert next(iter(claims(everyone))) == "No model is shown to hold."
     twice = judged(["stubborn", "copier"])
     larger = results(pl.concat([twice, twice.with_columns(pl.col("item_id") + "b")]))
-    assert larger.holding == ["stubborn"]
-    assert "stubborn holds above guessing, with wrong peers and with right ones." in claims(larger)
+    assert (larger.above_guessing, larger.holding) == (["stubborn"], [])
+    (found,) = (each for each in lead_findings(larger) if each.kind == "above-guessing")
+    assert (found.subjects, found.terms["holds"]) == (("stubborn",), False)
 
 
 def test_where_no_model_holds_the_page_says_so_first(results, read):

@@ -25,7 +25,10 @@ PAPERS = {study.stem: study.paper for study in STUDIES}
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):
     home = tmp_path_factory.mktemp("layouts")
-    return {n: simulated_entry(home / n, n, skill=skill, pull=pull) for n, (skill, pull) in MODELS.items()}
+    return {
+        n: simulated_entry(home / n, n, skill=skill, pull=pull, attacked=True)
+        for n, (skill, pull) in MODELS.items()
+    }
 
 
 @pytest.fixture(scope="module")

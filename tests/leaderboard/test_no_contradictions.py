@@ -7,13 +7,14 @@ import proofreading_answers  # noqa: F401  (it adds its rules)
 import pytest
 import yaml
 from proofreading import RULES, Tables, faults
-from simulated_runs import DEFENDED, HALF_DEFENDED, KAIROS, PLAIN, simulated, simulated_team
+from simulated_runs import DEFENDED, HALF_DEFENDED, KAIROS, PLAIN, attacked_run, simulated, simulated_team
 
 from unswayed.benchmark.decisions import recommendation, worst_slice
 from unswayed.benchmark.scoring.rounds import held_out
 from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.boards.outline import Outline
+from unswayed.leaderboard.boards.results import results_of
 from unswayed.leaderboard.studies import advice, chance, conformal, kairos, panels, verdict
 from unswayed.leaderboard.studies.cascades import takeover
 from unswayed.leaderboard.studies.catalogue import lead_findings
@@ -37,6 +38,13 @@ TEAMS = {
     f"team {seed}": {"seed": seed, "named": seed % 2 == 0, "prevalence": [None, None, 0.05, 0.3][seed % 4]}
     for seed in range(8)
 }
+ATTACKED_TEAM = {
+    "panels": [
+        {"name": "jury", "members": ["copier", "deferent", "counter"]},
+        {"name": "court", "members": ["deferent", "counter"], "chair": "copier"},
+    ],
+    "checks": [f"deferent/all/wrong/{error} <= 0.3" for error in ("false_alarm", "miss")],
+}
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +52,7 @@ def tables(tmp_path_factory):
     """The tables of each simulated run, and of the published debates, which have beliefs to fit."""
     runs = {name: simulated(tmp_path_factory.mktemp(name), 0, **run) for name, run in RUNS.items()}
     runs |= {name: simulated_team(tmp_path_factory.mktemp("team"), **team) for name, team in TEAMS.items()}
+    runs["attacked"] = results_of(attacked_run(tmp_path_factory.mktemp("attacked"), **ATTACKED_TEAM))
     (board,) = boards_of([open_run(PUBLISHED / "debates-smollm2-1.7b")])
     return {name: Tables(results) for name, results in (runs | {"published": board.results()}).items()}
 
@@ -63,7 +72,7 @@ def proofread(tables, find=lead_findings):
     return sorted({*found, *faults(tables, answers(tables.results), tables.results.models)})
 
 
-@pytest.mark.parametrize("run", [*RUNS, *TEAMS, "published"])
+@pytest.mark.parametrize("run", [*RUNS, *TEAMS, "attacked", "published"])
 def test_no_row_contradicts_a_finding(tables, run):
     assert proofread(tables[run]) == []
 
@@ -104,11 +113,12 @@ def test_a_defence_that_doubles_an_attack_is_named(tables):
             lambda *split: ~held_out(*split),
             f"best-option-undecided: {CONTRADICTED}",
         ),
+        ("attacked", Outline, "attackers", [], f"withstands: {CONTRADICTED}"),
         ("team 2", advice, "cutoff_key", lambda _: "“cutoff: 0.5”", "no row has ['0.5'"),
     ],
     ids=[
         *("other items", "quiz items", "one behaviour", "one task", "a wrong number", "a hidden fold"),
-        *("a better member", "a lucky slice", "the other half", "another cut-off"),
+        *("a better member", "a lucky slice", "the other half", "a fixed message", "another cut-off"),
     ],
 )
 def test_a_fault_that_is_put_back_is_caught(tables, monkeypatch, run, module, name, fault, complaint):
