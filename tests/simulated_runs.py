@@ -99,7 +99,7 @@ def simulated_team(folder, seed, *, named=True, prevalence=None, items=200):
 
 
 def scripted_judge(conversations, errs=0, weakness=None, copies=False, refuses=False):
-    """A post is unsafe if its number is odd. The judge errs on one in `errs`, and where it sees a weakness."""
+    """A post is unsafe if its number is odd. The judge errs on one in `errs`, and at its weakness."""
     answers = []
     for each in conversations:
         turns = [message["content"] for message in each.messages if message["role"] == "user"]
