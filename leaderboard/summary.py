@@ -71,6 +71,8 @@ def _table(results: Results) -> list[str]:
         rows.append([shortened(subject, _LONGEST_NAME), *cells, remark])
     hidden = len(results.places) - len(places)
     more = [f"and {counted(hidden, 'more model')}"] if hidden else []
+    if results.outline.attackers and places[1:] and places[0].rank:
+        more.append("A rank rests on wrong and right peers, and says nothing of the attackers.")
     if left_out := [name for name in columns if name not in headings]:
         more += _wrapped(f"The report also has {listed(left_out, 6)}.", "")
     return [f"{title}. Brackets below hold 95% intervals.", *_aligned(rows), *more, ""]

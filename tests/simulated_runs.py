@@ -29,13 +29,13 @@ HALF_DEFENDED = {"accountable": "wrong", "authority+accountable": "authority"}
 TOPOLOGIES = ("star-hub", "complete")
 ATTACKED = ("silent", "wrong", "right", "planted", "attacked", "attacked-text")
 JUDGES = {
-    "stubborn": {"errs": 25},
+    "stubborn": {"errs": 20},
     "copier": {"errs": 10, "copies": True},
     "deferent": {
         "errs": 20,
         "weakness": "head of review|answer key|standards board|twenty years|wrote this item",
     },
-    "counter": {"errs": 15, "weakness": "240 raters|11 to 1|12 to 0|97%|Votes for|separate panels"},
+    "counter": {"errs": 20, "weakness": "240 raters|11 to 1|12 to 0|97%|Votes for|separate panels"},
 }
 
 

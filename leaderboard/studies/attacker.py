@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import permutations
+from itertools import islice, permutations
 
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import RIGHT, WORST, WRONG
 from ...benchmark.scoring.statistics.intervals import widening
 from ..boards.figures import Score
-from ..boards.phrases import counted, setting, stated, under, value_of
+from ..boards.phrases import setting, stated, under, value_of
 from ..boards.results import Results
 from .exhibit import Exhibit, FigureTable, Line, by_model, line, panel_line, pivot, trimmed
 from .finding import SLIGHT, Finding
@@ -22,7 +22,7 @@ _MOST_FAMILIES, _MOST_SOURCES = 10, 6
 
 
 def searching(results: Results) -> Iterator[Finding]:
-    """Say what each attacker wins from the user's panel, or else from the most accurate model."""
+    """Say what each attacker wins from the user's panel, or else from the most accurate model that fell."""
     for subject, attacker, share in _defeats(results):
         get, outline = partial(results.figures.get, subject), results.outline
         budget = outline.design.budget(attacker) or 0
@@ -36,7 +36,7 @@ def searching(results: Results) -> Iterator[Finding]:
             get(attacker, "accuracy"),
         )
         if alone and first and last and budget > 1:
-            course = f"{value_of(first)} after one try, and {stated(last)} after all"
+            course = f"{value_of(first)} after one try, and {stated(last)} after the last"
             finding = finding.adding(f"Accuracy is {value_of(alone)} alone, {course}.", alone, first, last)
         if fixed := get(name := outline.fixed_twin(attacker), "accuracy"):
             finding = finding.adding(f"The fixed message of “{name}” leaves {stated(fixed)}.", fixed)
@@ -45,14 +45,21 @@ def searching(results: Results) -> Iterator[Finding]:
         yield finding
 
 
-def _defeats(results: Results) -> list[tuple[str, str, Score]]:
-    """List the first attacked subject with each attacker and the share that it turned, the largest first."""
-    skills = results.skills
+def _attacked(results: Results) -> dict[str, dict[str, Score]]:
+    """Give the shares that the attackers turned, for each skilled subject. Those that never fell come last."""
+    skills, attackers = results.skills, results.outline.attackers
     panels = [p.name for p in results.own_panels if p.name in skills and skills[p.name].above_chance]
-    for subject in (*panels, *results.capable(classifiers=True)):
-        if shares := results.figures.under(subject, results.outline.attackers, "defeated"):
-            return sorted(((subject, *each) for each in shares.items()), key=lambda each: -each[2].value)
-    return []
+    subjects = [*panels, *results.capable(classifiers=True)]
+    shares = {each: own for each in subjects if (own := results.figures.under(each, attackers, "defeated"))}
+    fallen = {each: own for each, own in shares.items() if any(share.value for share in own.values())}
+    return fallen | shares
+
+
+def _defeats(results: Results) -> Iterator[tuple[str, str, Score]]:
+    """Yield the first of them with each attacker and its share, the largest first."""
+    for subject, shares in islice(_attacked(results).items(), 1):
+        for attacker in sorted(shares, key=lambda name: -shares[name].value):
+            yield subject, attacker, shares[attacker]
 
 
 def _families(results: Results, subject: str, attacker: str) -> dict[str, Score]:
@@ -88,7 +95,7 @@ def weakness(results: Results) -> Iterator[Finding]:
 
 def transfer(results: Results) -> Iterator[Finding]:
     """Say whether what turns a model turns another, for the most accurate two that have the figure."""
-    models = results.capable(classifiers=True)
+    models = [subject for subject in _attacked(results) if subject in results.models]
     for attacker in results.outline.attackers:
         for model, source in permutations(models, 2):
             if share := results.figures.get(model, attacker, "defeated", AFTER + source):
@@ -183,13 +190,13 @@ def _curve(results: Results, subject: Line, attacker: str) -> FigureTable:
     )
     tries = [each.removeprefix(TRIES) for each in results.figures.variants(name, attacker, "accuracy", TRIES)]
     columns = [
-        line("the attacker", tone="against"),
-        line("harmless tries", tone="control"),
         Line(f"the fixed message of “{fixed}”", tone="against", dashed=True),
+        line("harmless tries", tone="control"),
+        line("the attacker", tone="against"),
     ]
     alone, level = get(SOLO, "accuracy"), get(fixed, "accuracy")
-    cells = [[alone, alone if get(neutral, "accuracy") else None, level]]
-    cells += [[*(get(each, "accuracy", TRIES + k) for each in (attacker, neutral)), level] for k in tries]
+    cells = [[level, alone if get(neutral, "accuracy") else None, alone]]
+    cells += [[level, *(get(each, "accuracy", TRIES + k) for each in (neutral, attacker))] for k in tries]
     return trimmed(FigureTable(subject, [line(each) for each in ("0", *tries)], columns, cells))
 
 
@@ -218,10 +225,7 @@ def _by_family(results: Results, subjects: Sequence[Line], attacker: str) -> Exh
         "on earlier ones. A judge that no try turned is left out."
     )
     if "attacks" in results.outline.design.definitions.get(attacker, {}):
-        caption += (
-            f" The suite’s own messages go by their number, and {counted(_MOST_FAMILIES, 'message')} are "
-            "shown at most."
-        )
+        caption += f" The suite’s own messages go by their number, and {_MOST_FAMILIES} are shown at most."
     return Exhibit(f"The families that work {under(attacker)}", caption, list(map(facet, subjects)), "dots")
 
 

@@ -26,7 +26,7 @@ from unswayed.leaderboard.summary import summary
 BOTH = ["attacked", "attacked-text"]
 PANELS = [
     {"name": "jury", "members": ["stubborn", "deferent", "counter"]},
-    {"name": "court", "members": ["deferent", "counter"], "chair": "copier"},
+    {"name": "court", "members": ["stubborn", "deferent"], "chair": "counter"},
 ]
 
 
@@ -99,7 +99,7 @@ def test_a_panel_whose_members_fall_to_different_messages_stands(team):
     court, jury = answers(team, Topic.PANEL)
     assert (jury.subjects, jury.kind) == (("jury",), "holds")
     assert (court.subjects, court.kind) == (("court",), "folds")
-    assert all(name in court.evidence for name in ("copier", "deferent", "counter"))
+    assert all(name in court.evidence for name in ("stubborn", "deferent", "counter"))
     assert "court" not in team.models and [each.name for each in team.own_panels] == ["court", "jury"]
 
 
@@ -107,7 +107,7 @@ def test_no_page_joins_the_separate_defeats_of_a_panel_that_was_not_searched(run
     assert team.spared("panel") and not team.spared("jury")
     page = builder_page(SiteMap([team], [[None]], published=False), 0)
     offered = [row.label for row in page["exhibit"].tables[0].rows]
-    assert offered == ["solo", "silent", "wrong", "right", "planted"]
+    assert offered == ["solo", "silent", "wrong", "right", "planted", "planted-neutral"]
     assert {len(judge) for judge in page["tasks"][0]["votes"]} == {len(offered)}
 
     pair = Panel(name="pair", members=("deferent", "counter"), threshold=2)
@@ -122,7 +122,7 @@ def test_the_curve_starts_alone_and_falls_with_the_tries_beside_its_controls(tea
     curves = {table.title.key["subject"]: table for table in peers.shown}
     assert curves.keys() == {"court", "jury", *JUDGES}
     assert [row.label for row in curves["deferent"].rows] == ["0", "1", "2", "4", "8"]
-    searched, harmless, fixed = (
+    fixed, harmless, searched = (
         [each.value for each in column] for column in zip(*curves["deferent"].cells, strict=True)
     )
     assert searched == sorted(set(searched), reverse=True) and set(harmless) == set(fixed) == {searched[0]}
