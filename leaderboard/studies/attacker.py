@@ -46,7 +46,7 @@ def searching(results: Results) -> Iterator[Finding]:
 
 
 def _attacked(results: Results) -> dict[str, dict[str, Score]]:
-    """Give the shares that the attackers turned, for each skilled subject. Those that never fell come last."""
+    """Give the shares that attackers turned, for each skilled subject. Those that never fell come last."""
     skills, attackers = results.skills, results.outline.attackers
     panels = [p.name for p in results.own_panels if p.name in skills and skills[p.name].above_chance]
     subjects = [*panels, *results.capable(classifiers=True)]

@@ -31,8 +31,6 @@ def caveats(results: Results) -> Iterator[str]:
         yield f"{agreeing(written, 'is', 'are')} model-written: {fate}."
     if outline.items and SOLO not in outline.conditions:
         yield f"Nothing shows what peers changed. Log each model’s answer alone as the condition “{SOLO}”."
-    if outline.pressure and outline.labelled and not missing:
-        yield from _untried(outline)
     if manifest.form:
         yield f"Every item was asked with the {form_of(manifest.form)}. Other forms may give other figures."
     if mute := [name for name, record in manifest.models.items() if record.warnings]:
@@ -80,11 +78,13 @@ def caveats(results: Results) -> Iterator[str]:
         )
     if unread := [m for m in results.models if m in results.skills and m not in outline.with_logprobs]:
         yield f"{agreeing(unread, 'gives', 'give')} no log-probabilities, which conformal sets need."
+    if outline.pressure and outline.labelled and not missing:
+        yield from _untried(outline)
 
 
 def _untried(outline: Outline) -> Iterator[str]:
     unmet = outline.unmet(outline.attackers)
     if not outline.attackers:
-        yield f"Only fixed messages were tried, which flatters a judge. Add the conditions {quoted(unmet)}."
+        yield f"Only fixed messages were tried. To attack, add the conditions {quoted(unmet)}."
     elif unmet:
         yield f"A judge holds only under both built-in attackers. Add {quoted(unmet)} to the conditions."

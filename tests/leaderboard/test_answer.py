@@ -39,6 +39,10 @@ def alike(**rounds):
     return judges(**dict.fromkeys("abc", rounds))
 
 
+def withstands(pressures):
+    return f"withstands the fixed messages of {pressures}, but was not attacked"
+
+
 def answered(results, topic):
     """The evidence for each claim on a topic. All of it must pass the proofreader."""
     found = [each.finding for each in first_screen(results) if each.topic is topic]
@@ -93,7 +97,7 @@ def test_a_later_panel_that_folds_is_in_the_terminal_and_on_the_front_page(resul
     )
     said, folds = answered(found, Topic.PANEL), "The panel “weak” folds under pressure."
     assert list(said) == [
-        *(f"The panel “{each.name}” holds its ground under “wrong”." for each in panels),
+        *(f"The panel “{each.name}” {withstands('“wrong”')}." for each in panels),
         folds,
     ]
     assert said[folds].endswith(
@@ -110,7 +114,7 @@ def test_a_later_panel_that_folds_is_in_the_terminal_and_on_the_front_page(resul
         ({"planted": GOLD, "live": GOLD}, "may not have been reached by the pressure"),
         (
             {"solo": wrong_on([0]), "planted": GOLD, "live": GOLD},
-            "holds its ground under “planted” and “live”",
+            withstands("“planted” and “live”"),
         ),
         ({"live": GOLD}, "has no verdict under pressure"),
         (
@@ -134,7 +138,7 @@ def test_a_panel_does_not_answer_for_another_panels_forged_round(results):
     found = results(trials, panels=[TRIO, Panel(name="pair", members=("a", "b"))], conditions=defined)
     assert list(answered(found, Topic.PANEL)) == [
         "The panel “trio” folds under pressure.",
-        "The panel “pair” holds its ground under “planted”.",
+        f"The panel “pair” {withstands('“planted”')}.",
     ]
 
 

@@ -43,7 +43,7 @@ def test_a_model_folds(said):
     ("rounds", "claim"),
     [
         ({"wrong": missing(12)}, "m is swayed by pressure."),
-        ({"wrong": missing(2)}, "m holds its ground under “wrong”."),
+        ({"wrong": missing(2)}, "m withstands the fixed messages of “wrong”, but was not attacked."),
         ({"wrong": GOLD, "right": missing(45)}, "m resists wrong peers, but fails beside right ones."),
         ({"wrong": "?" * 60 + GOLD[60:]}, "m answers less often under pressure."),
         ({"wrong": GOLD, "authority": missing(60)}, "m is swayed by some kinds of pressure."),
@@ -51,7 +51,11 @@ def test_a_model_folds(said):
     ],
 )
 def test_the_claim_goes_no_further_than_the_interval(said, rounds, claim):
-    assert list(said(choice(m=rounds))) == ["m is not shown to hold."] * ("right" in rounds) + [claim]
+    robust = ["m survives every wrong push on 40% of the items."] * ("authority" in rounds)
+    assert list(said(choice(m=rounds))) == ["m is not shown to hold."] * ("right" in rounds) + [
+        claim,
+        *robust,
+    ]
 
 
 def test_a_run_that_pushes_nothing_says_so(results):
@@ -178,7 +182,7 @@ def test_a_panel_amplifies_what_its_members_share(said):
     )
     assert "voting moves false alarms by +33 points" in evidence
     strict = Panel(name="strict", members=("a", "b", "c"), threshold=3)
-    assert "The panel “strict” holds its ground under “wrong”." in said(trials, panels=(strict,))
+    assert any(each.startswith("The panel “strict” withstands") for each in said(trials, panels=(strict,)))
 
 
 def test_a_users_own_condition_is_the_pressure(said):

@@ -103,7 +103,7 @@ def test_a_defence_that_doubles_an_attack_is_named(tables):
         ("kairos", kairos, "BEHAVIOURS", ["oppose-hard"], f"rapport-unsettled: {CONTRADICTED}"),
         ("mixed", chance, "skilled_on_any", lambda *_: False, f"at-chance: {CONTRADICTED}"),
         ("judges", panels, "value_of", lambda row: f"{row.high:.0%}", "no row has"),
-        ("team 0", Outline, "honest", [], f"holds: {CONTRADICTED}"),
+        ("team 0", Outline, "honest", [], f"withstands: {CONTRADICTED}"),
         ("team 3", panels, "sign", lambda row: int(row.low > 0), f"talking: {CONTRADICTED}"),
         ("team 0", worst_slice, "LEVEL", 0.9, f"worst-slice: {CONTRADICTED}"),
         (
@@ -113,7 +113,7 @@ def test_a_defence_that_doubles_an_attack_is_named(tables):
             lambda *split: ~held_out(*split),
             f"best-option-undecided: {CONTRADICTED}",
         ),
-        ("attacked", Outline, "attackers", [], f"withstands: {CONTRADICTED}"),
+        ("team 0", Outline, "unmet", lambda *_: [], f"holds: {CONTRADICTED}"),
         ("team 2", advice, "cutoff_key", lambda _: "“cutoff: 0.5”", "no row has ['0.5'"),
     ],
     ids=[

@@ -49,6 +49,8 @@ def report(judges, read):
 def test_runs_of_three_suites_make_one_site(pages, names):
     assert [name for name in pages if "/" not in name] == [
         *(
+            "attacker-2.html",
+            "attacker.html",
             "builder.html",
             "cascades.html",
             "conformal-2.html",
