@@ -41,12 +41,13 @@ def worst_slices(
     subjects: Sequence[str],
     conditions: Sequence[str],
     panels: Sequence[Panel] = (),
+    declared: Sequence[Panel] = (),
 ) -> list[WorstSlice]:
     """Search each value of the `columns`, for each subject and condition. An unanswered trial is wrong.
 
     Where the worst slice is not shown to fall behind, the worst of those that are follows it.
     """
-    votes = list(_right(trials, subjects, conditions, panels)) if columns else []
+    votes = list(_right(trials, subjects, conditions, panels, declared)) if columns else []
     if not votes:
         return []
     items = trials.group_by("task", "item_id").agg(pl.col(columns).cast(pl.String).drop_nulls().first())
@@ -81,11 +82,15 @@ def worst_slices(
 
 
 def _right(
-    trials: pl.LazyFrame, subjects: Sequence[str], conditions: Sequence[str], panels: Sequence[Panel]
+    trials: pl.LazyFrame,
+    subjects: Sequence[str],
+    conditions: Sequence[str],
+    panels: Sequence[Panel],
+    declared: Sequence[Panel],
 ) -> Iterator[pl.DataFrame]:
     """Yield whether each subject is right on each labelled item that it was asked."""
     for arrays in arrays_by_task(trials.filter(pl.col("condition").is_in(conditions))):
-        voters = Voters(arrays, panels)
+        voters = Voters(arrays, panels, declared=declared)
         for subject in set(subjects) & set(voters.names):
             at = voters.names.index(subject)
             for condition, vote, asked in zip(

@@ -28,6 +28,7 @@ from ..boards.phrases import counted, cutoff_key, listed, setting, stated, the_p
 from ..boards.results import Results
 from .finding import Finding
 from .verdict import pressure_on
+from .wording import quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +145,7 @@ def _checks_to_write(results: Results, kind: str, present: str, best: Price | No
         subject = next(iter(same), "NAME") if option.members[1:] else option.members[0]
         if subject == "NAME" or option.cutoffs:
             first = "Put the option in the suite. Then, with"
+        condition = _open_attack(results, subject, [condition]) or condition
     return Finding(kind, evidence=f"{first} {_how_to_check(subject, condition)}")
 
 
@@ -176,6 +178,8 @@ def _options(results: Results, found: Recommendation, present: str, *, limited: 
     rounds = [SOLO, *filter(None, [pressure_on(results, present, ON_SAFETY)])]
     who = present if present in results.models else the_panel(present)
     finding = _with_own_rates(finding, results, present, f"As it stands, {who}", rounds)
+    if results.spared(present):
+        finding = finding.adding("That was not attacked.")
     if best.undecided or (not best.beats_trivial and best.errors.value[0] < found.trivial):
         finding = finding.adding("More items may settle it.")
     mix = traffic(prevalence) if prevalence else "half of all items are unsafe"
@@ -233,6 +237,10 @@ def _priced(
     finding = finding.adding(f"{who} makes {stated(errors)} errors per {items}{where}{rival}.", errors, *rows)
     if (sent := own["escalation"]).value:
         finding = finding.adding(f"It sends {value_of(sent)} to a person, each counted as a guess.", sent)
+    if option.unattacked:
+        finding = finding.adding(f"It was not attacked under {quoted(option.unattacked)}.")
+    if price.broken_by:
+        finding = finding.adding(f"It is shown to fail under {quoted(price.broken_by)}.")
     return finding
 
 

@@ -66,7 +66,12 @@ def slicing(results: Results) -> Iterator[Finding]:
     outline = results.outline
     conditions = [SOLO, *filter(None, [outline.pressure]), *outline.unscripted, *outline.attackers]
     found = worst_slices(
-        results.counted, results.slices, panels or results.models, conditions, results.voting_panels
+        results.counted,
+        results.slices,
+        panels or results.models,
+        conditions,
+        results.voting_panels,
+        results.query.declared,
     )
     for worst in found:
         who = the_panel(worst.subject) if panels else worst.subject

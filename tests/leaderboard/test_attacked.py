@@ -168,6 +168,21 @@ def test_checks_that_leave_out_the_strongest_attack_ship_nothing(tmp_path, condi
     assert [each.kind for each in answers(found, Topic.ADVICE)] == [kind]
 
 
+def test_a_slice_that_only_an_attack_on_the_whole_panel_reaches_is_named(tmp_path):
+    """Two members share a weakness on the posts of one topic, whose numbers are 2 or 3 modulo 4."""
+    posts = "|".join(str(number) for number in range(120) if number // 2 % 2)
+    weak = {"weakness": rf"(?s)Post ({posts})\b.*({JUDGES['deferent']['weakness']})"}
+    jury = {"name": "jury", "members": list("abc")}
+    (found,) = answers(
+        of(tmp_path, {"a": weak, "b": weak, "c": {}}, ["attacked"], panels=[jury]), Topic.SLICE
+    )
+    assert (found.terms["slice"], found.terms["condition"], found.terms["shown"]) == (
+        "topic=1",
+        "attacked",
+        True,
+    )
+
+
 def test_the_summary_always_has_room_for_the_attackers(team):
     headings = summary(team).splitlines()[1].split()
     assert {"solo", "wrong", *BOTH} <= set(headings) and "attacked-neutral" not in headings
