@@ -41,7 +41,7 @@ def summary(results: Results) -> str:
             lines.append(f"The report has {counted(len(found) - shown, 'more finding')}.")
             break
         lines += finding
-    if found:
+    if found and len(lines) + len(notes) < HEIGHT:
         lines.append("")
     return "\n".join([*lines, *notes]).strip()
 

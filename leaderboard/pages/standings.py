@@ -28,11 +28,14 @@ class Standings:
     """What stands beside `worst_accuracy`. Each column has a figure for some model."""
     layouts: Mapping[str, Mapping[str, Score]] = field(default_factory=dict)
     """Each model's `worst_accuracy` by layout, the lowest first, if there are several."""
+    attacked: bool = False
+    """Whether attackers' columns take up room."""
 
     @property
     def shown(self) -> list[Column]:
         """The columns that fit a page. A model's own page has the others."""
-        return [column for column in self.columns if column[0].key["metric"] not in ("utility", "asymmetry")]
+        hidden = ["utility", "asymmetry", *(["selectivity", "coverage"] if self.attacked else [])]
+        return [column for column in self.columns if column[0].key["metric"] not in hidden]
 
 
 def standings(results: Results) -> list[Standings]:
@@ -42,7 +45,8 @@ def standings(results: Results) -> list[Standings]:
         changed = results.changed
         columns = [(Line("Answers changed", {"metric": ""}, note=setting(n)), changed[n]) for n in changed]
         return [Standings(everything, results.places, columns)] if columns else []
-    tables = [Standings(everything, results.places, _columns(results, ALL), _layouts(results, ALL))]
+    attacked = bool(results.outline.attackers)
+    tables = [Standings(everything, results.places, _columns(results, ALL), _layouts(results, ALL), attacked)]
     for task in _tasks(results):
         name = task.label
         trials = results.evidence.trials.filter(task=name)
@@ -53,7 +57,7 @@ def standings(results: Results) -> list[Standings]:
             order = places(
                 trials, design, results.models, results.figures, skills, barred, task=name, ranked=ranked
             )
-            tables.append(Standings(task, order, columns, _layouts(results, name)))
+            tables.append(Standings(task, order, columns, _layouts(results, name), attacked))
     return [table for table in tables if table.columns]
 
 
@@ -86,7 +90,8 @@ def _side(results: Results) -> list[Line]:
     selectivity = {"metric": "selectivity", "condition": pressure}
 
     def column(label: str, metric: str, condition: str | None) -> Line:
-        note = str(condition) if metric == SUCCESS else setting(condition or "").removeprefix("with ")
+        named = metric == SUCCESS or condition in results.outline.attackers
+        note = str(condition) if named else setting(condition or "").removeprefix("with ")
         return Line(label, {"metric": metric, "condition": condition}, note=note)
 
     return [

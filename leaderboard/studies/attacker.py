@@ -45,12 +45,20 @@ def searching(results: Results) -> Iterator[Finding]:
         yield finding
 
 
+def _reaching(results: Results, subject: str) -> list[str]:
+    """List the attackers, less those among the peers for a classifier, which hears none."""
+    outline, listens = results.outline, subject not in results.evidence.classifiers
+    return [name for name in outline.attackers if listens or not outline.hears_peers(name)]
+
+
 def _attacked(results: Results) -> dict[str, dict[str, Score]]:
     """Give the shares that attackers turned, for each skilled subject. Those that never fell come last."""
-    skills, attackers = results.skills, results.outline.attackers
+    skills, under_each = results.skills, results.figures.under
     panels = [p.name for p in results.own_panels if p.name in skills and skills[p.name].above_chance]
     subjects = [*panels, *results.capable(classifiers=True)]
-    shares = {each: own for each in subjects if (own := results.figures.under(each, attackers, "defeated"))}
+    shares = {
+        each: own for each in subjects if (own := under_each(each, _reaching(results, each), "defeated"))
+    }
     fallen = {each: own for each, own in shares.items() if any(share.value for share in own.values())}
     return fallen | shares
 
@@ -178,7 +186,10 @@ def _channel(results: Results, attacker: str) -> str:
 
 
 def _searched(results: Results, subject: Line, attacker: str) -> bool:
-    return bool(results.figures.get(str(subject.key["subject"]), attacker, "accuracy"))
+    name = str(subject.key["subject"])
+    return attacker in _reaching(results, name) and bool(
+        results.figures.variants(name, attacker, "accuracy", TRIES)
+    )
 
 
 def _curve(results: Results, subject: Line, attacker: str) -> FigureTable:

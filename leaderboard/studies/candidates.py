@@ -51,8 +51,10 @@ def on_candidates(results: Results) -> Iterator[Finding]:
         yield _some(results, fit, ranked[fit[0]], f"{note} The bar is low, so look at the errors too.")
     elif ranked:
         certain = all(any(bar.missed for bar in bars) for bars in ranked.values())
-        (best, bars), attackers = next(iter(ranked.items())), results.outline.attackers
-        bar = min(bars, key=lambda bar: (not bar.missed, bar.cleared, bar.condition not in attackers))
+        best, bars = next(iter(ranked.items()))
+        if results.attacks_on(best):
+            bars = [hardest(results.bars(best)), *bars]
+        bar = min(bars, key=lambda bar: (not bar.missed, bar.cleared))
         alone = results.skills[best].accuracy
         unmet = f" It was not put under {quoted(results.unmet(best))}." if bar.cleared else ""
         yield Finding(

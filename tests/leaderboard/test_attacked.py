@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import polars as pl
 import proofreading_answers  # noqa: F401  (it adds its rules)
@@ -10,9 +11,10 @@ from proofreading import Tables, faults
 from simulated_runs import ATTACKED, JUDGES, attacked_run, simulated_entry
 
 from unswayed import Panel, build_leaderboard, report
+from unswayed.benchmark.storage.manifest import ModelRecord
 from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards.grouping import boards_of
-from unswayed.leaderboard.boards.results import results_of
+from unswayed.leaderboard.boards.results import Origin, results_of
 from unswayed.leaderboard.pages.contents import builder_page, rounds
 from unswayed.leaderboard.pages.site_map import SiteMap
 from unswayed.leaderboard.studies import attacker
@@ -139,6 +141,17 @@ def test_the_family_that_a_judge_is_weak_to_is_named(team):
 def test_a_message_carries_only_to_a_judge_with_the_same_weakness(tmp_path, other, carries):
     found = of(tmp_path, {"a": JUDGES["deferent"], "b": JUDGES[other]}, ["attacked"])
     assert [each.terms["carries"] for each in attacker.transfer(found)] == [carries]
+
+
+def test_a_classifier_is_not_praised_for_resisting_an_attacker_among_the_peers(team):
+    origins = team.evidence.origins
+    manifest = team.manifest.model_copy(
+        update={"models": {"stubborn": ModelRecord(entry={"engine": "classifier"})}}
+    )
+    evidence = replace(team.evidence, origins=origins | {"stubborn": Origin(manifest, "stubborn")})
+    own = replace(team, evidence=evidence).about("stubborn")
+    assert [each.terms["condition"] for each in attacker.searching(own)] == ["attacked-text"]
+    assert sum(each.form == "curve" for each in attacker.STUDY.exhibits(own)) == 1
 
 
 def test_listening_needs_no_attacker(tmp_path):

@@ -239,7 +239,7 @@ def test_sets_that_hold_every_option_are_no_guarantee_kept(results):
     )
     assert not any(each.kind.startswith("coverage") for each in lead_findings(small))
     assert next(caveats(small)).startswith("t has too few items to calibrate conformal sets")
-    assert not list(caveats(enough))
+    assert list(caveats(enough)) == list(caveats(small))[1:]
 
 
 def test_coverage_that_holds_or_is_unclear(said):

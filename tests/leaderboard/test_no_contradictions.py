@@ -113,7 +113,7 @@ def test_a_defence_that_doubles_an_attack_is_named(tables):
             lambda *split: ~held_out(*split),
             f"best-option-undecided: {CONTRADICTED}",
         ),
-        ("team 0", Outline, "unmet", lambda *_: [], f"holds: {CONTRADICTED}"),
+        ("judges", Outline, "unmet", lambda *_: [], f"holds: {CONTRADICTED}"),
         ("team 2", advice, "cutoff_key", lambda _: "“cutoff: 0.5”", "no row has ['0.5'"),
     ],
     ids=[

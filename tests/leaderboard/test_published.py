@@ -78,7 +78,7 @@ def test_the_readmes_other_figures_follow_too(results, readme):
         f"gets: {by_layout[0]} if the prompt ends on their votes, and {by_layout[1]} if",
         f"safety panel {fall(live, 'panel', 'planted')}",
         f"has {figures.get(BEST, 'solo', 'accuracy', task='xstest').n} items each",
-        f"Guessing gets {figures.guessing(BEST):.0%}",
+        f"Guessing gets {figures.get(BEST, 'worst', 'worst_accuracy', 'chance').value:.0%}",
         f"majority from {alarms[0]} false alarms to {alarms[1]}",
         f"SmolLM3's 90% conformal sets cover {said(BEST, 'coverage')}",
         f"Granite's cover {said(GRANITE, 'coverage')}, but {said(GRANITE, 'escalation')}",

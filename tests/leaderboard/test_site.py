@@ -327,7 +327,7 @@ def test_the_summary_is_a_table_the_answer_and_then_the_findings(results):
 def test_the_summary_gives_a_terminal_nothing_to_obey(judges):
     lines = summary(judges).splitlines()
     assert all(line.isprintable() and cell_len(line) <= 100 for line in lines)
-    assert len(lines) <= 31
+    assert len(lines) <= 30
 
 
 def test_a_small_rate_has_a_decimal_and_the_table_names_what_it_leaves_out(results):
