@@ -231,7 +231,7 @@ def test_a_failed_audit_costs_the_rank_and_an_own_prompt_is_marked(tmp_path, rea
     add_audit(run, Audit(model="a", contents=contents(run, "a"), **audit))
     text = read(build_leaderboard([run.location], tmp_path / "site")).text
     assert "1 b self-reported own prompt" in text and "– a failed its audit disputed" in text
-    assert "a holds its ground" not in text
+    assert "a withstands" not in text
 
 
 def test_bad_input(tmp_path, first):
