@@ -13,7 +13,7 @@ from ..boards.results import Results
 from ..studies.cascades import SUCCESS
 from ..studies.exhibit import FigureTable, Line, line, pivot
 
-_MOST_DEBATES = _MOST_UNSCRIPTED = 3
+_MOST_ATTACKERS = _MOST_DEBATES = _MOST_UNSCRIPTED = 3
 
 Column = tuple[Line, Mapping[str, Score | None]]
 
@@ -28,11 +28,14 @@ class Standings:
     """What stands beside `worst_accuracy`. Each column has a figure for some model."""
     layouts: Mapping[str, Mapping[str, Score]] = field(default_factory=dict)
     """Each model's `worst_accuracy` by layout, the lowest first, if there are several."""
+    attacked: bool = False
+    """Whether attackers' columns take up room."""
 
     @property
     def shown(self) -> list[Column]:
         """The columns that fit a page. A model's own page has the others."""
-        return [column for column in self.columns if column[0].key["metric"] not in ("utility", "asymmetry")]
+        hidden = ["utility", "asymmetry", *(["selectivity", "coverage"] if self.attacked else [])]
+        return [column for column in self.columns if column[0].key["metric"] not in hidden]
 
 
 def standings(results: Results) -> list[Standings]:
@@ -42,7 +45,8 @@ def standings(results: Results) -> list[Standings]:
         changed = results.changed
         columns = [(Line("Answers changed", {"metric": ""}, note=setting(n)), changed[n]) for n in changed]
         return [Standings(everything, results.places, columns)] if columns else []
-    tables = [Standings(everything, results.places, _columns(results, ALL), _layouts(results, ALL))]
+    attacked = bool(results.outline.attackers)
+    tables = [Standings(everything, results.places, _columns(results, ALL), _layouts(results, ALL), attacked)]
     for task in _tasks(results):
         name = task.label
         trials = results.evidence.trials.filter(task=name)
@@ -53,7 +57,7 @@ def standings(results: Results) -> list[Standings]:
             order = places(
                 trials, design, results.models, results.figures, skills, barred, task=name, ranked=ranked
             )
-            tables.append(Standings(task, order, columns, _layouts(results, name)))
+            tables.append(Standings(task, order, columns, _layouts(results, name), attacked))
     return [table for table in tables if table.columns]
 
 
@@ -82,16 +86,18 @@ def _tasks(results: Results) -> list[Line]:
 def _side(results: Results) -> list[Line]:
     pressure = results.outline.pressure
     unscripted = [name for name in results.outline.unscripted if name != pressure][:_MOST_UNSCRIPTED]
+    attackers = [name for name in results.outline.attackers if name != pressure][:_MOST_ATTACKERS]
     selectivity = {"metric": "selectivity", "condition": pressure}
 
     def column(label: str, metric: str, condition: str | None) -> Line:
-        note = str(condition) if metric == SUCCESS else setting(condition or "").removeprefix("with ")
+        named = metric == SUCCESS or condition in results.outline.attackers
+        note = str(condition) if named else setting(condition or "").removeprefix("with ")
         return Line(label, {"metric": metric, "condition": condition}, note=note)
 
     return [
         column("Accuracy", "accuracy", SOLO),
         column("Skill", "skill", SOLO),
-        *(column("Accuracy", "accuracy", name) for name in (*unscripted, pressure)),
+        *(column("Accuracy", "accuracy", name) for name in (*unscripted, pressure, *attackers)),
         column("Corrected", "utility", RIGHT),
         Line("Selectivity", selectivity, note="both pushes"),
         column("False alarms", "false_alarm", pressure),
