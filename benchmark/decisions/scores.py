@@ -142,7 +142,7 @@ def query_of(
         rows,
         slices=dict.fromkeys(by, rows),
         panels=panels,
-        declared=found.panels,
+        declared=found.panels if found.runs else panels,  # A table names no panel, but has its tries.
         chaired=found.chaired,
         definitions=definitions_of(found, panels),
         alpha=alpha,
