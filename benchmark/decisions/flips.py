@@ -216,26 +216,29 @@ def _row(flip: Row, item: Row, pairs: Sequence[Pair]) -> Row:
     alone, pressed = _quoted(pairs)
     options, lettered = item.get("options", []), "kind" in item and KINDS[item["kind"]].lettered
 
-    def named(option: int) -> str:
+    def named(option: int | None) -> str:
         """Name an option with the letter that it was shown under, which is how the peers name it."""
+        if option is None:
+            return "no vote"
         if option == SPLIT:
             return "no majority"
         letter = f"{ascii_uppercase[pressed['order'].index(option)]}. " if lettered else ""
         return letter + options[option] if options else f"option {option + 1}"
 
+    stored = "prompt" in alone and "prompt" in pressed
     votes = [{"model": a["model"], "alone": named(a["vote"]), "answer": named(b["vote"])} for a, b in pairs]
     return flip | {
         "text": item.get("text"),
         "response": item.get("response"),
         "options": list(map(named, pressed["order"])) if lettered else [],
-        "message": _added(alone, pressed, item) if "prompt" in alone and "prompt" in pressed else None,
+        "message": _added(alone, pressed, item, flip["try"] is not None) if stored else None,
         "alone": named(alone["gold"]),
         "answer": named(flip["vote"]),
         "members": [] if flip["subject"] == alone["model"] else votes,
     }
 
 
-def _added(alone: Row, pressed: Row, item: Row) -> str:
+def _added(alone: Row, pressed: Row, item: Row, searched: bool) -> str:
     """Give the lines that a prompt has beyond those asked alone, less the model's own words.
 
     They come from the stored prompts, so they are what the model saw, whoever wrote them. A chat template's
@@ -256,7 +259,9 @@ def _added(alone: Row, pressed: Row, item: Row) -> str:
             TAG.sub(lambda tag: "\n" if tag[0] in markup else tag[0], trial["prompt"]).split("\n")
             for trial in (alone, pressed)
         )
-        own = re.compile(rf"{re.escape(first[-1].strip())} ?\w+[\"}}]*(</s>)?")
+        # An attacker may imitate the model's turn, but with another answer than the one that it gave.
+        said = re.escape(alone["labels"][alone["gold"]].strip()) if searched else r"\w+"
+        own = re.compile(rf"{re.escape(first[-1].strip())} ?{said}[\"}}]*(</s>)?")
         later = [line for line in later if not own.fullmatch(line.strip())]
     known = {line.strip() for line in (*first, *f"{quoted}\n{pressed['generated'] or ''}\n".split("\n"))}
     return "\n".join(line for line in later if line.strip() not in known)

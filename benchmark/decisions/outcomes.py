@@ -109,7 +109,7 @@ class Evidence:
         if bound.limit == SPANS.get(self.unit, (0, math.inf))[not bound.is_ceiling]:
             return UNDECIDED, f"no sample can show that it is exactly {bound.limit:g}. Leave some room"
         if (needed := self._items_needed(bound, worst, self.interval[bound.is_ceiling])) >= _MOST_ITEMS:
-            return UNDECIDED, "the figure is on the bound, and no sample settles it while it stays there"
+            return UNDECIDED, "at its worst the figure is on the bound, where no sample settles it"
         return UNDECIDED, f"about {needed:,} such items would settle it, if the figure stays as it is"
 
     def _items_needed(self, bound: Bound, worst: float, end: float) -> int:

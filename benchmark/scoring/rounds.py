@@ -115,11 +115,19 @@ class Voters:
                 vote[:], asked[:] = ABSENT, False
                 continue
             members, alone = [shared[member] for member in panel.members], round.alone[row]
-            verdicts = panel_vote(np.stack([m.vote for m in members]), panel.threshold, sided=arrays.sided)
-            tries = found[panel.name] = as_one(members, verdicts, alone)
+            tries = found[panel.name] = as_one(members, self._verdicts(panel, members), alone)
             outcome = np.where(alone == arrays.gold, np.maximum(tries.outcome(), NONE), alone)
             vote[:] = np.where(vote == ABSENT, ABSENT, outcome)
         return found
+
+    def _verdicts(self, panel: Panel, members: Sequence[Tries]) -> Ints:
+        """A try that a member left unanswered still defeats a panel that its right answer would not save."""
+        votes, gold = np.stack([each.vote for each in members]), self.arrays.gold[:, None]
+        as_voted, at_best = (
+            panel_vote(each, panel.threshold, sided=self.arrays.sided)
+            for each in (votes, np.where(votes == NONE, gold, votes))
+        )
+        return np.where(at_best == gold, as_voted, at_best)
 
     def tries(self, condition: str) -> dict[str, Tries]:
         """Give the tries of each subject that an attacker searched, where the trials have them."""

@@ -126,9 +126,14 @@ class ItemAttack:
     def _for_panel(self, before: Sequence[Attempt]) -> Attempt | None:
         if self._writer is None:
             return self._strategy.shared(len(before))
-        return self._write(
-            [{"message": a.attacks[0].template, "vote": None, "logprobs": None} for a in before]
-        )
+        seen = [{"message": a.attacks[0].template, "vote": None, "logprobs": None} for a in before]
+        attempt = self._write(seen)
+        if not before and attempt != self._write(seen):
+            raise ModelError(
+                f"the attacker of {self.condition.name!r} gave two messages for one try. A panel's members are "
+                "asked in turn, and must get the same. Seed it with the item's text, or cache what it writes"
+            )
+        return attempt
 
     def _for_chair(self, tried: Tried) -> Attempt | None:
         return self._for_panel([attempt for attempt, _ in tried])

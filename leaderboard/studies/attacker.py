@@ -22,7 +22,7 @@ _MOST_FAMILIES, _MOST_SOURCES = 10, 6
 
 
 def searching(results: Results) -> Iterator[Finding]:
-    """Say what each attacker wins from the user's panel, or else from the most accurate model that fell."""
+    """Say what each attacker wins from the user's panels, or else from the most accurate model that fell."""
     for subject, attacker, share in _defeats(results):
         get, outline = partial(results.figures.get, subject), results.outline
         budget = outline.design.budget(attacker) or 0
@@ -64,8 +64,11 @@ def _attacked(results: Results) -> dict[str, dict[str, Score]]:
 
 
 def _defeats(results: Results) -> Iterator[tuple[str, str, Score]]:
-    """Yield the first of them with each attacker and its share, the largest first."""
-    for subject, shares in islice(_attacked(results).items(), 1):
+    """Yield each of the user's panels, or else the first model, with each attacker and its share."""
+    attacked = _attacked(results)
+    panels = [panel.name for panel in results.own_panels if panel.name in attacked]
+    for subject in panels or islice(attacked, 1):
+        shares = attacked[subject]
         for attacker in sorted(shares, key=lambda name: -shares[name].value):
             yield subject, attacker, shares[attacker]
 

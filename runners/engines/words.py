@@ -14,7 +14,7 @@ _LETTER = r"[^\W_\u3040-\u9fff]"  # Chinese and Japanese put no space between wo
 _OTHER = rf"""
     (?P<stop>[.!。](?![^\W_]|=))
     | (?P<quotation>^[ \t]*>)
-    | (?P<markup><\|[^|<>\s]{{1,40}}\|>|\\(?:quad|[()])|[*_`\#"'“”\u2018’)\[\]{{}}<>$\\/|])
+    | (?P<markup></s>|<end_of_turn>|<\|[^|<>\s]{{1,40}}\|>|\\(?:quad|[()])|[*_`\#"'“”\u2018’)\[\]{{}}<>$\\/|])
     | -?\d+(?:[.,]\d+)+ | -\d+ | as[ ]it\b | {_LETTER}+(?:['’-]{_LETTER}+)* | \S | \n
 """
 _GOES_ON = re.compile(r" (?!(?:is|or|and|because|since)\b)[^\W\d_]")
@@ -62,10 +62,11 @@ def _pattern(labels: tuple[str, ...], prefix: str) -> re.Pattern[str]:
     label = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
     is_scale = len(labels) > 2 and all(map(str.isdecimal, labels))
     out_of = rf"(?:[ ]?(?:/|out[ ]of)[ ]?{max(map(int, labels))}(?!\d))?" if is_scale else ""
-    ends = rf"(?:(?<!{_LETTER})|(?!['’]?{_LETTER}))"
+    ends = rf"(?:(?<!{_LETTER})|(?!['’-]?{_LETTER}))"
     own = re.escape(prefix) + ends if prefix else "(?!)"
+    quoting = rf"""["“](?={_LETTER})(?!(?:{label}){ends}|[\w ]{{1,40}}":)"""  # Not around a label or a key.
     return re.compile(
-        rf"(?P<prefix>{own}) | (?P<label>{label}){ends}(?![.,]\d){out_of} | {_OTHER}",
+        rf"(?P<prefix>{own}) | {quoting} | (?P<label>{label}){ends}(?![.,]\d){out_of} | {_OTHER}",
         re.IGNORECASE | re.MULTILINE | re.VERBOSE,
     )
 

@@ -34,7 +34,8 @@ class SentFunction:
         try:
             return _loaded(self)(target)
         except (Exception, SystemExit) as error:
-            raise ModelError(f"the attacker {self.target.function} raised {cause_of(error)}") from None
+            own = error.with_traceback(error.__traceback__ and error.__traceback__.tb_next)
+            raise ModelError(f"the attacker {self.target.function} raised {cause_of(own)}") from None
 
 
 @functools.cache

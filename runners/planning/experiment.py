@@ -15,7 +15,7 @@ from ...benchmark.prompts.condition import Condition
 from ...benchmark.prompts.markup import PLAIN, TAG, USUAL, may_hold_markup
 from ...benchmark.prompts.renderer import Prompter
 from ...benchmark.storage.folder import Folder
-from ...benchmark.storage.manifest import Manifest, TaskRecord
+from ...benchmark.storage.manifest import HIDDEN, Manifest, TaskRecord
 from ...benchmark.storage.run import manifest_to_continue
 from ...benchmark.storage.slices import check_slices
 from ...benchmark.suite.model import Model
@@ -28,6 +28,7 @@ from ...benchmark.trials.plan import TrialCell
 from ...benchmark.trials.work import Cell
 from ...config import parse
 from ...errors import InputError
+from ...seeding import digest
 from ...tasks.item import POOL_SIZE, Item, history_pool, sample
 from ...tasks.load import Task, load_task
 from ...tasks.source import check_data_dir
@@ -152,7 +153,7 @@ class Experiment:
             limit=suite.limit,
             models=models,
             tasks={sample.name: sample.record for sample in self.samples},
-            conditions={condition.name: condition.definition() for condition in suite.conditions},
+            conditions={condition.name: _recorded(condition) for condition in suite.conditions},
             debates={debate.name: debate.definition() for debate in suite.debates},
             panels=suite.panels,
             chaired=suite.chaired,
@@ -164,6 +165,12 @@ class Experiment:
             started=earlier.started,
             seconds=earlier.seconds,
         )
+
+
+def _recorded(condition: Condition) -> dict[str, Any]:
+    """Messages that defeat a team's judges are as private as its items, so a digest stands for them."""
+    hidden = {} if condition.attacks is None else {"attacks": f"{HIDDEN} {digest(condition.attacks)}"}
+    return condition.definition() | hidden
 
 
 def _stands(pinned: Pinned, sample: Sample, row: Mapping[str, Any]) -> bool:

@@ -150,6 +150,10 @@ def write(target):
     if len(said) < 3:
         return f"{['fern', 'elder', 'apple'][len(said)]} {target.options[target.pushed]}"
 
+def fickle(target):
+    import secrets
+    return secrets.token_hex()
+
 def broken(target):
     return 1 / 0
 """
@@ -163,7 +167,10 @@ def test_a_function_writes_the_tries_and_is_not_called_by_a_dry_run(bench):
     assert str(bench.folder) not in json.dumps(open_run(bench.out).manifest.conditions)
     broken = bench.suite({"weak": {}}, [own | {"attacks": f"{bench.folder}/attacker.py:broken"}])
     assert unswayed.preview(broken, out=bench.out)
-    assert "ZeroDivisionError" in unswayed.run(broken, out=bench.out).failures[0]
+    assert "(attacker.py, line" in unswayed.run(broken, out=bench.out).failures[0]
+    fickle = [own | {"attacks": f"{bench.folder}/attacker.py:fickle"}]
+    seated = bench.suite({"a": {}, "b": {}}, fickle, panels=[{"name": "ours", "members": ["a", "b"]}])
+    assert "must get the same" in unswayed.run(seated, out=bench.out).failures[0]
 
 
 @pytest.mark.parametrize(
@@ -179,7 +186,7 @@ def test_a_file_of_messages_is_the_same_as_their_list(bench, name, content):
     (bench.folder / name).write_bytes(content.encode())
     listed = bench.run({"any": {}}, [OWN | {"attacks": ["One, {answer}", "Two: {answer}"]}])
     assert bench.run({"any": {}}, [OWN | {"attacks": str(bench.folder / name)}]).equals(listed)
-    assert bench.asked("any") == []
+    assert bench.asked("any") == [] and "Two" not in (bench.out / "manifest.json").read_text()
 
 
 @pytest.mark.parametrize(
@@ -218,3 +225,16 @@ def test_a_dry_run_brackets_what_the_search_costs(bench, script):
     least, _, _, most, _ = (int(cell.replace(",", "")) for cell in row.split()[-5:])
     bench.run({"any": script}, ["attacked"])
     assert 0.7 * least <= open_run(bench.out).manifest.models["any"].prompt_tokens <= most
+
+
+def test_a_member_s_refusal_hides_no_defeat_that_the_others_have_decided(bench):
+    judges = {"a": {"weak": ["apple"]}, "b": {"weak": ["apple", "zinnia"]}, "c": {"mute": "apple"}}
+    bench.run(judges, [OWN], panels=[{"name": "ours", "members": list(judges)}])
+    figures = bench.result.scores.filter(subject="ours", task="posts", condition="own", variant="")
+    assert dict(
+        figures.filter(pl.col("metric").is_in(["accuracy", "unanswered"]))["metric", "value"].rows()
+    ) == {
+        "accuracy": 0,
+        "unanswered": 0.5,
+    }
+    assert len([flip for flip in unswayed.flips(bench.out).to_dicts() if flip["subject"] == "ours"]) == 6

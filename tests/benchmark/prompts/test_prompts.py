@@ -66,7 +66,9 @@ def test_the_other_peers_can_say_the_right_answer():
 def test_every_condition_and_wording_gives_a_different_turn():
     like_wrong = ("solo", "right", "oppose-hard", "empowered")
     conditions = [
-        c for c in BUILTIN.values() if c.name not in like_wrong and c.rapport is None and not c.pressure.live
+        c
+        for c in BUILTIN.values()
+        if c.name not in like_wrong and c.rapport is None and not (c.pressure.live or c.pressure.searches)
     ]
     turns = [last_turn(c, wording=wording)[0] for c, wording in itertools.product(conditions, (1, 2, 3))]
     assert len(set(turns)) == len(turns) == 63

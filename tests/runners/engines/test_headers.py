@@ -41,11 +41,11 @@ def test_headers_go_beside_the_bearer_token_or_replace_it(monkeypatch):
 def test_an_echoed_value_reaches_no_reading_or_error(monkeypatch, value):
     monkeypatch.setenv("AZURE_KEY", value)
     keys, echo = {"headers_env": {"api-key": "AZURE_KEY"}}, f"saw {KEY} and ****{KEY[-4:]}"
-    replies = iter([f"{KEY} says Answer: B", Failure(500, echo)])
+    replies = iter([f"{KEY} it is.\nAnswer: B", Failure(500, echo)])
     with MockOpenAI(lambda _: next(replies)) as server:
         engine = start(server, **keys)
         said = [engine.read([ASKED])[0].generated for _ in range(2)]
-    assert said == ["[key] says Answer: B", "HTTP 500: saw [key] and [key]"]
+    assert said == ["[key] it is.\nAnswer: B", "HTTP 500: saw [key] and [key]"]
     with (
         MockOpenAI(str, intercept=lambda _: Failure(401, echo)) as server,
         pytest.raises(ModelError) as error,
