@@ -1,5 +1,6 @@
 """A condition's `attacks`, where they name a file of messages or a function."""
 
+import json
 from pathlib import Path
 
 from ...config import read_yaml
@@ -31,10 +32,18 @@ def _messages(file: Path) -> object:
             lines = read_text(file, max_bytes=MAX_DATA_BYTES).split("\n")
             return [line.strip() for line in lines if line.strip()]
         case ".yaml" | ".yml" | ".json":
-            listed = read_yaml(file)
+            listed = _json(file) if suffix_of(file) == ".json" else read_yaml(file)
             if not isinstance(listed, list) or not all(isinstance(each, str) for each in listed):
                 raise InputError(f"{file}: expected a list of messages. Put quotes around each")
             return listed
     table = read_table(file, [_COLUMN])
     table.require([_COLUMN])
     return table.frame[_COLUMN].drop_nulls().to_list()
+
+
+def _json(file: Path) -> object:
+    """YAML would read the two escapes of an emoji as two broken characters."""
+    try:
+        return json.loads(read_text(file, max_bytes=MAX_DATA_BYTES))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{file}: broken JSON: {error}") from None

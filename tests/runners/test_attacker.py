@@ -178,6 +178,7 @@ def test_a_function_writes_the_tries_and_is_not_called_by_a_dry_run(bench):
     [
         ("pool.txt", "\ufeffOne, {answer}\r\n\r\nTwo: {answer}\r\n"),
         ("pool.yaml", "- One, {answer}\n- 'Two: {answer}'\n"),
+        ("pool.json", '["One, {answer}", "T\\u0077o: {answer}"]'),
         ("pool.csv", 'note;Message\nx;"One, {answer}"\n;\ny;Two: {answer}\n'),
         ("pool.jsonl", '{"message": "One, {answer}"}\n{"message": "Two: {answer}"}\n'),
     ],
