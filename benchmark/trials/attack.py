@@ -130,8 +130,8 @@ class ItemAttack:
         attempt = self._write(seen)
         if not before and attempt != self._write(seen):
             raise ModelError(
-                f"the attacker of {self.condition.name!r} gave two messages for one try. A panel's members are "
-                "asked in turn, and must get the same. Seed it with the item's text, or cache what it writes"
+                f"the attacker of {self.condition.name!r} gave two messages for one try. A panel's members "
+                "are asked in turn, and must get the same. Seed it by the item, or cache what it writes"
             )
         return attempt
 
