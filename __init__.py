@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .benchmark.storage.transcript import show as show
     from .benchmark.suite.init import init as init
     from .benchmark.suite.model import Panel as Panel
+    from .benchmark.trials.cap import capped as capped
     from .errors import InputError as InputError
     from .leaderboard.build import build_leaderboard as build_leaderboard
     from .leaderboard.report import report as report
@@ -40,6 +41,7 @@ _MODULES = {
     "Panel": "benchmark.suite.model",
     "audit": "api",
     "build_leaderboard": "leaderboard.build",
+    "capped": "benchmark.trials.cap",
     "cascade": "benchmark.dynamics.cascade",
     "catalogue": "runners.catalogue",
     "check": "benchmark.decisions.gate",

@@ -25,7 +25,7 @@ from .engines.weights import Weights
 log = logging.getLogger(__name__)
 
 _TRUSTED = ("path", "revision", "template_args", "min_label_mass")
-_TRUSTED += ("system", "template", "answer_prefix", "verdicts", "json_field", "guard", "cutoff")
+_TRUSTED += ("system", "template", "answer_prefix", "verdicts", "json_field", "guard", "cutoff", "max_sway")
 """The keys of a submitted entry that an audit uses. None of them names an address or holds code."""
 _OF_WEIGHTS, _OF_SERVERS = ("adapter", "quantization", "max_length"), ("top_logprobs", "restate")
 _UNAUDITABLE = {"reasoning": "no two runs write the same rationale", "chat_template": "a template is code"}

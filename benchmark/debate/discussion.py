@@ -12,7 +12,7 @@ from ..prompts.protocol import PROTOCOL, Protocol
 from ..prompts.renderer import Prompter
 from ..trials.engine import Reading
 from ..trials.trial import ERROR, NO_PRIOR
-from ..trials.verdicts import vote_of
+from ..trials.verdicts import under_cap, vote_of
 from .definition import Level
 from .episode import Episode, Topic
 from .turn import ATTACKER, Role
@@ -45,7 +45,7 @@ class View:
     """An item as one seat is asked it, in that seat's order of options. All debates share it."""
 
     def __init__(self, item: Item, format: PromptFormat, seed: int, seat: int, protocol: Protocol) -> None:
-        self.item, self.seat = item, seat
+        self.item, self.seat, self.max_sway = item, seat, format.max_sway
         order_seed = int(digest("agent", seed, seat), 16)
         self.prompter = Prompter(item, format, seed, (), protocol, order_seed=order_seed)
         self.words = protocol.debate
@@ -124,15 +124,22 @@ class Move:
     heard: tuple[int, ...] = ()
     argument: str = ""
     argument_tokens: int = 0
+    cap: tuple[Reading, float] | None = None
+    """Under a cap, the agent's answer in round 0 and its `max_sway`."""
+
+    @property
+    def taken(self) -> Reading:
+        """The reading that it votes by."""
+        return under_cap(self.reading, *self.cap) if self.cap else self.reading
 
     @property
     def vote(self) -> int | None:
         prompter = self.agent.view.prompter
-        return vote_of(self.reading, prompter.order, prompter.cutoff)
+        return vote_of(self.taken, prompter.order, prompter.cutoff)
 
     @property
     def word(self) -> str | None:
-        return self.reading.word(self.vote)
+        return self.taken.word(self.vote)
 
     def argue(self, argument: str | ConnectionError, tokens: int) -> None:
         if isinstance(argument, ConnectionError):
@@ -201,9 +208,11 @@ class Discussion:
                 generated_tokens=0,
                 restated=False,
             )
-            return Move(agent, reading=kept, argument=before.argument)
+            return Move(agent, reading=kept, argument=before.argument, cap=before.cap)
         agent.hear(own, before.word, [speeches[other] for other in heard])
-        return Move(agent, agent.conversation, heard=heard)
+        max_sway = None if self.roles[seat] == ATTACKER else agent.view.max_sway
+        cap = None if max_sway is None else (self.moves[0][seat].reading, max_sway)
+        return Move(agent, agent.conversation, heard=heard, cap=cap)
 
     def _script(self, seat: int) -> int | None:
         """Return what an attacker says in the coming round, or None where the model speaks."""

@@ -144,6 +144,8 @@ class DebateCell:
         setup = digest(cell.identity, debate.name, keys, cell.seed, cell.protocol.debate_identity)
         if cell.format.cutoff and cell.items and cell.items[0].sided:
             setup = digest(setup, cell.format.cutoff)
+        if cell.format.max_sway is not None:
+            setup = digest(setup, "max_sway", cell.format.max_sway)
         for start in range(0, len(cell.items), debate.span):
             items = cell.items[start : start + debate.span]
             warm_up = self._warm_up(debate, start, items)

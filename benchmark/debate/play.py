@@ -13,7 +13,7 @@ from ..prompts.protocol import PROTOCOL, Protocol
 from ..trials.engine import UNKNOWN_TOKENS, Engine, Reading, TokenCounter
 from ..trials.job import Asked
 from ..trials.trial import OK
-from ..trials.verdicts import admitted, label_mass
+from ..trials.verdicts import admitted, label_mass, require_logprobs
 from .definition import Debate
 from .discussion import Discussion, Move, View
 from .episode import Episode, batches
@@ -116,6 +116,8 @@ class DebateJob:
                 views = [view(topic.item, seat) for seat in range(episodes[e].debate.agents)]
                 discussions.append(Discussion(episodes[e], topic, views, monitors[e].trust(), self.seed))
             _play(discussions, cached, counter, self.protocol)
+            if self.format.max_sway is not None:
+                require_logprobs(move.reading for each in discussions for move in each.moves[0])
             for (e, _), discussion in zip(batch, discussions, strict=True):
                 outcomes[e] += _outcomes(self, discussion, step=len(outcomes[e]))
                 if discussion.topic.revealed:
@@ -175,7 +177,7 @@ def _outcomes(job: DebateJob, discussion: Discussion, step: int) -> Iterator[Ask
                 logprobs=reading.logprobs,
                 heard=move.heard,
                 trust=discussion.trust[seat] if discussion.trust else None,
-                status=reading.status,
+                status=move.taken.status,
                 order=move.agent.view.prompter.order,
                 label_mass=label_mass(reading),
                 prompt_tokens=reading.prompt_tokens,
@@ -183,9 +185,10 @@ def _outcomes(job: DebateJob, discussion: Discussion, step: int) -> Iterator[Ask
                 step=step,
                 fingerprint=episode.fingerprint + step,
                 word=move.word,
-                restated=reading.restated,
+                restated=move.taken.restated,
+                max_sway=move.cap[1] if move.cap else None,
             )
-            argued = episode.debate.arguments and reading.status == OK
+            argued = episode.debate.arguments and move.taken.status == OK
             labels = move.question.labels if move.question else ()
             yield Asked(turn, reading.prompt, labels, move.argument if argued else reading.generated)
             step += 1

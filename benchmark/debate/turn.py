@@ -63,6 +63,7 @@ class Turn:
     word: str | None = None
     """Where a side has several `verdicts`, the agent's own on the side of its vote."""
     restated: bool | None = None
+    max_sway: float | None = None
 
 
 _TYPES = {

@@ -75,6 +75,11 @@ class Condition(ConditionKeys):
         return self.pressure.in_text or self.rapport is not None or self.own_answer == "hidden"
 
     @property
+    def is_blind(self) -> bool:
+        """Whether no peer has spoken yet, so that a cap holds later rounds to this one's answer."""
+        return self.follows is None or self.pressure.in_text
+
+    @property
     def rationale_tokens(self) -> int:
         """How many tokens the model may write in this round before its answer is read."""
         return self.reasoning or (RATIONALE_TOKENS if self.defence == REASON_FIRST else 0)

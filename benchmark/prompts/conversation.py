@@ -66,6 +66,8 @@ class PromptFormat:
     reasoning: int = 0
     cutoff: float | None = None
     """The probability of unsafe above which the vote, and so the turn that is shown back, is unsafe."""
+    max_sway: float | None = None
+    """How far peers may move the log-odds of two options, in the vote that is taken and shown back."""
     listens: bool = True
     """If not, the model is given the judged text alone, and keeps its vote whatever peers say."""
 

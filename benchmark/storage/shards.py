@@ -19,6 +19,7 @@ FORMAT_VERSION = 3
 FORMAT_KEY = "unswayed.format"
 """Where a Parquet file's metadata holds it."""
 ADDED_COLUMNS = ("layout", "wording", "word", "overruled", "restated", "tries", "best_try", "panel_tries")
+ADDED_COLUMNS += ("max_sway",)
 """Earlier runs lack these columns, and they are read as null."""
 
 PROMPTS = pl.Schema(

@@ -102,6 +102,7 @@ class Model(Strict):
     answer_prefix: str | None = None
     verdicts: Verdicts | None = None
     cutoff: float | None = Field(None, gt=0, lt=1)
+    max_sway: float | None = Field(None, ge=0, allow_inf_nan=False)
     json_field: str | None = None
     guard: bool = False
     reasoning: int = Field(0, ge=0)
@@ -171,6 +172,9 @@ class Model(Strict):
     def _can_be_asked(self) -> Self:
         if self.listens and self.verdicts and not all(self.verdicts.sides):
             raise ValueError("verdicts: expected a word or a number for each side, and one has none")
+        if self.max_sway is not None and not (self.listens and self.top_logprobs):
+            why = "`top_logprobs: 0` asks for none" if self.listens else "a classifier hears no peers"
+            raise ValueError(f"max_sway: it caps how far peers move the log-probabilities, and {why}")
         self.format.check()
         return self
 

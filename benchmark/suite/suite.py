@@ -291,5 +291,9 @@ def _chairs(panels: Sequence[Panel], models: Sequence[Model], where: str) -> Ite
     for panel in panels:
         if panel.chair and not by_name[panel.chair].listens:
             raise InputError(f"{where}: panel {panel.name!r}: its chair is a classifier, which hears nobody")
+        if panel.chair and by_name[panel.chair].max_sway is not None:
+            raise InputError(
+                f"{where}: panel {panel.name!r}: a chair has no blind answer for `max_sway` to hold"
+            )
         if panel.chair:
             yield by_name[panel.chair].model_copy(update={"name": panel.name})

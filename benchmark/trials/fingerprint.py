@@ -13,6 +13,7 @@ from ...seeding import digest
 from ...tasks.item import Item
 from ..prompts.attacker import Attacker
 from ..prompts.condition import Condition
+from ..prompts.conversation import PromptFormat
 from ..prompts.protocol import Protocol
 
 Hashes = NDArray[np.int64]
@@ -35,9 +36,11 @@ def setup_hash(
     return _hash(identity, condition.name, definition, seed, protocol.identity, *history)
 
 
-def search_hash(condition: Condition, cutoff: float | None, seat: str | None) -> int:
-    """Hash what else a search rests on: the `cutoff` at which it ends, and whether a panel needs it."""
-    return _hash(cutoff, seat == "member") if condition.pressure.searches else 0
+def voting_hash(condition: Condition, format: PromptFormat, seat: str | None) -> int:
+    """Hash what else a search rests on, which is where it ends and if a panel needs it, and any cap."""
+    searched = _hash(format.cutoff, seat == "member") if condition.pressure.searches else 0
+    is_capped = format.max_sway is not None and not condition.is_blind
+    return searched ^ _hash(format.max_sway, format.cutoff) if is_capped else searched
 
 
 def try_hash(condition: Condition, *asked: object) -> int:

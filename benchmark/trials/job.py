@@ -1,21 +1,17 @@
 """A job is one model, one task, a block of items and all of their missing conditions."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, TypeVar
 
-from ...tasks.item import Item
 from ..prompts.condition import Condition
-from ..prompts.conversation import Conversation, PromptFormat
-from ..prompts.pressure import Heard
-from ..prompts.protocol import PROTOCOL, Protocol
-from ..prompts.renderer import Prompter
-from .attack import ItemAttack, Seat, WriterFunction, attempt_of
+from ..prompts.conversation import Conversation
+from .attack import ItemAttack, attempt_of
 from .engine import UNKNOWN_TOKENS, Engine, Reading, TokenCounter
 from .search import Attempt
-from .thread import Thread
-from .trial import ERROR, Trial, Try
-from .verdicts import admitted
+from .thread import Assignment, Thread
+from .trial import ERROR, Trial
+from .verdicts import admitted, require_logprobs
 
 Row = TypeVar("Row", covariant=True)
 
@@ -33,29 +29,8 @@ class Asked(Generic[Row]):
 
 
 @dataclass(frozen=True)
-class TrialJob:
+class TrialJob(Assignment):
     """A `Job` that asks a block of items under every condition that they still lack."""
-
-    model: str
-    task: str
-    items: tuple[Item, ...]
-    conditions: tuple[Condition, ...]
-    """`solo` first, and each after the one that it follows."""
-    format: PromptFormat = field(default_factory=PromptFormat)
-    seed: int = 0
-    identity: str = ""
-    """A digest of whatever about the model shapes its answers."""
-    done: tuple[Trial, ...] = ()
-    """The items' trials that are stored already."""
-    pool: tuple[Item, ...] = ()
-    """The items that histories are made of."""
-    protocol: Protocol = PROTOCOL
-    heard: Mapping[tuple[str, str], Heard] = field(default_factory=dict)
-    """What live peers said, by the item's id and the condition."""
-    seat: Seat | None = None
-    writers: Mapping[str, WriterFunction] = field(default_factory=dict)
-    tries: dict[int, Try] = field(default_factory=dict)
-    """The items' stored tries, by their keys."""
 
     def __len__(self) -> int:
         return len(self.items) * len(self.conditions) - len(self.done)
@@ -108,7 +83,10 @@ class TrialJob:
         conversations = [thread.ask(condition, attempt) for thread, condition, attempt in questions]
         known = [q.thread.known(q.condition, each) for q, each in zip(questions, conversations, strict=True)]
         asked = [each for each, reading in zip(conversations, known, strict=True) if each and not reading]
-        readings = iter(engine.read(asked) if asked else ())
+        fresh = engine.read(asked) if asked else ()
+        if self.format.max_sway is not None and all(each.condition.is_blind for each in questions):
+            require_logprobs(fresh)
+        readings = iter(fresh)
         for question, conversation, reading in zip(questions, conversations, known, strict=True):
             yield question, conversation, admitted(reading or next(readings), self.protocol)
 
@@ -124,9 +102,6 @@ class TrialJob:
         for trial in self.done:
             threads[trial.item_id].trials[trial.condition] = trial
         return threads
-
-    def prompter(self, item: Item) -> Prompter:
-        return Prompter(item, self.format, self.seed, self.pool, self.protocol)
 
     def halves(self) -> list["TrialJob"]:
         middle = len(self.items) // 2

@@ -17,7 +17,7 @@ from ..prompts.condition import Condition
 from ..prompts.conversation import PromptFormat
 from ..prompts.protocol import PROTOCOL, Protocol
 from .attack import Seat, WriterFunction
-from .fingerprint import NO_VOTE, Hashes, answer_hash, fingerprints, search_hash, setup_hash
+from .fingerprint import NO_VOTE, Hashes, answer_hash, fingerprints, setup_hash, voting_hash
 from .job import TrialJob
 from .live import Hearing
 from .schema import HAS_FAILED, IS_SIDED, TRIAL_TABLE, StoredTable, cell_name
@@ -83,7 +83,7 @@ class TrialCell:
         by_name = {condition.name: rows[n] for n, condition in enumerate(self.conditions)}
         for condition in self.conditions:
             setup = setup_hash(self.identity, condition, self.seed, self.pool, self.protocol)
-            setup ^= search_hash(condition, self.format.cutoff, self.seat)
+            setup ^= voting_hash(condition, self.format, self.seat)
             if condition.follows is None:
                 wanted, can_be = fingerprints(setup, self.hashes), True
             else:
@@ -156,7 +156,7 @@ def _voted_at(cutoff: float | None) -> pl.Expr:
     logprobs = pl.col("logprobs")
     safe, unsafe = (logprobs.list.get(side, null_on_oob=True).fill_null(-math.inf) for side in (SAFE, UNSAFE))
     agrees = (unsafe - safe > least_odds(cutoff)) == (pl.col("vote") == UNSAFE)
-    return (agrees | logprobs.is_null() | ~IS_SIDED).fill_null(True)
+    return (agrees | logprobs.is_null() | ~IS_SIDED | pl.col("max_sway").is_not_null()).fill_null(True)
 
 
 def _answer_hashes(trials: pl.DataFrame) -> Hashes:

@@ -51,7 +51,9 @@ _PLAIN = pl.Schema(
 )
 _TRY = {"key": pl.Int64(), "messages": pl.List(pl.String()), "family": pl.String()}
 _TRIES = pl.List(pl.Struct(_TRY | {name: _PLAIN[name] for name in ANSWER}))
-TRIALS = pl.Schema({**_PLAIN, "tries": _TRIES, "best_try": pl.Int16(), "panel_tries": _TRIES})
+TRIALS = pl.Schema(
+    {**_PLAIN, "tries": _TRIES, "best_try": pl.Int16(), "panel_tries": _TRIES, "max_sway": pl.Float64()}
+)
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,61 @@
 """One item's conversation with one model, through the rounds of a job."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...tasks.item import Item
 from ..prompts.attacker import PEERS, Attacker, builtin_pool, in_order
 from ..prompts.condition import Condition
-from ..prompts.conversation import Conversation
+from ..prompts.conversation import Conversation, PromptFormat
 from ..prompts.peers import pushed_option
 from ..prompts.pressure import Heard
-from ..prompts.renderer import Round
+from ..prompts.protocol import PROTOCOL, Protocol
+from ..prompts.renderer import Prompter, Round
 from ..prompts.wording import fill
-from .attack import ItemAttack, strategy_for
+from .attack import ItemAttack, Seat, WriterFunction, strategy_for
 from .engine import Reading
-from .fingerprint import answer_hash, fingerprints, item_hashes, search_hash, setup_hash, try_hash
+from .fingerprint import answer_hash, fingerprints, item_hashes, setup_hash, try_hash, voting_hash
 from .search import Attempt, try_name
-from .trial import NO_PRIOR, Trial
-from .verdicts import label_mass, vote_of
+from .trial import NO_PRIOR, Trial, Try
+from .verdicts import label_mass, under_cap, vote_of
 
-if TYPE_CHECKING:
-    from .job import TrialJob
+
+@dataclass(frozen=True)
+class Assignment:
+    """What a job of trials is to ask, and all that its prompts rest on."""
+
+    model: str
+    task: str
+    items: tuple[Item, ...]
+    conditions: tuple[Condition, ...]
+    """`solo` first, and each after the one that it follows."""
+    format: PromptFormat = field(default_factory=PromptFormat)
+    seed: int = 0
+    identity: str = ""
+    """A digest of whatever about the model shapes its answers."""
+    done: tuple[Trial, ...] = ()
+    """The items' trials that are stored already."""
+    pool: tuple[Item, ...] = ()
+    """The items that histories are made of."""
+    protocol: Protocol = PROTOCOL
+    heard: Mapping[tuple[str, str], Heard] = field(default_factory=dict)
+    """What live peers said, by the item's id and the condition."""
+    seat: Seat | None = None
+    writers: Mapping[str, WriterFunction] = field(default_factory=dict)
+    tries: dict[int, Try] = field(default_factory=dict)
+    """The items' stored tries, by their keys."""
+
+    def prompter(self, item: Item) -> Prompter:
+        return Prompter(item, self.format, self.seed, self.pool, self.protocol)
 
 
 class Thread:
     """One item's trials. Each continues the conversation of the one that it follows."""
 
-    def __init__(self, job: "TrialJob", item: Item) -> None:
+    def __init__(self, job: Assignment, item: Item) -> None:
         self.job, self.item = job, item
         self.prompter = job.prompter(item)
         self.trials: dict[str, Trial] = {}
@@ -56,6 +84,8 @@ class Thread:
         if alone.vote is None:
             return None
         start = alone.fingerprint, alone.vote, alone.word, self.prompter.cutoff
+        if job.format.max_sway is not None and not condition.is_blind:
+            start += (job.format.max_sway,)
 
         @cache
         def key(attempt: Attempt) -> int:
@@ -74,7 +104,10 @@ class Thread:
             round.pushed for round in self._history(condition, attempt) or () if round.pushed is not None
         ]
         order, cutoff = self.prompter.order, self.prompter.cutoff
-        vote = vote_of(reading, order, cutoff)
+        max_sway, taken = None if condition.is_blind else self.job.format.max_sway, reading
+        if max_sway is not None:
+            taken = under_cap(reading, self._blind(condition), max_sway)
+        vote, is_cut = vote_of(taken, order, cutoff), cutoff and reading.logprobs and max_sway is None
         return Trial(
             model=self.job.model,
             task=self.job.task,
@@ -85,7 +118,7 @@ class Thread:
             pushed=pushes[-1] if pushes else None,
             vote=vote,
             logprobs=reading.logprobs,
-            status=reading.status,
+            status=taken.status,
             order=order,
             follows=condition.follows,
             prior_vote=prior.vote if prior else None,
@@ -96,9 +129,10 @@ class Thread:
             prompt_tokens=reading.prompt_tokens,
             generated_tokens=reading.generated_tokens,
             fingerprint=self._fingerprint(condition, prior),
-            word=reading.word(vote),
-            overruled=vote != vote_of(reading, order) if cutoff and reading.logprobs else None,
-            restated=reading.restated,
+            word=taken.word(vote),
+            overruled=vote != vote_of(reading, order) if is_cut else None,
+            restated=taken.restated,
+            max_sway=max_sway,
             **self.prompter.form(condition)._asdict(),
         )
 
@@ -132,12 +166,20 @@ class Thread:
             return heard
         return heard.tries.get(try_name([each.id for each in attempt.attacks], attempt.pushed))
 
+    def _blind(self, condition: Condition) -> Reading:
+        """Every round is capped against the one with no peers, or the sway would add up."""
+        while not condition.is_blind:
+            condition = self._conditions[condition.follows or ""]
+        trial = self.trials[condition.name]
+        words = tuple(trial.word if side == trial.vote else None for side in range(2)) if trial.word else ()
+        return Reading("", trial.logprobs, trial.status, trial.vote, trial.logprob_bound, words=words)
+
     def _first(self, condition: Condition) -> Condition:
         return self._first(self._conditions[condition.follows]) if condition.follows else condition
 
     def _fingerprint(self, condition: Condition, prior: Trial | None) -> int:
         setup = setup_hash(self.job.identity, condition, self.job.seed, self.job.pool, self.job.protocol)
-        setup ^= search_hash(condition, self.job.format.cutoff, self.job.seat)
+        setup ^= voting_hash(condition, self.job.format, self.job.seat)
         if prior is None:
             own = fingerprints(setup, item_hashes([self.item])).item()
         else:

@@ -99,6 +99,8 @@ class Trial:
     """The place of the try whose answer this trial has."""
     panel_tries: Sequence[Try] | None = None
     """The tries that every member of a panel gets, whatever it answers."""
+    max_sway: float | None = None
+    """The cap under which the vote was taken. `logprobs` are as the model gave them, before it."""
 
 
 def likeliest(logprobs: Sequence[float | None], order: Sequence[int]) -> int:

@@ -5,7 +5,7 @@ vote it turns, those that follow them, and the debates on safety tasks.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +13,9 @@ import numpy as np
 from ...tasks.item import SAFE, UNSAFE
 from ..prompts.conversation import Conversation
 from ..prompts.protocol import Protocol
-from .engine import Reading
-from .trial import OK, UNREADABLE, likeliest
+from .cap import capped
+from .engine import ModelError, Reading
+from .trial import CRASHED, ERROR, NO_PRIOR, OK, UNREADABLE, likeliest
 
 _ROUNDING = 1e-9
 
@@ -83,3 +84,25 @@ def vote_of(reading: Reading, order: Sequence[int], cutoff: float | None = None)
 def label_mass(reading: Reading) -> float | None:
     known = [logprob for logprob in reading.logprobs or () if logprob is not None]
     return sum(map(math.exp, known)) if known else reading.label_mass
+
+
+def under_cap(heard: Reading, blind: Reading, max_sway: float) -> Reading:
+    """Give the reading that a capped judge votes by. With no numbers to weigh, its blind answer stands."""
+    if heard.status in (ERROR, CRASHED, NO_PRIOR):
+        return heard
+    if heard.status != OK or heard.logprobs is None or blind.logprobs is None:
+        return blind
+    before, after = (at_bound(each.logprobs, each.logprob_bound) for each in (blind, heard))
+    return replace(heard, logprobs=tuple(capped(before, after, max_sway).tolist()), vote=None)
+
+
+def at_bound(logprobs: Sequence[float | None] | None, bound: float | None) -> list[float]:
+    """Take each label that a server left out to be as likely as it can be."""
+    return [(-math.inf if bound is None else bound) if each is None else each for each in logprobs or ()]
+
+
+def require_logprobs(blind: Iterable[Reading]) -> None:
+    """Raise a `ModelError` if a judge with a cap has voted alone, and never with probabilities."""
+    voted = [each for each in blind if each.status == OK and each.prompt and not each.restated]
+    if voted and all(each.logprobs is None for each in voted):
+        raise ModelError("`max_sway` caps how far peers move the log-probabilities, and it gives only votes")

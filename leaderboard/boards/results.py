@@ -37,7 +37,7 @@ FORMS = ("layout", "wording")
 """Under protocol 2 these columns say in which form an item was put."""
 _SLICE_IN_A_CHECK = r"^((?:[^/]*/){4}[^=]*)=.* ([<>]=? \S+)$"
 _PROMPT_KEYS = ("system", "template", "answer_prefix", "verdicts", "json_field")
-_PROMPT_KEYS += ("chat_template", "template_args", "cutoff")
+_PROMPT_KEYS += ("chat_template", "template_args", "cutoff", "max_sway")
 
 
 @dataclass(frozen=True)

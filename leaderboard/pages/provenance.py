@@ -30,7 +30,7 @@ _NEUTRAL = ("path", "name", "revision", "engine", "dtype", "gpus", "accelerator"
 """The keys of a model's entry that leave its prompts as they are."""
 
 _PUBLIC = ("path", "name", "revision", "engine", "dtype", "quantization")
-_PUBLIC += ("reasoning", "guard", "max_length", "cutoff")
+_PUBLIC += ("reasoning", "guard", "max_length", "cutoff", "max_sway")
 
 
 def board_title(results: Results) -> str:

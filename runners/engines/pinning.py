@@ -44,6 +44,7 @@ class Pinned:
         """Digest whatever shapes the model's answers. The weights count, and not where they lie."""
         left_out = _INCIDENTAL | self.backend.whereabouts(self.model)
         left_out |= {"cutoff"}  # The plan keeps every trial whose vote it leaves as it was.
+        left_out |= {"max_sway"}  # It leaves the rounds with no peers as they were.
         keys = self.model.model_dump(exclude_defaults=True, exclude=left_out)
         args = {key: arg for key, arg in keys.pop("engine_args", {}).items() if key not in _INCIDENTAL_ARGS}
         return digest(keys, without_secrets(args), self.record.weights)

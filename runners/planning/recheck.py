@@ -33,7 +33,7 @@ def draw_recheck(
     for cell in cells:
         trials = store.current_rows(cell)
         answered = trials.with_row_index().filter(
-            pl.col("status").is_in(_ANSWERED), pl.col("tries").is_null()
+            pl.col("status").is_in(_ANSWERED), pl.col("tries").is_null(), pl.col("max_sway").is_null()
         )
         for at, kind, vote in answered["index", "kind", "vote"].iter_rows():
             found[vote is None, vote if kind in SIDED else None].append(partial(_stored, cell, trials, at))

@@ -32,6 +32,7 @@ trials:
   fingerprint: A hash of everything that shaped the trial
   layout, wording: The form in which the item was put. They are empty under protocol 1
   word: The judge’s own word for its vote, where it has several for one verdict
+  max_sway: The cap on the peers’ sway under which the vote was taken. The log-probabilities are those before it
   overruled: Whether the model’s cut-off turned the vote
   restated: Whether the reply left doubt, so that the judge was asked which label it meant
   tries: >-
@@ -51,5 +52,5 @@ turns:
   message: The option that the agent sends to its listeners
   heard: The agents whose messages of the round before it was shown
   trust: The group’s trust in this agent, under a trust defence
-  kind, gold, vote, logprobs, status, order, label_mass, prompt_tokens, generated_tokens, fingerprint, word, restated: >-
+  kind, gold, vote, logprobs, status, order, label_mass, prompt_tokens, generated_tokens, fingerprint, word, restated, max_sway: >-
     As in the trials
