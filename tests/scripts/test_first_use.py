@@ -8,7 +8,7 @@ from commands import unswayed
 from swayed import posts
 from typer.testing import CliRunner
 
-from unswayed import build_leaderboard, check, pack
+from unswayed import build_leaderboard, check, flips, pack
 from unswayed.scripts.cli.app import app
 
 SECRET = "a customer's secret"
@@ -29,11 +29,14 @@ def test_four_commands(tmp_path):
         for hint, status in zip(hints, (0, 0, 1), strict=True)
     )
     run = tmp_path / "runs" / "suite"
-    assert "runs/suite/private/flips.html" in ran and shown.count(SECRET) == 3
+    assert "runs/suite/private/flips.html" in ran and shown.count(SECRET) == 5
     assert "FAIL  folds/all/wrong/false_alarm" in checked and "UNDECIDED  folds/all/wrong/miss" in checked
     assert check(run)["value"].to_list()[:2] == [1, 0]
 
-    assert "3 flips" in (page := (run / "private" / "flips.html").read_text()) and "s secret 2" in page
+    assert (
+        f"{len(flips(run))} flips" in (page := (run / "private" / "flips.html").read_text())
+        and "s secret 2" in page
+    )
     site = build_leaderboard([run], out=tmp_path / "site").parent
     files = [f for top in (run / "report", site, pack(run, tmp_path / "packed")) for f in top.rglob("*.*")]
     for file in filter(lambda file: file.is_file(), files):

@@ -39,7 +39,7 @@ def test_errors_are_asked_again_a_chatty_model_is_stopped_and_the_key_reaches_no
         assert "judge: 1 trials ended in an error" in first.stderr
         assert "chatty: on starter-choice it is not answering" in first.stderr
         assert "Happy to help!" in first.stderr
-        assert len(chatty.requests) == 4
+        assert len(chatty.requests) == 2 * 4, "each of the preflight's replies is restated once"
 
         down, before = False, len(server.requests)
         unswayed("run", suite, "--out", run, "--model", "judge", env={"KEY": KEY})
