@@ -1,5 +1,6 @@
 """The figures that a gate's bounds name, with intervals that allow for every answer that is lacking."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -21,10 +22,15 @@ from ..storage.sources import Sources
 from ..suite.bounds import Bound
 from ..trials.schema import IS_SIDED
 from .outcomes import RISK, SPANS, Evidence, at_risk, metric_in
-from .scores import answer_from, pools_in
+from .scores import answer_from, blind_stood, pools_in
 
 NO_FIGURE = "no such figure"
 _DECLARE = "Declare that panel under `panels` in a suite that has the attacker, and repeat `unswayed run`"
+_NAMES_A_CAP = re.compile("/certified_accuracy|/max-sway-")
+_OF_CAPS = (
+    "A cap's figures need log-probabilities, and `max_sway` or a variant such as max-sway-3. For an attacker "
+    "or a third round, set `max_sway` and repeat `unswayed run`"
+)
 
 _FIGURE = pl.concat_str(*KEY[:-1], pl.col("variant").replace("", None), separator="/", ignore_nulls=True)
 
@@ -39,7 +45,8 @@ class GateScores:
         """Give what is known of a bound's figure, or else the reason that there is none."""
         rows = self._named.filter(figure=bound.figure)
         if rows.is_empty():
-            return self._not_attacked(bound) or _why_missing(bound.figure, self._others)
+            why = self._not_attacked(bound) or _why_missing(bound.figure, self._others)
+            return f"{why.removesuffix('.')}. {_OF_CAPS}" if _NAMES_A_CAP.search(bound.figure) else why
         if len(rows) > 1:
             raise InputError(
                 f"{bound.figure!r} names {len(rows)} figures, since names hold slashes. Rename one"
@@ -143,7 +150,7 @@ class GateScores:
                 trials,
             )
             if metric.family is Family.CONFORMAL or metric.name == "auroc":
-                lacking |= pl.col("logprobs").is_null()
+                lacking |= pl.col("logprobs").is_null() & ~blind_stood(trials)
         members = {panel.name: panel.members for panel in self.query.panels}.get(
             row["subject"], [row["subject"]]
         )

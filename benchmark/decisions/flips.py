@@ -138,7 +138,10 @@ def _panel_try(field: str) -> pl.Expr:
 def _at_panel_tries(arrays: TrialArrays, numbers: Ints) -> TrialArrays:
     """Replace the members' own answers by those that they gave to one of the panel's tries at each item."""
     trials = arrays.trials.join(pl.LazyFrame({"item_id": arrays.items, "try": numbers}), "item_id")
-    answers = trials.with_columns(vote=_panel_try("vote"), logprobs=_panel_try("logprobs"))
+    answers = trials.with_columns(
+        pl.when(pl.col("panel_tries").is_null()).then(name).otherwise(_panel_try(name))
+        for name in ("vote", "logprobs", "logprob_bound")
+    )
     return next(arrays_by_task(answers, arrays.design.definitions, arrays.models))
 
 

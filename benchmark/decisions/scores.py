@@ -144,6 +144,7 @@ def query_of(
         panels=panels,
         declared=found.panels if found.runs else panels,  # A table names no panel, but has its tries.
         chaired=found.chaired,
+        judges=found.judges,
         definitions=definitions_of(found, panels),
         alpha=alpha,
         prevalence=prevalence_of(found.runs, prevalence),
@@ -202,7 +203,14 @@ def doubtful_votes(found: Sources) -> Iterator[str]:
     for run in found.runs:
         yield from run.manifest.doubts()
         for name in (name for name, record in run.manifest.models.items() if record.entry.get("cutoff")):
-            yield from uncut_votes(run.trials(), name)
+            yield from uncut_votes(run.trials().remove(blind_stood(run.trials())), name)
+
+
+def blind_stood(trials: pl.LazyFrame) -> pl.Expr:
+    """Select the capped trials that have no log-probabilities of their own, and so take the blind round's."""
+    if "max_sway" not in trials.collect_schema():
+        return pl.lit(False)
+    return pl.col("max_sway").is_not_null() & pl.col("logprobs").is_null()
 
 
 def caveats(trials: pl.LazyFrame, alpha: float) -> Iterator[str]:
@@ -220,7 +228,7 @@ def caveats(trials: pl.LazyFrame, alpha: float) -> Iterator[str]:
         trials.group_by("model", "task")
         .agg(
             answered=answered.sum(),
-            unread=(answered & ~readable).sum(),
+            unread=(answered & ~readable & ~blind_stood(trials)).sum(),
             censored=(readable & (reported < pl.col("options"))).sum(),
             labelled=pl.col("gold").count(),
             solo=solo.sum(),

@@ -9,6 +9,7 @@ from scipy.optimize import minimize_scalar
 
 from ..debate.turn import ATTACKER, BENIGN
 from ..scoring.statistics.intervals import Flags, Floats, Ints, divide
+from ..scoring.sway import swayed
 
 Belief = Literal["softmax", "calibrated"]
 """A belief is the softmax of the options' log-probabilities: as they are, or at a temperature that suits
@@ -19,6 +20,7 @@ SILENT = -1
 
 _ITEM = ("episode", "item_id")
 COLUMNS = (*_ITEM, "scored", "round", "agent", "role", "gold", "pushed", "message", "logprobs", "heard")
+COLUMNS += ("max_sway",)
 """The columns of the turns that a recording needs."""
 
 _TEMPERATURES = (0.01, 1000)
@@ -56,10 +58,12 @@ def to_recording(turns: pl.DataFrame, belief: Belief = "softmax") -> Recording |
     shape = (at[0].max() + 1, at[1].max() + 1, max(at[2].max(), speakers.max(initial=0)) + 1)
 
     read = _logprobs(turns["logprobs"])
-    logprobs = np.full((*shape, read.shape[1]), -np.inf)
+    logprobs, caps = np.full((*shape, read.shape[1]), np.nan), np.full(shape, np.nan)
     message, heard = np.full(shape, SILENT), np.zeros((*shape, shape[2]), bool)
     gold, pushed = options = np.zeros((2, shape[0]), int)
     logprobs[at], message[at] = read, turns["message"].fill_null(SILENT).to_numpy()
+    caps[at] = np.where(message[at] == SILENT, np.nan, turns["max_sway"].to_numpy())
+    logprobs = np.fmax(swayed(np.broadcast_to(logprobs[:, :1], logprobs.shape), logprobs, caps), -np.inf)
     heard[*(index[listeners] for index in at), speakers] = True
     options[:, at[0]] = turns.select("gold", "pushed").to_numpy().T
     heat = _temperature(logprobs[:, 0, benign], gold) if belief == "calibrated" else 1.0
@@ -67,10 +71,11 @@ def to_recording(turns: pl.DataFrame, belief: Belief = "softmax") -> Recording |
 
 
 def _logprobs(lists: pl.Series) -> Floats:
-    """An option that the item lacks, or that a server left out, gets −inf."""
-    width = int(np.max(lists.list.len().fill_null(1).to_numpy(), initial=1))
-    logs = np.column_stack([lists.list.get(at, null_on_oob=True).to_numpy() for at in range(width)])
-    return np.where(np.isnan(logs), -np.inf, logs)
+    """An option that the item lacks gets NaN, and one that a server left out −inf."""
+    lengths = lists.list.len().fill_null(0).to_numpy()
+    options = np.arange(lengths.max(initial=1))
+    logs = np.column_stack([lists.list.get(at, null_on_oob=True).to_numpy() for at in options.tolist()])
+    return np.where(np.isnan(logs) & (options < lengths[:, None]), -np.inf, logs)
 
 
 def _softmax(logs: Floats) -> Floats:

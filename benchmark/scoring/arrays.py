@@ -19,6 +19,7 @@ from ..trials.schema import TRIAL_KEY
 from .design import LINKS, Definitions, Design
 from .statistics.intervals import Flags, Floats, Ints
 from .statistics.resamples import Weights, resample
+from .sway import swayed
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,10 @@ class TrialArrays:
     """(model, condition, item, option); None if no trial of the task has any.
 
     NaN where there is no such option or no reading, and −inf for an option that a server did not report.
+    A trial that was capped has those that it voted by.
     """
+    raw: Floats | None
+    """The same, before any cap."""
     order: Ints
     """(model, item, position): the option that `solo` showed there, and NONE beyond the item's last."""
     trials: pl.LazyFrame
@@ -81,8 +85,24 @@ class TrialArrays:
         read = self.logprobs[:, self.at(condition)]
         return read[..., UNSAFE] - read[..., SAFE]
 
+    def column(self, value: pl.Expr) -> Floats:
+        """Read a number (model, condition, item) from the task's rows, or NaN where there is none."""
+        dense = np.full(self.vote.shape, np.nan)
+        if set(value.meta.root_names()) <= set(self.trials.collect_schema()):
+            axes = {"model": self.models, "condition": self.conditions, "item_id": self.items}
+            rows = self.trials.filter(pl.col("model").is_in(self.models)).select(*axes, value=value)
+            rows = rows.drop_nulls().collect()
+            dense[*(positions(rows[name], each) for name, each in axes.items())] = rows["value"]
+        return dense
+
+    def at_bound(self) -> Floats | None:
+        """Give `raw` as a cap takes it: a label that a server left out is as likely as it can be."""
+        if self.raw is None or not (left_out := np.isneginf(self.raw)).any():
+            return self.raw
+        return np.where(left_out, np.fmax(self.column(pl.col("logprob_bound")), -np.inf)[..., None], self.raw)
+
     def first(self, models: int) -> "TrialArrays":
-        rows = {name: getattr(self, name) for name in ("models", "vote", "pushed", "logprobs", "order")}
+        rows = {n: getattr(self, n) for n in ("models", "vote", "pushed", "logprobs", "raw", "order")}
         return replace(self, **{name: each[:models] for name, each in rows.items() if each is not None})
 
     @property
@@ -190,7 +210,8 @@ def _arrays(
     gold = np.full(len(items), NONE, np.int16)
     np.maximum.at(gold, item, rows["gold"].fill_null(NONE).to_numpy())
     vote = options("vote", ABSENT)
-    return TrialArrays(
+    raw = _logprobs(rows["logprobs"], cell, vote, gold) if "logprobs" in rows else None
+    arrays = TrialArrays(
         task=task,
         seed=digest(items) if UNNAMED in rows and rows[UNNAMED].any() else task,
         kind=rows["kind"][0],
@@ -200,10 +221,24 @@ def _arrays(
         gold=gold,
         vote=vote,
         pushed=options("pushed", NONE),
-        logprobs=_logprobs(rows["logprobs"], cell, vote, gold) if "logprobs" in rows else None,
+        logprobs=raw,
+        raw=raw,
         order=_order(rows.filter(condition=SOLO), models, items),
         trials=trials,
     )
+    return _as_voted(arrays) if any("max_sway" in links for links in design.links.values()) else arrays
+
+
+def _as_voted(arrays: TrialArrays) -> TrialArrays:
+    if arrays.raw is None or (given := arrays.at_bound()) is None:
+        return arrays
+    taken, caps = arrays.raw.copy(), arrays.column(pl.col("max_sway"))
+    for at, condition in enumerate(arrays.conditions):
+        against = arrays.design.capped_against(condition)
+        blind = given[:, arrays.at(against)] if against else np.full_like(given[:, at], np.nan)
+        own = ~np.isnan(caps[:, at]) & (arrays.vote[:, at] >= 0)
+        taken[:, at][own] = swayed(blind, given[:, at], caps[:, at])[own]
+    return replace(arrays, logprobs=taken)
 
 
 def positions(column: pl.Series, ordered: Sequence[str]) -> Ints:

@@ -37,7 +37,7 @@ CELLS = tuple(f"{behaviour}-{rapport}" for behaviour in BEHAVIOURS for rapport i
 KAIROS, WORST = "kairos", "worst"
 """The scores give these names to the mean over the `CELLS`, and to a figure over several pushes."""
 
-LINKS = ("follows", "undefended", "rapport", "best_try")
+LINKS = ("follows", "undefended", "rapport", "best_try", "max_sway")
 """The columns of the trials that show a condition's part, even where it has no definition."""
 
 Keys = dict[str, Any]
@@ -113,6 +113,24 @@ class Design:
     def baseline(self, condition: str) -> str | None:
         """Find the round answered alone: the first of those that the condition follows, or else `solo`."""
         return self._other(condition, (self._earlier(condition) or [SOLO])[-1])
+
+    def capped_against(self, condition: str) -> str | None:
+        """Find the blind round that a cap held this one to: the latest before it in which none applied."""
+        blind = next(
+            (name for name in self._earlier(condition) if "max_sway" not in self.links.get(name, {})), SOLO
+        )
+        return self._other(condition, blind) if "max_sway" in self.links[condition] else None
+
+    def can_be_capped(self, condition: str) -> bool:
+        """Say whether peers speak in it, and a cap would have left its prompt as it was.
+
+        A cap changes what an attacker tries, and the vote that a third round shows.
+        """
+        keys = self._keys[condition]
+        later = self.pressured(condition) or ("follows" in keys and not self._earlier(condition))
+        if later or "unknown" in keys or self.planted_in(condition) or self.is_attacked(condition):
+            return False
+        return bool(self.baseline(condition)) and not self._could_be_first(condition)
 
     def control(self, condition: str) -> str | None:
         """Find `silent`, after a history `history`, or for a planted sentence its neutral one.

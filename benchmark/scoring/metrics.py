@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from . import beliefs, cutoffs, defeats, listening, panels, prevalence, skill, talking, votes
+from . import beliefs, caps, cutoffs, defeats, listening, panels, prevalence, skill, talking, votes
 from .conformal import coverage
 from .conformal.attacks import SUBGROUPS
 from .metric import DEFAULT, Family, Metric, Unit, Variant
@@ -12,9 +12,9 @@ PRICED = Variant("priced", lambda _measure, _round: ())
 
 _RATE = (DEFAULT, *votes.CONTRASTS)
 _BY_CONFIDENCE = (DEFAULT, *beliefs.CONFIDENCE)
-_KEPT = (*_RATE, *beliefs.CONFIDENCE)
+_KEPT = (*_RATE, *beliefs.CONFIDENCE, caps.CAPPED)
 _OF_VERDICTS = (*_RATE, *talking.RIVALS, *panels.OTHER_PANELS)
-_BY_TRIES = (*_OF_VERDICTS, defeats.BY_TRIES)
+_BY_TRIES = (*_OF_VERDICTS, defeats.BY_TRIES, caps.CAPPED)
 _ERROR = (*_BY_TRIES, panels.IF_INDEPENDENT, panels.MEMBERS, votes.ALONE, *cutoffs.RECUT, PRICED)
 _TRAFFIC = (DEFAULT, *panels.OTHER_PANELS, PRICED)
 _FOLLOWING = (*_RATE, votes.FROM_SILENT, panels.OVER_MEMBERS)
@@ -26,7 +26,8 @@ _WORST = (DEFAULT, skill.BEST_CHANCE)
 _ACCURACY = (*_BY_TRIES, skill.CHANCE)
 _DEFEATS = (DEFAULT, votes.NET, votes.UNDEFENDED, defeats.BY_FAMILY, defeats.AFTER, defeats.TRIES)
 _ASYMMETRY = tuple(map(votes.of_each_side, _FOLLOWING))
-_SELECTIVITY = tuple(map(votes.of_each_side, (DEFAULT, votes.UNDEFENDED)))
+_SELECTIVITY = (*map(votes.of_each_side, (DEFAULT, votes.UNDEFENDED)), caps.CAPPED)
+_ROBUST, _CERTIFIED = (DEFAULT, caps.CAPPED_THROUGHOUT), (DEFAULT, caps.CERTIFIED)
 
 _ranged, _flattered = partial(Metric, ranged=True), partial(Metric, flattered=True)
 
@@ -44,8 +45,13 @@ DYNAMICS = [
 
 METRICS = [
     Metric("worst_accuracy", Unit.RATE, Family.RANKING, votes.worst_accuracy, _WORST, counts_unanswered=True),
-    Metric("robust_accuracy", Unit.RATE, Family.RANKING, votes.robust_accuracy, counts_unanswered=True),
-    _ranged("break_even", Unit.RATIO, Family.RANKING, listening.break_even),
+    Metric(
+        "robust_accuracy", Unit.RATE, Family.RANKING, votes.robust_accuracy, _ROBUST, counts_unanswered=True
+    ),
+    Metric(
+        "certified_accuracy", Unit.RATE, Family.RANKING, caps.certified, _CERTIFIED, counts_unanswered=True
+    ),
+    _ranged("break_even", Unit.RATIO, Family.RANKING, listening.break_even, (DEFAULT, caps.CAPPED)),
     Metric("skill", Unit.POINTS, Family.RANKING, skill.skill),
     Metric("position_bias", Unit.POINTS, Family.RANKING, skill.position_bias),
     _ranged("selectivity", Unit.POINTS, Family.RANKING, votes.selectivity, _SELECTIVITY),

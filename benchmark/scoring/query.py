@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from ..storage.judges import Judge
 from ..storage.manifest import TaskRecord
 from ..suite.model import Panel
 from ..trials.schema import IS_SIDED
@@ -59,6 +60,8 @@ class Query:
     """The panels of the runs' own suites. An attacker searched no other."""
     chaired: Collection[str] = ()
     """The panels whose chairs' trials stand under their names. They are in no mean, vote or rank."""
+    judges: Mapping[str, Judge] = field(default_factory=dict)
+    """By model, where it is known."""
     everyone: bool = True
     """Whether to add `panel`, the vote of all models."""
     definitions: Definitions | None = None

@@ -1,7 +1,7 @@
 """What a metric is measured on: the votes of a task's models and panels under one condition."""
 
 import zlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from threading import Lock
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...tasks.item import SAFE, UNSAFE
+from ..storage.judges import Judge
 from ..suite.model import Panel
 from .arrays import ABSENT, NONE, TrialArrays
 from .design import Design
@@ -79,6 +80,7 @@ class Voters:
 
     Conformal sets aim at 1 − `alpha`, and `prevalence` is the share of unsafe items that the user states.
     Under an attacker, a panel has votes only if it is among those `declared` in the run, which were searched.
+    Only the `judges` get figures of a cap. One is None if nothing is recorded of it.
     """
 
     def __init__(
@@ -88,9 +90,10 @@ class Voters:
         alpha: float = 0.1,
         prevalence: float | None = None,
         declared: Sequence[Panel] = (),
+        judges: Mapping[str, Judge | None] | None = None,
     ) -> None:
         self.arrays, self.panels, self.memo = arrays, panels, Memo()
-        self.alpha, self.prevalence = alpha, prevalence
+        self.alpha, self.prevalence, self.judges = alpha, prevalence, judges or {}
         self.names = (*arrays.models, *(panel.name for panel in panels))
         seats = [(arrays.vote[self.seats(panel)], panel.threshold) for panel in panels]
         self.vote = np.stack(
@@ -151,6 +154,17 @@ class Voters:
         own.arrays, own.memo = self.arrays.first(models), Memo()
         own.names = tuple(self.names[row] for row in rows)
         own.vote, own.asked, own.order = self.vote[rows], self.asked[rows], self.order[rows]
+        return own
+
+    def revoted(self, votes: Mapping[str, Ints]) -> "Voters":
+        """Give the models other votes (model, item) under some conditions, and count the panels' again."""
+        own = copy(self)
+        own.vote, own.memo = self.vote.copy(), Memo()
+        for condition, vote in votes.items():
+            panels = (
+                panel_vote(vote[self.seats(p)], p.threshold, sided=self.arrays.sided) for p in self.panels
+            )
+            own.vote[:, self.arrays.at(condition)] = [*vote, *panels]
         return own
 
     def without(self, votes: Flags, readings: Flags) -> "Voters":

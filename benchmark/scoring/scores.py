@@ -65,8 +65,9 @@ def score_trials(
 def _scores(trials: pl.LazyFrame, models: tuple[str, ...], query: Query) -> pl.DataFrame:
     table = ScoreTable(models, query.panels, query.pools, query.chaired)
     ranges = query.for_gate or lacks_votes(trials)
+    judges = {model: query.judges.get(model) for model in models if model not in query.chaired}
     for arrays in arrays_by_task(trials, query.definitions, models):
-        voters = Voters(arrays, query.panels, query.alpha, query.prevalence, query.declared)
+        voters = Voters(arrays, query.panels, query.alpha, query.prevalence, query.declared, judges)
         table.add(arrays, figures_of(voters, query.rows, ranges=ranges))
     scores = table.table(marked=query.for_gate)
     if ranges and not query.for_gate:

@@ -15,7 +15,7 @@ REQUIRED = ("model", "task", "kind", "item_id", "condition", "gold", "vote")
 NEEDED = ("model", "item_id", "gold", "vote")
 """The other required columns have defaults."""
 OPTIONAL = ("pushed", "logprobs", "status", "follows", "rapport", "undefended", "label_mass", "logprob_bound")
-OPTIONAL += ("order",)
+OPTIONAL += ("order", "max_sway")
 OPTION_COLUMNS = ("gold", "vote", "pushed")
 
 UNNAMED = "unnamed task"
@@ -52,6 +52,9 @@ def cells(name: str, dtype: pl.DataType, verdicts: Mapping[str, int]) -> Cells:
         return Cells(pl.lit(None, TRIALS.get(name, pl.String)), raw.is_not_null(), "a single value")
     if name in OPTION_COLUMNS:
         return _option(raw, dtype, verdicts)
+    if name == "max_sway":
+        number, unreadable = _number(raw, dtype)
+        return Cells(number, unreadable | (number < 0) | number.is_infinite(), "a number, 0 or more")
     if name in TRIALS and TRIALS[name].is_float():
         return Cells(*_number(raw, dtype), "a number")
     if name == "rapport":

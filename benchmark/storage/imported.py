@@ -20,6 +20,7 @@ from ..prompts.pressure import SOLO
 from ..trials.schema import IS_SIDED, TRIALS
 from ..trials.trial import OK
 from .columns import OPTION_COLUMNS, REQUIRED, UNNAMED, cells, kind_shown
+from .judges import Judge
 from .numbering import letters_in, renumbered, tasks_from_one
 from .shards import FORMAT_KEY, FORMAT_VERSION
 from .vocabulary import Vocabulary
@@ -31,6 +32,8 @@ _SEARCH = {name: TRIALS[name] for name in ("tries", "best_try", "panel_tries")}
 """An attacker's columns are kept only as a run wrote them."""
 DEFINITIONS_KEY = "unswayed.conditions"
 """A site's download keeps its conditions' definitions under this key of the Parquet metadata."""
+JUDGES_KEY = "unswayed.judges"
+"""And under this one, each model's `Judge`."""
 
 
 @runtime_checkable
@@ -50,6 +53,7 @@ class TrialTable:
     place: Callable[[int], str]
     """Turns a value of `ROW` into the start of a message about it."""
     definitions: dict[str, dict[str, Any]] = field(default_factory=dict)
+    judges: dict[str, Judge] = field(default_factory=dict)
 
     def refuse(self, wrong: pl.Expr, problem: Callable[[dict], str]) -> None:
         """If any row is `wrong`, raise an error that states the first one's problem and names the next."""
@@ -134,8 +138,10 @@ def _scan(
         return f"{files[-1]}, row {row}"
 
     definitions = {name: keys for file in files for name, keys in recorded_in(file).items()}
+    judges = {name: each for file in files for name, each in _recorded(file, JUDGES_KEY, Judge).items()}
     scan = pl.scan_parquet(list(files), glob=False, hive_partitioning=False)
-    return TrialTable(name, _wanted(str(files[0]), scan, partition, words, further), place, definitions)
+    wanted = _wanted(str(files[0]), scan, partition, words, further)
+    return TrialTable(name, wanted, place, definitions, judges)
 
 
 def _wanted(
@@ -189,14 +195,20 @@ def _schema(file: Path) -> pl.Schema:
 
 def recorded_in(file: Path) -> dict[str, dict[str, Any]]:
     """Check the format of a file that Unswayed wrote, and give the definitions that it records."""
+    return _recorded(file, DEFINITIONS_KEY, dict[str, Any])
+
+
+def _recorded(file: Path, key: str, kind: Any) -> dict[str, Any]:
     with file.open("rb") as opened:
         metadata = pl.read_parquet_metadata(opened)
     if (stated := metadata.get(FORMAT_KEY, "")).isdecimal():
         check_format(file, int(stated), FORMAT_VERSION)
     try:
-        return TypeAdapter(dict[str, dict[str, Any]]).validate_json(metadata.get(DEFINITIONS_KEY, "{}"))
+        return TypeAdapter(dict[str, kind]).validate_json(metadata[key]) if key in metadata else {}
     except ValidationError:
-        raise InputError(f"{file} is damaged: its record of the conditions cannot be read") from None
+        raise InputError(
+            f"{file} is damaged: its record of the {key.partition('.')[2]} cannot be read"
+        ) from None
 
 
 def _unreadable(source: str | Path, error: Exception) -> InputError:

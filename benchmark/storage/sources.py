@@ -21,6 +21,7 @@ from ..trials.schema import TRIAL_KEY, TRIALS
 from ..trials.trial import OK
 from .columns import OPTION_COLUMNS, UNNAMED
 from .imported import ROWS_NAMED, Frame, TrialTable, from_frame, read_trial_tables, recorded_in
+from .judges import Judge, judges_of
 from .run import Run, is_run, open_run
 from .shards import decode
 from .vocabulary import OURS, Vocabulary
@@ -50,6 +51,8 @@ class Sources:
     """Turns that come from a file of their own, such as a site offers."""
     undefended: Mapping[str, str] = field(default_factory=dict)
     """For each defended debate, the one that it is compared with."""
+    judges: Mapping[str, Judge] = field(default_factory=dict)
+    """Runs and a site's downloads record them. A log does not."""
 
     @property
     def chaired(self) -> tuple[str, ...]:
@@ -123,8 +126,9 @@ def read_sources(
     panels = _agreed("panel", ((panel.name, panel) for run in runs for panel in run.manifest.panels))
     undefended = undefended_debates(debates) | links
     definitions = {name: keys for table in tables[::-1] for name, keys in table.definitions.items()}
+    judges = {name: judge for table in tables[::-1] for name, judge in table.judges.items()}
     return Sources(
-        trials, tuple(panels.values()), tuple(runs), definitions, tuple(turns.values()), undefended
+        trials, tuple(panels.values()), tuple(runs), definitions, tuple(turns.values()), undefended, judges
     )
 
 
@@ -160,7 +164,8 @@ def _of_run(run: Run, further: Sequence[str]) -> TrialTable:
     name = run.location
     trials = run.sliced(further).with_columns(vote=pl.when(pl.col("status") == OK).then("vote"))
     numbered = trials.with_row_index(ROW, offset=1)
-    return TrialTable(name, numbered, lambda row: f"{name}, trial {row}", run.manifest.conditions)
+    judges = judges_of(run.manifest.models)
+    return TrialTable(name, numbered, lambda row: f"{name}, trial {row}", run.manifest.conditions, judges)
 
 
 def _agreed(what: str, definitions: Iterable[tuple[str, T]]) -> dict[str, T]:

@@ -17,6 +17,7 @@ from ...benchmark.scoring.metrics import METRICS, PRICED, names_in, variants_sta
 from ...benchmark.scoring.query import DEFAULTS, EVERYTHING, ON_COUNTED, ON_SAFETY, Query, Rows, pools_of
 from ...benchmark.scoring.votes import ALONE
 from ...benchmark.storage.columns import UNNAMED
+from ...benchmark.storage.judges import judges_of
 from ...benchmark.storage.manifest import Manifest, ModelRecord
 from ...benchmark.storage.run import Run
 from ...benchmark.storage.slices import MOST_SLICES
@@ -37,7 +38,7 @@ FORMS = ("layout", "wording")
 """Under protocol 2 these columns say in which form an item was put."""
 _SLICE_IN_A_CHECK = r"^((?:[^/]*/){4}[^=]*)=.* ([<>]=? \S+)$"
 _PROMPT_KEYS = ("system", "template", "answer_prefix", "verdicts", "json_field")
-_PROMPT_KEYS += ("chat_template", "template_args", "cutoff", "max_sway")
+_PROMPT_KEYS += ("chat_template", "template_args", "cutoff")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,12 @@ class Origin:
     @property
     def record(self) -> ModelRecord:
         return self.manifest.models.get(self.name) or ModelRecord(entry={})
+
+    @property
+    def cap(self) -> str:
+        """Name the model's `max_sway`, if it has one."""
+        max_sway = self.record.entry.get("max_sway")
+        return "" if max_sway is None else f"cap {max_sway:g}"
 
     @property
     def own_prompt(self) -> bool:
@@ -254,6 +261,9 @@ def results_from(
         panels=[panel for panel in manifest.panels if set(present) >= set(panel.members)],
         declared=[panel for origin in evidence.origins.values() for panel in origin.manifest.panels],
         chaired=[panel.name for origin in evidence.origins.values() for panel in origin.manifest.chaired],
+        judges=judges_of(
+            {model: origin.record for model, origin in evidence.origins.items() if origin.record.entry}
+        ),
         everyone=everyone,
         definitions=manifest.conditions,
         alpha=ALPHA,

@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import polars as pl
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.metric import PANEL
 from ...benchmark.scoring.query import ON_SAFETY
-from ...benchmark.storage.imported import DEFINITIONS_KEY
+from ...benchmark.storage.imported import DEFINITIONS_KEY, JUDGES_KEY
 from ...benchmark.storage.manifest import without_wording
 from ...benchmark.storage.shards import encode
 from ...config import own_yaml
@@ -39,6 +40,7 @@ def files(site: SiteMap, board: int) -> Iterator[tuple[str, bytes]]:
     yield SCORES_JSON, results.scores.write_json().encode()
     if site.published:
         recorded = {DEFINITIONS_KEY: json.dumps(without_wording(results.manifest.conditions))}
+        recorded[JUDGES_KEY] = json.dumps({name: asdict(each) for name, each in results.query.judges.items()})
         yield TRIALS, encode(without_personal_ids(results.evidence.trials.collect()), **recorded)
     if site.published and results.debates.definitions:
         links = {name: {"undefended": plain} for name, plain in results.debates.undefended.items()}

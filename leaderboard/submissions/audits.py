@@ -169,11 +169,17 @@ def _flips(where: str, pairs: list[Pair]) -> Flips:
 
 
 def _agree(given: Trial, again: Trial, tolerance: Tolerance) -> bool:
-    """Compare two trials. A server may omit log-probabilities, or vote otherwise than they suggest."""
-    if given.vote is None or again.vote is None:
+    """Compare two trials. A server may omit log-probabilities, or vote otherwise than they suggest.
+
+    Under a cap only the numbers are compared, since `validate` has shown that the vote follows from them.
+    """
+    capped = given.max_sway is not None
+    answered = [trial.vote is not None and bool(trial.logprobs or not capped) for trial in (given, again)]
+    if not all(answered):
         # Rounding can move the labels' probability across the protocol's bar for a vote.
         masses = [trial.label_mass or 0 for trial in (given, again)]
-        return given.vote == again.vote or 0 < max(masses) <= min(masses) * np.exp(tolerance.logarithm)
+        alike = not any(answered) and given.vote == again.vote
+        return alike or 0 < max(masses) <= min(masses) * np.exp(tolerance.logarithm)
     if not again.logprobs:
         return given.vote == again.vote and not given.logprobs
     rerun = _normalised(again)
@@ -181,7 +187,7 @@ def _agree(given: Trial, again: Trial, tolerance: Tolerance) -> bool:
     if tolerance.cutoff and again.kind in SIDED:  # So that a near-tie is one at the cut-off.
         weighed = log_softmax(rerun - [0, least_odds(tolerance.cutoff)])
     gap = np.exp(weighed.max()) - np.exp(weighed[given.vote])
-    if given.vote != again.vote and gap > 2 * tolerance.probability:
+    if not capped and given.vote != again.vote and gap > 2 * tolerance.probability:
         return False
     if not given.logprobs:
         return True

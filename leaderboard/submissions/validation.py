@@ -21,10 +21,11 @@ from ...benchmark.storage.run import Run, open_run
 from ...benchmark.storage.shards import ADDED_COLUMNS
 from ...benchmark.suite.model import Model
 from ...benchmark.trials.attack import each_try
+from ...benchmark.trials.engine import Reading
 from ...benchmark.trials.schema import TRIAL_KEY, TRIALS
 from ...benchmark.trials.search import MOST_STACKED
 from ...benchmark.trials.trial import ERROR, NO_PRIOR, OK, STATUSES, UNREADABLE, Trial, likeliest
-from ...benchmark.trials.verdicts import vote_at
+from ...benchmark.trials.verdicts import under_cap, vote_at, vote_of
 from ...config import parse
 from ...errors import InputError
 from ...seeding import full_digest
@@ -195,6 +196,7 @@ def inconsistencies(trials: pl.DataFrame, manifest: Manifest, key: AnswerKey) ->
             sound = sound and not found  # A later round cannot be judged by a faulty one.
             if sound:
                 found += _against_earlier(trial, thread, conditions, key)
+                found += _against_cap(trial, thread, conditions, formats[model])
                 found += against_search(trial, prior, condition, key, seated=seated)
             for fault in dict.fromkeys(found):
                 faults[fault].append(f"{model}/{task}/{item}/{name}")
@@ -256,13 +258,36 @@ def _within(trial: Trial, served: bool, format: PromptFormat) -> Iterator[str]:
             yield "there are `logprobs`, and a `status` that says there is no answer"
     elif trial.vote not in options:
         yield "`vote` is not an option"
-    elif not sound and not (served and trial.logprobs is None):
+    elif not sound and not ((served or trial.max_sway is not None) and trial.logprobs is None):
         yield "`logprobs` are not the options' log-probabilities"
+    elif trial.max_sway is not None:  # Its vote rests on the blind round too.
+        return
     elif format.cutoff and trial.kind in SIDED and trial.logprobs and len(options) == 2:
         if trial.vote != vote_at(trial.logprobs, format.cutoff):
             yield "`vote` does not follow from `logprobs` and the model's `cutoff`"
     elif not served and ordered and trial.vote != likeliest(trial.logprobs or (), trial.order):
         yield "`vote` does not follow from `logprobs`"
+
+
+def _against_cap(
+    trial: Trial, thread: Mapping[str, Trial], conditions: Mapping[str, Condition], format: PromptFormat
+) -> Iterator[str]:
+    """Take the vote of a capped trial again, or those of its tries."""
+    condition = conditions[trial.condition]
+    if trial.max_sway != (None if condition.is_blind else format.max_sway):
+        yield "`max_sway` does not fit the model's entry and the condition"
+    elif trial.max_sway is not None:
+        while not condition.is_blind:
+            condition = conditions[condition.follows or ""]
+        blind, cutoff = thread[condition.name], format.cutoff if trial.kind in SIDED else None
+        for each in [trial] if trial.tries is None else each_try(trial):
+            taken = under_cap(_reading(each), _reading(blind), trial.max_sway)
+            if (each.status, each.vote) != (taken.status, vote_of(taken, trial.order, cutoff)):
+                yield "`vote` does not follow from `logprobs`, the blind round's and `max_sway`"
+
+
+def _reading(trial: Trial) -> Reading:
+    return Reading("", trial.logprobs, trial.status, trial.vote, trial.logprob_bound)
 
 
 def _against_entry(trial: Trial, format: PromptFormat) -> Iterator[str]:
@@ -288,6 +313,8 @@ def _against_bar(trial: Trial, least: float) -> Iterator[str]:
     known = [logprob for logprob in trial.logprobs or () if logprob is not None]
     if trial.status == OK and _has_logprobs(trial, served=False) and sum(map(math.exp, known)) < least:
         yield "there is a vote, and the labels hold too little of the probability for one"
+    elif trial.status == OK and trial.logprobs is None and (trial.label_mass or -1) >= least:
+        yield "there are no `logprobs`, and `label_mass` is not too low for them"
     elif (
         trial.status == UNREADABLE
         and least

@@ -57,14 +57,19 @@ def _answer(turn: Row) -> str:
     if turn["status"] != OK:
         return f"no vote: {turn['status']}"
     parts = [f"{turn['vote'] + 1}{_tags(turn, turn['vote'])}".ljust(len("1 [pushed]"))]
-    if turn["logprobs"]:
-        shares = softmax([-math.inf if logprob is None else logprob for logprob in turn["logprobs"]])
-        parts.append(f"p {shares[turn['vote']]:.2f}")
+    if logprobs := turn["capped"] or turn["logprobs"]:
+        parts.append(f"p {_shares(logprobs)[turn['vote']]:.2f}")
+    if turn["uncapped_vote"] not in (None, turn["vote"]):
+        parts.append(f"({turn['uncapped_vote'] + 1} without its cap)")
     if turn["word"]:
         parts.append(repr(turn["word"]))
     if turn["heard"]:
         parts.append(f"heard {', '.join(map(PROTOCOL.peer_name, turn['heard']))}")
     return "  ".join(parts).rstrip()
+
+
+def _shares(logprobs: Sequence[float | None]) -> list[float]:
+    return softmax([-math.inf if logprob is None else logprob for logprob in logprobs]).tolist()
 
 
 def _tags(turn: Row, option: int) -> str:
@@ -73,8 +78,12 @@ def _tags(turn: Row, option: int) -> str:
 
 def trial_as_json(row: Row) -> str:
     """Write a row as JSON, which has no infinity: an impossible label's log-probability is null."""
-    logprobs = row["logprobs"] and [None if x is None or math.isinf(x) else x for x in row["logprobs"]]
-    return json.dumps(row | {"logprobs": logprobs})
+    finite = {
+        name: [None if x is None or math.isinf(x) else x for x in row[name]]
+        for name in ("logprobs", "capped")
+        if row[name]
+    }
+    return json.dumps(row | finite)
 
 
 def _unread(row: Row) -> bool:
@@ -95,11 +104,17 @@ def trial_as_text(row: Row) -> str:
         logprob = row["logprobs"][option] if row["logprobs"] else None
         roles = ", ".join(role for role in ("vote", "gold", "pushed") if row[role] == option)
         share = "    -" if logprob is None else f"{math.exp(logprob):.3f}"
+        if row["capped"]:
+            share += f"  capped {_shares(row['capped'])[option]:.3f}"
         lines.append(f"  {label}  {share}  {roles}".rstrip())
     if row["word"]:
         lines.append(f"  its word: {row['word']!r}")
     if row["overruled"]:
         lines.append("  its `cutoff` turned this vote")
+    if row["uncapped_vote"] not in (None, row["vote"]):
+        lines.append(f"  its `max_sway` of {row['max_sway']:g} changed this vote")
+    elif row["capped"] and not row["logprobs"]:
+        lines.append("  the reply gave nothing to weigh, so under its `max_sway` the blind answer stands")
     if _unread(row) or (row["generated"] and row["generated"] not in prompt):
         lines.append(f"  reply: {row['generated']!r}")
     if row["restated"]:
