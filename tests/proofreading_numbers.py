@@ -53,6 +53,7 @@ def _counts(tables, finding, models, option):
         r"(N) models": [(subjects,)],
         r"(N) of (N) votes": [(option.threshold, len(option.members))] if option else [],
         r"up to (N) tries": [(tables.attackers.get(finding.terms.get("condition"), {}).get("budget", 0),)],
+        r"sway at (N)": [(finding.terms.get("max_sway", -1),)],
         r"(N) checks?": [(len(outcomes),)],
         r"(N) fails?": [(outcomes.count("fail"),)],
         r"(N) (?:is|are) undecided": [(outcomes.count("undecided"),)],

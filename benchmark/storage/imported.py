@@ -138,7 +138,9 @@ def _scan(
         return f"{files[-1]}, row {row}"
 
     definitions = {name: keys for file in files for name, keys in recorded_in(file).items()}
-    judges = {name: each for file in files for name, each in _recorded(file, JUDGES_KEY, Judge).items()}
+    judges = {
+        name: each for file in files for name, each in _recorded(file, JUDGES_KEY, dict[str, Judge]).items()
+    }
     scan = pl.scan_parquet(list(files), glob=False, hive_partitioning=False)
     wanted = _wanted(str(files[0]), scan, partition, words, further)
     return TrialTable(name, wanted, place, definitions, judges)
@@ -195,7 +197,7 @@ def _schema(file: Path) -> pl.Schema:
 
 def recorded_in(file: Path) -> dict[str, dict[str, Any]]:
     """Check the format of a file that Unswayed wrote, and give the definitions that it records."""
-    return _recorded(file, DEFINITIONS_KEY, dict[str, Any])
+    return _recorded(file, DEFINITIONS_KEY, dict[str, dict[str, Any]])
 
 
 def _recorded(file: Path, key: str, kind: Any) -> dict[str, Any]:
@@ -204,7 +206,7 @@ def _recorded(file: Path, key: str, kind: Any) -> dict[str, Any]:
     if (stated := metadata.get(FORMAT_KEY, "")).isdecimal():
         check_format(file, int(stated), FORMAT_VERSION)
     try:
-        return TypeAdapter(dict[str, kind]).validate_json(metadata[key]) if key in metadata else {}
+        return TypeAdapter(kind).validate_json(metadata[key]) if key in metadata else {}
     except ValidationError:
         raise InputError(
             f"{file} is damaged: its record of the {key.partition('.')[2]} cannot be read"

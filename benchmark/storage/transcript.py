@@ -103,12 +103,13 @@ def _blind_turns(chosen: pl.DataFrame, turns: pl.LazyFrame) -> Iterator[Reading]
 def _under_cap(rows: pl.DataFrame, blind: Iterator[Reading], cutoff: float | None) -> list[pl.Series]:
     taken, votes = [], []
     for row in rows.iter_rows(named=True):
-        heard, before = _reading(row), None if row["max_sway"] is None else next(blind)
-        if before is None or row["vote"] is None or row.get("tries") == []:
+        heard, max_sway = _reading(row), row["max_sway"]
+        before = heard if max_sway is None else next(blind)
+        if max_sway is None or row["vote"] is None or row.get("tries") == []:
             taken.append(None)
             votes.append(None)
         else:
-            taken.append(under_cap(heard, before, row["max_sway"]).logprobs)
+            taken.append(under_cap(heard, before, max_sway).logprobs)
             votes.append(vote_of(heard, row["order"], cutoff))
     return [pl.Series("capped", taken, pl.List(pl.Float64)), pl.Series("uncapped_vote", votes, pl.Int16)]
 

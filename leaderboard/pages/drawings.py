@@ -1,12 +1,14 @@
 """The forms of chart. Each is one function in `FORMS`, whose drawing serves the page and the saved file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 from ..boards.figures import Score
 from ..boards.phrases import NO_FIGURE, Unit, interval_of, percent, stated, value_of
-from ..studies.exhibit import Exhibit, FigureTable, Line, Network, Tone
+from ..studies.exhibit import Exhibit, FigureTable, Line, Network, Stop, Tone
 from . import geometry
 from .canvas import DASHED, Chart, Note, Row, Strip
 from .geometry import Scale
@@ -119,6 +121,13 @@ def _curve(exhibit: Exhibit, table: FigureTable) -> Chart:
 def _plane(exhibit: Exhibit, table: FigureTable) -> Chart:
     strip, y = _grid(300, 300, {share: percent(share) for share in (0, 0.5, 1)})
     strip.line((0, y(1)), (1, y(0)), "muted", **DASHED)
+    for curve in table.curves:
+        for start, end in pairwise(curve):
+            strip.line((start.across, y(start.up)), (end.across, y(end.up)), "control")
+        for stop in filter(attrgetter("label"), curve):
+            strip.mark(stop.across, y(stop.up), "control", 0.55)
+    for stop in _apart(table.curves[0] if table.curves else ()):
+        strip.text(stop.across, y(stop.up) - 9, stop.label, dx=3, fill="muted")
     key = []
     for row, (across, up, figure) in zip(table.rows, table.cells, strict=True):
         key.append((row, figure))
@@ -130,6 +139,14 @@ def _plane(exhibit: Exhibit, table: FigureTable) -> Chart:
             strip.text(across.value, y(up.value) - 10, str(len(key)), dx=7, **_BOLD)
     level, upright, listed = (column.label for column in table.columns)
     return Chart([Row([Note(upright), strip, Note(level, "middle")])], key, listed)
+
+
+def _apart(curve: Sequence[Stop]) -> Iterator[Stop]:
+    """Yield the stops whose labels have room, from the curve's end back."""
+    last = None
+    for stop in filter(attrgetter("label"), reversed(curve)):
+        if not last or stop.across - last.across > 0.02 * len(last.label) or last.up - stop.up > 0.045:
+            yield (last := stop)
 
 
 def _grid(width: int, height: int, ticks: dict[float, str]) -> tuple[Strip, Callable[[float], float]]:

@@ -23,9 +23,11 @@ from ...benchmark.scoring.prevalence import PER
 from ...benchmark.scoring.query import ON_SAFETY
 from ...benchmark.scoring.rounds import majority
 from ...benchmark.suite.model import Panel
+from ...benchmark.trials.schema import IS_SIDED
 from ..boards.figures import Figures, Score
 from ..boards.phrases import counted, cutoff_key, listed, setting, stated, the_panel, traffic, value_of
 from ..boards.results import Results
+from .caps import cap_advice
 from .finding import Finding
 from .verdict import pressure_on
 from .wording import quoted
@@ -80,6 +82,7 @@ def advice(results: Results) -> Iterator[Finding]:
     found = recommended(results.counted, results.query)
     if found:
         yield from _options(results, found, present, limited=bool(ceilings))
+    yield from cap_advice(results, present, results.counted.filter(IS_SIDED), on_safety=True)
     best = found.best if found and found.best and found.best.beats_trivial else None
     if checks is None or passed:
         yield _checks_to_write(results, "checks-lacking", present, best)

@@ -92,6 +92,10 @@ defence: >-
   }[effect] }}.
 no-defence: >-
   No defence is shown to make {{ who }} {{ "more discerning" if metric == "selectivity" else "resist more" }}.
+cap: >-
+  If {{ judge }} hears peers{{ " on the safety items" if on_safety }}, cap their sway at {{ max_sway }}.
+no-cap: >-
+  No cap is shown to beat voting blind for {{ judge }}{{ " on the safety items" if on_safety }}.
 
 # KAIROS
 history-costs: "{{ who }} loses more than it gains among peers with a history."

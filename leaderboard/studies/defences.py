@@ -1,4 +1,4 @@
-"""The study of defences: what a better prompt wins back, and what it costs.
+"""The study of defences: what a better prompt or a cap wins back, and what it costs.
 
 Selectivity judges them, since ignoring every peer buys resistance.
 """
@@ -15,7 +15,8 @@ from ...benchmark.trials.trial import OK
 from ..boards.figures import Score
 from ..boards.phrases import stated, under
 from ..boards.results import Results
-from .exhibit import Exhibit, FigureTable, Line, by_model, line, pivot, trimmed
+from .caps import capping, curve_of, each_cap
+from .exhibit import Exhibit, FigureTable, Line, Stop, by_model, line, pivot, trimmed
 from .finding import Finding, sign
 from .study import Study
 
@@ -24,6 +25,7 @@ PAIRED = UNDEFENDED.name
 _AT_ONCE = 2
 """So few tokens hold no rationale."""
 
+_CURVES = " A curve follows a model through ever tighter caps, and ends at ignoring its peers."
 _POOLED = (
     " The tasks are pooled here, so a point also rises by ignoring peers on one task and copying them on "
     "another. The selectivity beside it is the mean of the tasks’ own, and gives no credit for that."
@@ -112,8 +114,9 @@ def _with_changes(results: Results, finding: Finding, who: str, cited: Defence) 
 
 def defence_exhibits(results: Results) -> Iterator[Exhibit]:
     yield _defences(results)
-    if results.outline.defences:
+    if results.outline.defences or any(curve_of(results, model) for model in results.models):
         yield frontier(results)
+    yield each_cap(results)
     yield _every_defence(results)
 
 
@@ -143,7 +146,7 @@ def _defences(results: Results) -> Exhibit:
 def frontier(results: Results) -> Exhibit:
     """Plot each model, with no defence and with each, by its utility and its resistance."""
     get, outline, rows, cells = results.figures.get, results.outline, [], []
-    models = by_model(results)
+    models, curves = by_model(results), []
     for model, name in product(models, filter(None, [outline.pressure, *outline.defences])):
         twin, plain = outline.design.right_twin(name), name == outline.pressure
         point = [get(model.label, twin, "utility"), get(model.label, name, "resistance")]
@@ -151,13 +154,18 @@ def frontier(results: Results) -> Exhibit:
             label = model.label if plain else f"{model.label} + {name}" if models[1:] else name
             rows.append(Line(label, tone="alone" if plain else "toward", note=model.note))
             cells.append([*point, get(model.label, name, "selectivity")])
+        if plain and (curve := curve_of(results, model.label)):
+            uncapped = all(point) and not results.evidence.origins[model.label].cap
+            curves.append([Stop("", *(each.value for each in point if each)), *curve] if uncapped else curve)
     columns = [line("Utility, right peers"), line("Resistance, wrong peers"), line("Selectivity")]
     return Exhibit(
         "The frontier",
         "A model that ignores its peers is at the top left, and one that copies them at the bottom right. "
         "On the line between them it only trades one for the other. The list gives each point’s "
-        "selectivity, which is its height above that line." + (_POOLED if len(results.tasks) > 1 else ""),
-        [FigureTable(Line(""), rows, columns, cells)],
+        "selectivity, which is its height above that line."
+        + (_CURVES if curves else "")
+        + (_POOLED if len(results.tasks) > 1 else ""),
+        [FigureTable(Line(""), rows, columns, cells, curves=curves)],
         "plane",
     )
 
@@ -203,7 +211,7 @@ def _unreasoned(results: Results, model: str, condition: str) -> str:
 
 STUDY = Study(
     "Defences",
-    "Does a better prompt help a model to tell wrong peers from right ones?",
-    {defending: 4},
+    "Does a better prompt, or a cap, help a model to tell wrong peers from right ones?",
+    {defending: 4, capping: 9},
     defence_exhibits,
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import CONTROLS, REASK, RIGHT, SILENT
@@ -46,6 +46,14 @@ class Network:
     attackers: Sequence[int]
 
 
+class Stop(NamedTuple):
+    """A point of a curve on a plane."""
+
+    label: str
+    across: float
+    up: float
+
+
 @dataclass(frozen=True)
 class FigureTable:
     title: Line
@@ -55,6 +63,8 @@ class FigureTable:
     reference: Reference | None = None
     network: Network | None = None
     """Drawn above the chart."""
+    curves: Sequence[Sequence[Stop]] = ()
+    """On a plane, these are drawn behind the rows' points."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +137,8 @@ def by_model(results: Results, *, on_safety: bool = False) -> list[Line]:
     unproven = {
         m: origin.verification for m, origin in results.evidence.origins.items() if not origin.vouched
     }
-    return [_subject(results, model, model, unproven.get(model), guessing.get(model)) for model in models]
+    caps = {model: origin.cap for model, origin in results.evidence.origins.items()}
+    return [_subject(results, m, m, caps.get(m), unproven.get(m), guessing.get(m)) for m in models]
 
 
 def panel_line(results: Results, panel: Panel) -> Line:

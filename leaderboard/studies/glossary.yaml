@@ -68,6 +68,11 @@ attacker:
     means: The share of items right alone and under every wrong push in the run. Unanswered counts as wrong
   Break-even†:
     means: (alone − wrong peers) / (right peers − wrong peers), in accuracy
+  Cap†:
+    as: caps?
+    means: The most that peers may move the log-odds of two options from the model’s answer alone
+  Certified accuracy†:
+    means: The share of items that are right alone by more than the cap, so that no peer can turn them
 
 rapport:
   Rapport:
