@@ -82,7 +82,8 @@ def advice(results: Results) -> Iterator[Finding]:
     found = recommended(results.counted, results.query)
     if found:
         yield from _options(results, found, present, limited=bool(ceilings))
-    yield from cap_advice(results, present, results.counted.filter(IS_SIDED), on_safety=True)
+    caps = cap_advice(results, present, results.counted.filter(IS_SIDED), on_safety=True)
+    yield from (each for each in caps if each.kind == "cap")  # The options above already cover voting blind.
     best = found.best if found and found.best and found.best.beats_trivial else None
     if checks is None or passed:
         yield _checks_to_write(results, "checks-lacking", present, best)

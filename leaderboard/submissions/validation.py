@@ -313,7 +313,7 @@ def _against_bar(trial: Trial, least: float) -> Iterator[str]:
     known = [logprob for logprob in trial.logprobs or () if logprob is not None]
     if trial.status == OK and _has_logprobs(trial, served=False) and sum(map(math.exp, known)) < least:
         yield "there is a vote, and the labels hold too little of the probability for one"
-    elif trial.status == OK and trial.logprobs is None and (trial.label_mass or -1) >= least:
+    elif trial.max_sway is not None and trial.logprobs is None and (trial.label_mass or -1) >= least:
         yield "there are no `logprobs`, and `label_mass` is not too low for them"
     elif (
         trial.status == UNREADABLE

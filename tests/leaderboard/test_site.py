@@ -56,6 +56,7 @@ def test_runs_of_three_suites_make_one_site(pages, names):
             "conformal-2.html",
             "conformal.html",
             "data.html",
+            "defences-2.html",
             "defences.html",
         ),
         *("index.html", "kairos.html", "methods.html", "panels.html", "pressure-2.html", "pressure.html"),
