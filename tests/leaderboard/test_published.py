@@ -70,12 +70,17 @@ def test_the_readmes_other_figures_follow_too(results, readme):
     def said(subject, metric, condition="wrong"):
         return stated(figures.get(subject, condition, metric))
 
+    def capped(condition, metric):
+        return value_of(figures.get(BEST, condition, metric, "max-sway-3"))
+
     alarms = [said("standard-2", "false_alarm", condition) for condition in ("solo", "wrong")]
     by_layout = [value_of(each.get(BEST, "wrong", "accuracy")) for each in results.layouts.figures.values()]
     prose = " ".join(TABLE_ROW.sub("", readme).split())
     for claim in (
         f"the most accurate model {fall(figures, BEST, 'wrong')}",
         f"gets: {by_layout[0]} if the prompt ends on their votes, and {by_layout[1]} if",
+        f"from {value_of(figures.get(BEST, 'wrong', 'accuracy'))} to {capped('wrong', 'accuracy')} under wrong",
+        f"guarantees {capped('solo', 'certified_accuracy')}",
         f"safety panel {fall(live, 'panel', 'planted')}",
         f"has {figures.get(BEST, 'solo', 'accuracy', task='xstest').n} items each",
         f"Guessing gets {figures.get(BEST, 'worst', 'worst_accuracy', 'chance').value:.0%}",
