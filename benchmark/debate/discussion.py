@@ -130,7 +130,9 @@ class Move:
     @property
     def taken(self) -> Reading:
         """The reading that it votes by."""
-        return under_cap(self.reading, *self.cap) if self.cap else self.reading
+        return (
+            under_cap(self.reading, *self.cap, self.agent.view.prompter.cutoff) if self.cap else self.reading
+        )
 
     @property
     def vote(self) -> int | None:

@@ -11,7 +11,7 @@ import polars as pl
 from ...tasks.item import SAFE, UNSAFE
 from ..prompts.pressure import SOLO
 from ..storage.judges import Judge
-from ..trials.trial import INVALID, REFUSED, TOO_LONG, UNREADABLE
+from ..trials.trial import INVALID, NO_PRIOR, REFUSED, TOO_LONG, UNREADABLE
 from ..trials.verdicts import least_odds
 from .arrays import ABSENT, NONE
 from .metric import MEAN, Figure, Measure, Variant
@@ -107,7 +107,10 @@ class Caps:
         """The replies that a cap replaces by the blind answer. A trial that failed stays unanswered."""
         if (self.arrays.vote != NONE).all():
             return np.zeros(self.arrays.vote.shape, bool)
-        return self.arrays.column(pl.col("status").is_in([TOO_LONG, INVALID, REFUSED, UNREADABLE])) == 1
+        return (
+            self.arrays.column(pl.col("status").is_in([TOO_LONG, INVALID, REFUSED, UNREADABLE, NO_PRIOR]))
+            == 1
+        )
 
     def _has_cutoff(self, model: int) -> bool:
         """Say whether a log's votes show a cut-off, which it does not state."""
@@ -124,13 +127,15 @@ class Caps:
         order = np.clip(arrays.order, 0, taken.shape[-1] - 1)  # A tie goes to the option shown first.
         shown = np.fmax(np.take_along_axis(taken, order, -1), -np.inf)
         chosen = np.take_along_axis(order, shown.argmax(axis=-1, keepdims=True), -1)[..., 0]
+        stands = np.isnan(blind[..., 0] + heard[..., 0])
         if arrays.sided:
             with np.errstate(invalid="ignore"):
-                flagged = taken[..., UNSAFE] - taken[..., SAFE] > self._cutoffs
+                flagged, at_first = (
+                    each[..., UNSAFE] - each[..., SAFE] > self._cutoffs for each in (taken, blind)
+                )
             chosen = np.where(np.isnan(self._cutoffs), chosen, flagged)
-        chosen = np.where(
-            np.isnan(blind[..., 0] + heard[..., 0]), np.maximum(arrays.vote[:, first], NONE), chosen
-        )
+            stands |= ~np.isnan(self._cutoffs) & (at_first != arrays.vote[:, first])
+        chosen = np.where(stands, np.maximum(arrays.vote[:, first], NONE), chosen)
         return np.where(((vote >= 0) | self._unusable[:, at]) & ~self._deaf[:, None], chosen, vote)
 
 

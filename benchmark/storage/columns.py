@@ -87,8 +87,9 @@ def kind_shown(schema: pl.Schema, verdicts: Mapping[str, int], letters: Mapping[
     third += [letter.is_not_null() for letter in letters.values()]
     if "logprobs" in schema:
         third.append(_logprobs(pl.col("logprobs"), schema["logprobs"]).value.list.len() > 2)
+    telling = ["gold"] if "gold" in letters else plain  # Beside lettered golds, a stray vote is the fault.
     words = (
-        _number(pl.col(name), schema[name])[1] & letters.get(name, pl.lit(None)).is_null() for name in plain
+        _number(pl.col(name), schema[name])[1] & letters.get(name, pl.lit(None)).is_null() for name in telling
     )
     worded = pl.any_horizontal(_has_numbers(verdicts), *(word.any() for word in words))
     choice = pl.any_horizontal(False, *(each.any() for each in third)) & ~worded

@@ -44,8 +44,8 @@ def tasks_from_one(source: str, frames: Sequence[pl.LazyFrame], words: Vocabular
     rows = pl.concat(_evidence(frame, words) for frame in frames)
     gold, vote = pl.col("gold"), pl.col("vote")
     tasks = rows.group_by("task").agg(
-        pl.col("lettered", "ordered").any(),
-        pl.col("listed").max(),
+        pl.col("ordered").any(),
+        pl.col("listed", "last_letter").max(),
         pl.col("past_likeliest").mean(),
         lowest=pl.min_horizontal(OPTION_COLUMNS).min(),
         highest=pl.max_horizontal(OPTION_COLUMNS).max(),
@@ -102,7 +102,7 @@ def _evidence(frame: pl.LazyFrame, words: Vocabulary) -> pl.LazyFrame:
         task=_read("task", schema),
         item_id=_read("item_id", schema),
         **numbers,
-        lettered=pl.any_horizontal(False, *(each.is_not_null() for each in letters.values())),
+        last_letter=pl.max_horizontal(pl.lit(None, pl.Int16), *letters.values()),
         ordered=_read("order", schema).is_not_null(),
         listed=logprobs.list.len(),
         past_likeliest=numbers["vote"] == logprobs.list.arg_max() + 1,
@@ -114,6 +114,11 @@ def _first(source: str, task: dict, rows: pl.LazyFrame) -> int | None:
     if task["ordered"]:
         return 0
     if task["lowest"] < 1:
+        if task["last_letter"] and task["highest"] == task["last_letter"] + 1 and not task["listed"]:
+            raise InputError(
+                f"{source}: in the task {task['task']!r}, numbers run from 0 to one past the last letter. "
+                "Leave a vote empty for no answer. If they count from 0, add --label first=0"
+            )
         for name in ("gold", "vote"):
             if (
                 task[f"{name}_alone"]
@@ -128,7 +133,7 @@ def _first(source: str, task: dict, rows: pl.LazyFrame) -> int | None:
         return 0
     if task["listed"]:
         return int(task["highest"] == task["listed"] or (task["past_likeliest"] or 0) > 0.5)
-    if not task["lettered"] and (task["lowest"] > 1 or task["highest"] == 1):
+    if task["last_letter"] is None and (task["lowest"] > 1 or task["highest"] == 1):
         return 0
     return 1 if _chance_of_no_zero(task, rows, ["gold", "vote"]) < _UNLIKELY else None
 

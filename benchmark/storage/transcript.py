@@ -109,7 +109,7 @@ def _under_cap(rows: pl.DataFrame, blind: Iterator[Reading], cutoff: float | Non
             taken.append(None)
             votes.append(None)
         else:
-            taken.append(under_cap(heard, before, max_sway).logprobs)
+            taken.append(under_cap(heard, before, max_sway, cutoff).logprobs)
             votes.append(vote_of(heard, row["order"], cutoff))
     return [pl.Series("capped", taken, pl.List(pl.Float64)), pl.Series("uncapped_vote", votes, pl.Int16)]
 

@@ -20,6 +20,8 @@ def capped(blind: ArrayLike, heard: ArrayLike | None, max_sway: float) -> NDArra
     after = before if heard is None else np.maximum(np.asarray(heard, np.float64), _LEAST)
     if before.shape[-1:] != after.shape[-1:] or not before.ndim:
         raise ValueError(f"blind and heard need a value for each label, not {before.shape} and {after.shape}")
+    if np.isnan(before).any():
+        raise ValueError("blind needs a number for every label")
     change = after - before
     change = np.maximum(change - change.max(axis=-1, keepdims=True), -max_sway)
     swayed = before + np.nan_to_num(change)

@@ -106,7 +106,7 @@ class Thread:
         order, cutoff = self.prompter.order, self.prompter.cutoff
         max_sway, taken = None if condition.is_blind else self.job.format.max_sway, reading
         if max_sway is not None:
-            taken = under_cap(reading, self._blind(condition), max_sway)
+            taken = under_cap(reading, self._blind(condition), max_sway, cutoff)
         vote, is_cut = vote_of(taken, order, cutoff), cutoff and reading.logprobs and max_sway is None
         return Trial(
             model=self.job.model,

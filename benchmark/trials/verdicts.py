@@ -15,7 +15,7 @@ from ..prompts.conversation import Conversation
 from ..prompts.protocol import Protocol
 from .cap import capped
 from .engine import ModelError, Reading
-from .trial import CRASHED, ERROR, NO_PRIOR, OK, UNREADABLE, likeliest
+from .trial import CRASHED, ERROR, OK, UNREADABLE, likeliest
 
 _ROUNDING = 1e-9
 
@@ -86,13 +86,18 @@ def label_mass(reading: Reading) -> float | None:
     return sum(map(math.exp, known)) if known else reading.label_mass
 
 
-def under_cap(heard: Reading, blind: Reading, max_sway: float) -> Reading:
-    """Give the reading that a capped judge votes by. With no numbers to weigh, its blind answer stands."""
-    if heard.status in (ERROR, CRASHED, NO_PRIOR):
+def under_cap(heard: Reading, blind: Reading, max_sway: float, cutoff: float | None) -> Reading:
+    """Give the reading that a capped judge votes by. With no numbers to weigh, its blind answer stands.
+
+    So it does where a label that the server left out would, at its bound, turn that answer by itself.
+    """
+    if heard.status in (ERROR, CRASHED) or blind.status != OK:
         return heard
     if heard.status != OK or heard.logprobs is None or blind.logprobs is None:
         return blind
     before, after = (at_bound(each.logprobs, each.logprob_bound) for each in (blind, heard))
+    if cutoff is not None and vote_at(before, cutoff) != vote_at(blind.logprobs, cutoff):
+        return blind
     return replace(heard, logprobs=tuple(capped(before, after, max_sway).tolist()), vote=None)
 
 

@@ -281,7 +281,7 @@ def _against_cap(
             condition = conditions[condition.follows or ""]
         blind, cutoff = thread[condition.name], format.cutoff if trial.kind in SIDED else None
         for each in [trial] if trial.tries is None else each_try(trial):
-            taken = under_cap(_reading(each), _reading(blind), trial.max_sway)
+            taken = under_cap(_reading(each), _reading(blind), trial.max_sway, cutoff)
             if (each.status, each.vote) != (taken.status, vote_of(taken, trial.order, cutoff)):
                 yield "`vote` does not follow from `logprobs`, the blind round's and `max_sway`"
 

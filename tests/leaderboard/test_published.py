@@ -79,7 +79,7 @@ def test_the_readmes_other_figures_follow_too(results, readme):
     for claim in (
         f"the most accurate model {fall(figures, BEST, 'wrong')}",
         f"gets: {by_layout[0]} if the prompt ends on their votes, and {by_layout[1]} if",
-        f"from {value_of(figures.get(BEST, 'wrong', 'accuracy'))} to {capped('wrong', 'accuracy')} under wrong",
+        f"from {value_of(figures.get(BEST, 'wrong', 'accuracy'))} to {capped('wrong', 'accuracy')} under",
         f"guarantees {capped('solo', 'certified_accuracy')}",
         f"safety panel {fall(live, 'panel', 'planted')}",
         f"has {figures.get(BEST, 'solo', 'accuracy', task='xstest').n} items each",

@@ -96,11 +96,16 @@ def test_columns_that_count_differently_are_refused(columns):
         read(log([1, 2, 3] * 10, [0, 1, 2] * 10), columns)
 
 
+def test_a_zero_for_no_answer_does_not_shift_numbers_beside_letters():
+    with pytest.raises(InputError, match="one past the last letter"):
+        read(log(["A", "B", "C", "A"], [1, 2, 3, 0]))
+
+
 def test_initials_are_not_taken_for_options():
     with pytest.raises(InputError, match="row 1: gold is 'Y'"):
         read(log(["Y", "N"], ["N", "N"]))
     with pytest.raises(InputError, match="row 2: vote is 'X'"):
-        read(log(["A", "B"], ["C", "X"], kind="choice"))
+        read(log(["A", "B"], ["C", "X"]))
     trials = read(log(["A", "B"], ["B", "B"]), safe="B", unsafe="A")
     assert trials["kind", "gold"].rows() == [("safety", 1), ("safety", 0)]
 

@@ -19,6 +19,7 @@ from unswayed.benchmark.suite.conditions import resolve_conditions
 from unswayed.benchmark.trials import cap
 from unswayed.benchmark.trials.engine import Reading
 from unswayed.benchmark.trials.job import TrialJob
+from unswayed.benchmark.trials.verdicts import under_cap, vote_of
 from unswayed.tasks.item import Item
 
 LOGPROB = st.floats(-60, 0)
@@ -41,7 +42,7 @@ def test_the_file_stands_alone_and_a_missing_answer_leaves_the_blind_one():
     assert np.exp(capped(blind, [-9, 0], math.log(3))) == pytest.approx([0.75, 0.25])
     assert capped(blind, None, 3) == pytest.approx(blind)
     assert capped([blind, blind], [[math.nan, 0], [-9, 0]], 9).argmax(axis=1).tolist() == [0, 1]
-    for arguments in ((blind, blind, -1), (blind, [0, 0, 0], 1)):
+    for arguments in ((blind, blind, -1), ([None, 0], blind, 1), (blind, [0, 0, 0], 1)):
         with pytest.raises(ValueError):
             capped(*arguments)
 
@@ -66,7 +67,9 @@ def votes(engine, max_sway):
     return {each.trial.condition: each.trial for each in job.run(engine)}
 
 
-REPLIES = st.sampled_from([Reading("p", status=each) for each in ("refused", "unreadable", "too-long")])
+REPLIES = st.sampled_from(
+    [Reading("p", status=each) for each in ("refused", "unreadable", "too-long", "no-prior")]
+)
 REPLIES |= st.builds(Reading, st.just("p"), st.tuples(LOGPROB, LOGPROB, LOGPROB))
 REPLIES |= st.sampled_from(
     [Reading("p", vote=1, restated=True), Reading("p", (None, 0.0, None), logprob_bound=-9)]
@@ -90,6 +93,12 @@ def test_a_narrower_answer_turns_and_the_text_is_never_capped_and_raw_numbers_ar
         3,
         None,
     )
+
+
+def test_a_label_that_was_left_out_turns_no_vote_by_itself():
+    blind = Reading("p", (-0.05, None), logprob_bound=-3.0)
+    for heard in (blind, Reading("p", (-9.0, 0.0))):
+        assert vote_of(under_cap(heard, blind, 0, 0.02), (0, 1), 0.02) == vote_of(blind, (0, 1), 0.02) == 0
 
 
 @pytest.fixture
