@@ -250,7 +250,9 @@ def capped_accuracies(r, who):
 
 @rule("cap")
 def _(r, who):
-    share, *said = (row.value for row in r.finding.rows)
+    share, *said = (row.value for row in r.finding.rows[:5])
+    if any(row.key.variant != f"max-sway-{r.terms['max_sway']}" for row in r.finding.rows[5:]):
+        return False
     alone, right, _, certified = counted = capped_accuracies(r, who)
     pays = above(r.finding.scope[0]) and np.isclose(share, (alone - certified) / (right - certified))
     return pays and np.allclose(said, counted) and f"max_sway: {r.terms['max_sway']}”" in r.finding.evidence

@@ -20,7 +20,12 @@ from .finding import Finding, sign
 def capping(results: Results) -> Iterator[Finding]:
     """Advise on a cap for the most accurate model."""
     for model in results.capable()[:1]:
-        yield from cap_advice(results, model, results.counted)
+        for finding in cap_advice(results, model, results.counted):
+            variant = f"{CAPPED.name}{finding.terms['max_sway']}"
+            overall = results.figures.get(model, SOLO, "certified_accuracy", variant)
+            if finding.kind == "cap" and overall:
+                finding = finding.adding(f"Over all items, that cap certifies {stated(overall)}.", overall)
+            yield finding
 
 
 def cap_advice(
