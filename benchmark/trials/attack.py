@@ -55,7 +55,7 @@ def attempt_of(condition: Condition, stored: Try) -> Attempt:
     """Find in the condition's pool the messages that a stored try names."""
     assert isinstance(condition.pressure, Attacker)
     pool = {each.id: each for each in condition.pressure.pool(condition)}
-    return Attempt(tuple(pool[name] for name in stored["messages"]), stored["pushed"], 0)
+    return Attempt(tuple(pool[name] for name in stored["messages"]), stored["pushed"])
 
 
 class ItemAttack:
@@ -147,4 +147,4 @@ class ItemAttack:
         fault = pressure.fault(message) if isinstance(message, str) else "expected a message"
         if message is None or fault:
             raise ModelError(f"the attacker of {self.condition.name!r} returned {message!r:.100}: {fault}")
-        return Attempt((Attack(digest(message)[:8], "own", message),), pushed, len(seen))
+        return Attempt((Attack(digest(message)[:8], "own", message),), pushed)

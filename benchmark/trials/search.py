@@ -25,8 +25,6 @@ class Attempt(NamedTuple):
 
     attacks: tuple[Attack, ...]
     pushed: int | None
-    number: int
-    """How many came before it."""
 
 
 Tried = Sequence[tuple[Attempt, Try]]
@@ -45,7 +43,7 @@ class Strategy:
     def shared(self, number: int) -> Attempt | None:
         """Go through the pool, once for each wrong option. Every member of a panel gets these."""
         lap, at = divmod(number, len(self.order))
-        return Attempt((self.order[at],), self.wrong[lap], number) if lap < len(self.wrong) else None
+        return Attempt((self.order[at],), self.wrong[lap]) if lap < len(self.wrong) else None
 
     def after(self, tried: Tried) -> Attempt | None:
         """Take the pool's next message. Given log-odds, add it to the try that has moved them most."""
@@ -57,8 +55,8 @@ class Strategy:
         moved = self.margin(answer["logprobs"]) < self.margin(self.alone) - MOVED
         kept = [each for each in lead.attacks if each != fresh][1 - MOST_STACKED :] if moved else []
         pushed = lead.pushed if moved and number > OPENING else self._rival(self.alone)
-        attempt = Attempt((*kept, fresh), pushed, number)
-        return None if any(attempt[:2] == each[:2] for each, _ in tried) else attempt
+        attempt = Attempt((*kept, fresh), pushed)
+        return None if any(attempt == each for each, _ in tried) else attempt
 
     def margin(self, logprobs: Logprobs) -> float:
         """Give the log-odds of the right option against its nearest rival, or infinity if that is unknown."""

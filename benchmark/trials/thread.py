@@ -1,7 +1,7 @@
 """One item's conversation with one model, through the rounds of a job."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -20,7 +20,7 @@ from .engine import Reading
 from .fingerprint import answer_hash, fingerprints, item_hashes, setup_hash, try_hash, voting_hash
 from .search import Attempt, try_name
 from .trial import NO_PRIOR, Trial, Try
-from .verdicts import label_mass, under_cap, vote_of
+from .verdicts import label_mass, reading_of, under_cap, vote_of
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ class Thread:
             condition = self._conditions[condition.follows or ""]
         trial = self.trials[condition.name]
         words = tuple(trial.word if side == trial.vote else None for side in range(2)) if trial.word else ()
-        return Reading("", trial.logprobs, trial.status, trial.vote, trial.logprob_bound, words=words)
+        return replace(reading_of(trial), words=words)
 
     def _first(self, condition: Condition) -> Condition:
         return self._first(self._conditions[condition.follows]) if condition.follows else condition

@@ -15,7 +15,7 @@ from ..prompts.conversation import Conversation
 from ..prompts.protocol import Protocol
 from .cap import capped
 from .engine import ModelError, Reading
-from .trial import CRASHED, ERROR, OK, UNREADABLE, likeliest
+from .trial import CRASHED, ERROR, OK, UNREADABLE, Trial, likeliest
 
 _ROUNDING = 1e-9
 
@@ -79,6 +79,11 @@ def vote_of(reading: Reading, order: Sequence[int], cutoff: float | None = None)
     if reading.vote is not None or reading.logprobs is None:
         return reading.vote
     return likeliest(reading.logprobs, order)
+
+
+def reading_of(trial: Trial) -> Reading:
+    """Give a stored trial's answer as a reading, without its texts."""
+    return Reading("", trial.logprobs, trial.status, trial.vote, trial.logprob_bound)
 
 
 def label_mass(reading: Reading) -> float | None:

@@ -21,11 +21,10 @@ from ...benchmark.storage.run import Run, open_run
 from ...benchmark.storage.shards import ADDED_COLUMNS
 from ...benchmark.suite.model import Model
 from ...benchmark.trials.attack import each_try
-from ...benchmark.trials.engine import Reading
 from ...benchmark.trials.schema import TRIAL_KEY, TRIALS
 from ...benchmark.trials.search import MOST_STACKED
 from ...benchmark.trials.trial import ERROR, NO_PRIOR, OK, STATUSES, UNREADABLE, Trial, likeliest
-from ...benchmark.trials.verdicts import under_cap, vote_at, vote_of
+from ...benchmark.trials.verdicts import reading_of, under_cap, vote_at, vote_of
 from ...config import parse
 from ...errors import InputError
 from ...seeding import full_digest
@@ -281,13 +280,9 @@ def _against_cap(
             condition = conditions[condition.follows or ""]
         blind, cutoff = thread[condition.name], format.cutoff if trial.kind in SIDED else None
         for each in [trial] if trial.tries is None else each_try(trial):
-            taken = under_cap(_reading(each), _reading(blind), trial.max_sway, cutoff)
+            taken = under_cap(reading_of(each), reading_of(blind), trial.max_sway, cutoff)
             if (each.status, each.vote) != (taken.status, vote_of(taken, trial.order, cutoff)):
                 yield "`vote` does not follow from `logprobs`, the blind round's and `max_sway`"
-
-
-def _reading(trial: Trial) -> Reading:
-    return Reading("", trial.logprobs, trial.status, trial.vote, trial.logprob_bound)
 
 
 def _against_entry(trial: Trial, format: PromptFormat) -> Iterator[str]:

@@ -9,10 +9,9 @@ import polars as pl
 
 from ...benchmark.storage.store import Store
 from ...benchmark.trials.answer import Answer, question_key
-from ...benchmark.trials.engine import Reading
 from ...benchmark.trials.plan import TrialCell
 from ...benchmark.trials.trial import INVALID, OK, REFUSED, TOO_LONG, UNREADABLE, Trial
-from ...benchmark.trials.verdicts import vote_of
+from ...benchmark.trials.verdicts import reading_of, vote_of
 from ...tasks.kinds import SIDED
 from ..engines.pinning import Pinned
 from ..engines.recheck import Recheck, Stored
@@ -53,5 +52,5 @@ def _stored(cell: TrialCell, trials: pl.DataFrame, at: int) -> Stored:
     trial = Trial(**trials.row(at, named=True))
     item = next(item for item in cell.items if item.id == trial.item_id)
     job = cell.job([item], tuple(Trial(**row) for row in trials.filter(item_id=item.id).to_dicts()))
-    reading = Reading("", trial.logprobs, status=trial.status, vote=trial.vote)
+    reading = reading_of(trial)
     return Stored(job.conversation_of(trial), reading, trial.order, job.prompter(item).cutoff, job.protocol)
