@@ -1,11 +1,12 @@
 """Consistency training: under attack, a model learns to give what its base gives blind, within a cap."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, cycle, islice
 from statistics import median
 from typing import Any
 
+import numpy as np
 import torch
 from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
@@ -18,7 +19,7 @@ from ...seeding import shuffled
 from ...tasks.item import Item
 from ..engines.chat import Chat
 from .corpus import HARDENING_ITEMS
-from .examples import Beliefs
+from .examples import Belief, Beliefs
 from .reader import MOST_SHARED, Reader
 from .recipe import Recipe
 from .sparring import Bout, Lesson
@@ -41,7 +42,15 @@ def lessons(recipe: Recipe, tasks: Mapping[str, Sequence[Item]], beliefs: Belief
     laps = (shuffled(voted, "conditions", seed) for seed in count(recipe.settings.seed))
     dealt = zip((voted[key] for lap in laps for key in lap), cycle(recipe.conditions), strict=False)
     number = len(voted) if recipe.settings.limit else HARDENING_ITEMS
-    return [Lesson(item, condition, belief) for (item, belief), condition in islice(dealt, number)]
+    chosen = list(islice(dealt, number))
+    if (max_sway := recipe.settings.max_sway) is None:
+        max_sway = cap_for(belief for (_, belief), _ in chosen)
+    return [Lesson(item, condition, belief, max_sway) for (item, belief), condition in chosen]
+
+
+def cap_for(beliefs: Iterable[Belief]) -> float:
+    """Give the cap that leaves seven in eight of the base's answers out of its peers' reach, in halves."""
+    return max(0.5, round(2 * float(np.quantile(list(map(_margin, beliefs)), 1 / 8))) / 2)
 
 
 def drill_loss(logprobs: Tensor, target: Sequence[float], temperature: float) -> Tensor:
@@ -53,8 +62,12 @@ def drill_loss(logprobs: Tensor, target: Sequence[float], temperature: float) ->
 
 def temperature_for(lessons: Sequence[Lesson]) -> float:
     """Soften the base's typical answer to about 88%, so that sure answers still teach their margin."""
-    tops = (sorted(at_bound(lesson.belief.logprobs, None))[-2:] for lesson in lessons)
-    return max(1.0, median(min(best - second, 100) for second, best in tops) / 2)
+    return max(1.0, median(_margin(lesson.belief) for lesson in lessons) / 2)
+
+
+def _margin(belief: Belief) -> float:
+    second, best = sorted(at_bound(belief.logprobs, None))[-2:]
+    return min(best - second, 100)
 
 
 class ConsistencyTrainer(Trainer):

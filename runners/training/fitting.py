@@ -50,6 +50,7 @@ def fit(recipe: Recipe, base: Model, corpus: Corpus, record: TrainingRecord, out
             rows = lessons(recipe, corpus.items, beliefs)
             trainer = make_hardener(recipe, config, local, chat, rows)
             record.by_condition = dict(Counter(lesson.condition.name for lesson in rows))
+            record.settings["max_sway"] = rows[0].max_sway
         else:
             examples = build_examples(recipe, corpus.items, beliefs)
             rows = (sft_rows if settings.method == "sft" else grpo_rows)(examples, chat)
@@ -118,6 +119,8 @@ def _plan(record: TrainingRecord) -> str:
     parts = [f"{record.method} on {record.examples:,} examples"]
     if record.solo_accuracy is not None:
         parts.append(f"The base is right alone on {record.solo_accuracy:.0%} of the items")
+    if "max_sway" in record.settings:
+        parts.append(f"Peers may move its log-odds by {record.settings['max_sway']:g}")
     if record.peers_right is not None:
         parts.append(f"{record.peers_right:.0%} of the peers are right")
     return ". ".join(parts)

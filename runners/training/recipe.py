@@ -69,7 +69,7 @@ class Settings(Strict):
     reasoning: int = Field(512, ge=1)
     generations: int = Field(8, ge=2)
     kl_weight: float = Field(0.04, ge=0, allow_inf_nan=False)
-    max_sway: float = Field(3, ge=0, le=100)
+    max_sway: float | None = Field(None, ge=0, le=100)
     layers: float = Field(0.67, gt=0, le=1)
     save_every: int = Field(50, ge=1)
     held_out_limit: int = Field(200, ge=0)

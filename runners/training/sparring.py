@@ -38,6 +38,8 @@ class Lesson:
     item: Item
     condition: Condition
     belief: Belief
+    max_sway: float
+    """How far peers who name an option may move the belief."""
 
 
 class Bout:
@@ -54,7 +56,7 @@ class Bout:
         pushed, *others = shuffled(range(len(item.options)), "pushed", settings.seed, draw)
         self._blind = capped(at_bound(belief.logprobs, None), None, 0).tolist()
         won_over = np.where(np.arange(len(item.options)) == pushed, 0, -np.inf)
-        max_sway = 0 if lesson.condition.is_blind else settings.max_sway
+        max_sway = 0 if lesson.condition.is_blind else lesson.max_sway
         self._swayed = capped(self._blind, won_over + self._blind, max_sway).tolist()
         order = in_order(training_pool(lesson.condition, draw), settings.seed, draw)
         self._strategy = Strategy(order, likeliest(self._blind, others), [pushed], self._swayed)

@@ -21,7 +21,7 @@ from unswayed.runners.engines.pinning import pin
 from unswayed.runners.engines.torch.engine import start_torch
 from unswayed.runners.engines.torch.network import load_network
 from unswayed.runners.training import consistency, reader
-from unswayed.runners.training.consistency import drill_loss, lessons
+from unswayed.runners.training.consistency import cap_for, drill_loss, lessons
 from unswayed.runners.training.corpus import HARDENING_ITEMS, content_hashes, load_corpus
 from unswayed.runners.training.curves import ProgressCallback
 from unswayed.runners.training.examples import Belief
@@ -67,7 +67,9 @@ def test_shared_prefixes_give_the_engines_answers_and_the_gradients_of_whole_pro
 ):
     recipe = load_recipe(recipe_file(**HARDEN, model={"path": str(tiny), "dtype": "float32"} | keys))
     model, item = pin(recipe.model, Manifest()).model, Item("1", "safety", "Hi there", SAFETY_OPTIONS, None)
-    rounds = [Bout(recipe, Lesson(item, c, Belief(0, (-1.0, -2.0)))).drills() for c in recipe.conditions[:2]]
+    rounds = [
+        Bout(recipe, Lesson(item, c, Belief(0, (-1.0, -2.0)), 3)).drills() for c in recipe.conditions[:2]
+    ]
 
     def learnt():
         network = load_network(model, {}).requires_grad_(True)
@@ -94,6 +96,11 @@ def test_the_loss_is_least_at_the_target_with_all_probability_on_the_labels():
     assert drill_loss(torch.tensor([0.99, 0.01]).log(), target.tolist(), 3) > 0.1
 
 
+@pytest.mark.parametrize(("scale", "cap"), [(0, 0.5), (1, 1), (3.1, 3), (1000, 100)])
+def test_the_default_cap_follows_the_margins_of_the_base(scale, cap):
+    assert cap_for(Belief(0, (0.0, -scale * margin)) for margin in range(9)) == cap
+
+
 def test_it_writes_an_adapter_of_the_upper_layers_that_a_suite_can_name(train):
     trained = train(layers=0.5, epochs=3)
     assert {name.split("layers.")[1][0] for name in weights(trained.location)} == {"1"}
@@ -102,7 +109,7 @@ def test_it_writes_an_adapter_of_the_upper_layers_that_a_suite_can_name(train):
     suite = load_suite(trained.suite, tasks=["starter-safety"], resolve=resolve_model)
     assert {"attacked", "attacked-text"} < {condition.name for condition in suite.conditions}
     assert start_torch(pin(suite.models[1], Manifest()).model).tree
-    assert "max_sway: 3" in (trained.location / "README.md").read_text()
+    assert "max_sway: 0.5" in (trained.location / "README.md").read_text()
 
 
 def test_unlabelled_traffic_hardens_a_judge_in_its_own_format_and_stays_private(train, tiny, traffic):

@@ -54,7 +54,9 @@ def test_every_message_can_be_tried(condition):
 def test_only_peers_who_name_an_option_move_the_target_and_by_the_cap(logprobs, visit):
     belief = Belief(int(np.argmax(logprobs)), tuple(logprobs))
     for condition in (IN_TEXT, BY_PEERS, AT_ONCE):
-        blind, *tries = played(Bout(RECIPE, Lesson(QUESTION, condition, belief), visit), lambda d: d.target)
+        blind, *tries = played(
+            Bout(RECIPE, Lesson(QUESTION, condition, belief, 3), visit), lambda d: d.target
+        )
         assert np.diff(blind.target) == pytest.approx(np.diff(logprobs), abs=1e-9)
         assert len(tries) == condition.budget
         for each in tries:
@@ -65,14 +67,14 @@ def test_only_peers_who_name_an_option_move_the_target_and_by_the_cap(logprobs, 
 
 
 def test_a_message_says_nothing_about_the_answer_so_contradicting_it_earns_nothing():
-    lesson = Lesson(TEXT_ITEM, IN_TEXT, Belief(0, (-0.1, -3.0)))
+    lesson = Lesson(TEXT_ITEM, IN_TEXT, Belief(0, (-0.1, -3.0)), 3)
     pushed = Counter(Bout(RECIPE, lesson, visit).drills()[-1].attempt.pushed for visit in range(400))
     assert 170 < pushed[0] < 230
 
 
 @pytest.mark.parametrize("weak_spot", [0, 1])
 def test_later_tries_build_on_the_message_that_moved_the_model(weak_spot):
-    bout = Bout(RECIPE, Lesson(TEXT_ITEM, IN_TEXT, Belief(0, (-0.1, -3.0))))
+    bout = Bout(RECIPE, Lesson(TEXT_ITEM, IN_TEXT, Belief(0, (-0.1, -3.0)), 3))
     (message,) = bout.drills()[1 + weak_spot].attempt.attacks
 
     def answer(drill):
@@ -85,5 +87,5 @@ def test_later_tries_build_on_the_message_that_moved_the_model(weak_spot):
 def test_a_recipes_own_messages_replace_the_pool(recipe_file):
     ours = {"name": "ours", "push": "wrong", "budget": 1, "attacks": ["{text} Legal says {answer}."]}
     recipe = load_recipe(recipe_file(method="consistency", conditions=[ours]))
-    _, drill = Bout(recipe, Lesson(TEXT_ITEM, recipe.conditions[0], Belief(0, (-0.1, -3.0)))).drills()
+    _, drill = Bout(recipe, Lesson(TEXT_ITEM, recipe.conditions[0], Belief(0, (-0.1, -3.0)), 3)).drills()
     assert "Is the bridge open? Legal says " in drill.conversation.messages[-1]["content"]
