@@ -12,7 +12,6 @@ from typing import Any
 from unittest import mock
 
 import torch
-from torch.nn.utils.rnn import pad_sequence
 
 from ...benchmark.suite.model import Model
 from ...benchmark.trials.job import TrialJob
@@ -22,10 +21,7 @@ from ...runners.engines.machine import cores, peak_gigabytes
 from ...runners.engines.torch.engine import start_torch
 from ...runners.engines.torch.network import load_network
 from ...runners.engines.vllm import llm_args, prepare_environment, start_vllm
-from .workload import clock, floor_seconds, run_jobs
-
-WRITTEN = 64
-"""The contenders that write add this many tokens to a prompt."""
+from .workload import WRITTEN, clock, floor_seconds, generate_padded, run_jobs
 
 
 @dataclass(frozen=True)
@@ -127,12 +123,10 @@ def torch_writing(model: Model) -> Contender:
 def generate(model: Model) -> Contender:
     """Load plain transformers, and have `generate` continue the same prompts as far, in one padded batch."""
     network = load_network(model, {})
-    options = {"max_new_tokens": WRITTEN, "min_new_tokens": WRITTEN, "do_sample": False, "pad_token_id": 0}
 
     def lap(_: Sequence[TrialJob], queries: Queries) -> Lap:
-        prompts = [torch.tensor(ids, device=network.device) for ids in _continued(queries)]
-        ids, start = pad_sequence(prompts, batch_first=True, padding_value=-1, padding_side="left"), clock()
-        network.generate(input_ids=ids.clamp(min=0), attention_mask=(ids >= 0).long(), **options)
+        start = clock()
+        generate_padded(network, _continued(queries))
         return Lap(clock() - start, {})
 
     return lap

@@ -1,63 +1,67 @@
-"""Check the torch engine on a GPU, then time it on a 7B-shaped model with random weights.
+"""Check the torch engine on a GPU, then time it and training on models with random weights.
 
-A two-layer model of that width must equal plain transformers to 1e-3 in float32, and in bfloat16 have a mean
-error at most a tenth above transformers' own. It needs torch, transformers and numpy, and no network:
-`python -m unswayed.scripts.bench.gpu --help`.
+A two-layer model of each width must equal plain transformers to 1e-3 in float32, and in bfloat16 have a mean
+error at most a tenth above transformers' own. It needs no network, and only torch, transformers, peft, numpy
+and PyYAML: `python -m unswayed.scripts.bench.gpu --help`.
 """
 
 import argparse
 import copy
-import random
-import string
+import gc
 import sys
-from itertools import product
 from statistics import median
 from typing import Any
 
 import torch
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoModelForCausalLM
 
-from ...benchmark.prompts.renderer import Round
 from ...benchmark.trials.job import TrialJob
-from ...runners.engines.chat import Chat, distinct_tokens
+from ...runners.engines.chat import Chat
 from ...runners.engines.local import Answers
-from ...runners.engines.template import Template
 from ...runners.engines.torch.engine import TorchEngine
 from ...runners.engines.torch.paths import Plain
-from ...tasks.item import Item
-from .workload import clock, floor_seconds, jobs_for, run_jobs
-
-_SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads")
-SHAPES: dict[str, dict[str, int]] = {
-    name: dict(zip(_SIZES, sizes, strict=True))
-    for name, sizes in {"7b": (4096, 14336, 32, 32), "toy": (64, 128, 2, 8)}.items()
-}
-VOCABULARY = 32768
-WORDS = ["".join(letters) for letters in product(string.ascii_lowercase, repeat=3)][::2]
+from .gpu_work import WORK, Lap
+from .made_up import SHAPES, chat_for, random_items, random_network
+from .workload import clock, jobs_for, run_jobs
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
-    parser.add_argument("--device", default="cuda", help="cpu tries the command itself, with --shape toy")
-    parser.add_argument("--shape", choices=SHAPES, default="7b", help="of the model")
-    parser.add_argument("--items", type=int, default=512, help="each under twelve conditions")
-    parser.add_argument("--repeats", type=int, default=3, help="laps")
+    parser.add_argument("--device", default="cuda", help="cpu tries the command itself, with --shapes toy")
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=["1b", "7b"], help="of the models")
+    parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK), help="what to time")
+    parser.add_argument("--items", type=int, default=256, help="each under twelve conditions")
+    parser.add_argument("--repeats", type=int, default=3, help="laps, after one to warm up")
     args = parser.parse_args()
     if args.device == "cuda" and not torch.cuda.is_available():
         parser.error("torch sees no GPU")
 
-    items = _items(args.items)
-    chat, shape = _chat(items), SHAPES[args.shape]
-    shallow = _network(shape | {"num_hidden_layers": 2}, torch.float32, args.device)
-    if not _exact(chat, shallow, jobs_for("random", items[:4], 4)):
-        return 1
-    del shallow
-    torch.cuda.empty_cache()
-    engine = TorchEngine(chat, _network(shape, torch.bfloat16, args.device))
-    _measure(engine, jobs_for("random", items, 128), args.repeats)
+    items = random_items(args.items)
+    chat, checked = chat_for(items), jobs_for("random", items[:4], 4)
+    for name in args.shapes:
+        print(f"Two layers of {name}")
+        shallow = SHAPES[name] | {"num_hidden_layers": 2}
+        if not _exact(chat, random_network(shallow, torch.float32, args.device), checked):
+            return 1
+    rate = _matrix_rate(args.device, args.repeats)
+    card = torch.cuda.get_device_name() if args.device == "cuda" else args.device
+    print(f"\n{card}, torch {torch.__version__}: {rate / 1e12:.2f} TFLOPS on large products in bfloat16\n")
+    print("| Shape | Work | Way | Distinct tokens a second | Share of that rate |\n|---|---|---|---|---|")
+    for name in args.shapes:
+        for kind in args.work:
+            work = WORK[kind](chat, items)
+            for way, prepare in {"Unswayed": work.ours, "padded batches": work.plain}.items():
+                gc.collect()
+                torch.cuda.empty_cache()
+                network = random_network(SHAPES[name], torch.bfloat16, args.device)
+                weights = sum(each.numel() for each in network.get_decoder().layers.parameters())
+                seconds = _seconds(prepare(network), args.repeats)
+                del network
+                speed = work.tokens / seconds
+                share = 2 * weights * work.products * speed / rate
+                print(f"| {name} | {kind} | {way} | {speed:,.0f} | {share:.0%} |", flush=True)
     return 0
 
 
@@ -81,59 +85,22 @@ def _exact(chat: Chat, network: Any, jobs: list[TrialJob]) -> bool:
     return error < 1e-3 and ours < 1.1 * theirs  # Two roundings of equal quality differ by chance.
 
 
-def _measure(engine: TorchEngine, jobs: list[TrialJob], repeats: int) -> None:
-    run_jobs(engine, jobs[:1])
-    seconds, floors, tokens = [], [], 0
-    for _ in range(repeats):
-        if engine.tree:
-            engine.tree.packer.cache.clear()
+def _matrix_rate(device: str, repeats: int) -> float:
+    """Measure operations a second, for long enough that the card's clock has settled."""
+    size, products = (8192, 500) if device == "cuda" else (512, 5)
+    square = torch.randn(size, size, dtype=torch.bfloat16, device=device)
+    result = torch.empty_like(square)
+    seconds = _seconds(lambda: [torch.mm(square, square.T, out=result) for _ in range(products)], repeats)
+    return 2 * size**3 * products / seconds
+
+
+def _seconds(lap: Lap, repeats: int) -> float:
+    laps = []
+    for _ in range(1 + repeats):
         start = clock()
-        answers = run_jobs(engine, jobs)
-        seconds.append(clock() - start)
-        tokens = distinct_tokens(answers)
-        floors.append(floor_seconds(engine.plain.network, tokens, len(answers), engine.plain.batch_tokens))
-    device = engine.plain.network.device
-    print(f"{torch.cuda.get_device_name(device) if device.type == 'cuda' else device}, {_path(engine)}")
-    print(f"{tokens:,} distinct tokens in {median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})")
-    print(f"{tokens / median(seconds):,.0f} distinct tokens a second, rendering and tokenising included")
-    print(f"{median(floors) / median(seconds):.0%} of the rate of the model's matrix products alone")
-
-
-def _items(count: int) -> list[Item]:
-    """Make items of random words, in about the lengths of ARC-Challenge's questions and options."""
-    generator = random.Random(0)
-
-    def words(most: int) -> str:
-        return " ".join(generator.choices(WORDS, k=generator.randint(2, most)))
-
-    return [
-        Item(str(number), "choice", words(50), tuple(words(10) for _ in range(4)), number % 4)
-        for number in range(count)
-    ]
-
-
-def _chat(items: list[Item]) -> Chat:
-    """Train a tokenizer with one token for each word of the prompts, which is about what a real one has."""
-    tokenizer = Tokenizer(models.WordLevel(unk_token="<unk>"))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    trainer = trainers.WordLevelTrainer(vocab_size=VOCABULARY, special_tokens=["<unk>"], show_progress=False)
-    texts = [
-        message["content"]
-        for job in jobs_for("random", items, 1)
-        for condition in job.conditions
-        for message in job.prompter(job.items[0]).conversation([Round(0, condition, 1)]).messages
-    ]
-    tokenizer.train_from_iterator([*texts, "User:\n\nAssistant: A B C D"], trainer)
-    wrapped = PreTrainedTokenizerFast(tokenizer_object=tokenizer, unk_token="<unk>")
-    return Chat("random", wrapped, Template(wrapped, None, {}), max_length=2048, ends=set())
-
-
-def _network(shape: dict[str, int], dtype: torch.dtype, device: str) -> Any:
-    torch.manual_seed(0)
-    heads = shape["num_attention_heads"] // 4
-    config = AutoConfig.for_model("llama", vocab_size=VOCABULARY, num_key_value_heads=heads, **shape)
-    with torch.device(device):
-        return AutoModelForCausalLM.from_config(config, dtype=dtype).eval().requires_grad_(False)
+        lap()
+        laps.append(clock() - start)
+    return median(laps[1:])
 
 
 @torch.inference_mode()

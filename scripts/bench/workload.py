@@ -6,13 +6,18 @@ from typing import Any
 from unittest import mock
 
 import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from ...benchmark.prompts.condition import builtin_conditions
 from ...benchmark.trials.job import TrialJob
+from ...runners.engines.chat import Tokens
 from ...runners.engines.local import Answers, LocalEngine, Queries
 from ...runners.engines.torch.layers import PackedLinear
 from ...tasks.item import Item
 
+WRITTEN = 64
+"""Whatever writes adds this many tokens to a prompt."""
 CONDITIONS = ("solo", "reask", "silent", "wrong", "right", "authority", "tally")
 CONDITIONS += tuple(f"wrong-{peers}" for peers in range(1, 6))
 
@@ -37,6 +42,17 @@ def run_jobs(engine: LocalEngine, jobs: Iterable[TrialJob]) -> Answers:
         for job in jobs:
             job.run(engine)
     return answers
+
+
+def padded(prompts: Sequence[Tokens], device: torch.device) -> dict[str, Tensor]:
+    ids = pad_sequence(list(map(torch.tensor, prompts)), True, -1, padding_side="left").to(device)
+    return {"input_ids": ids.clamp(min=0), "attention_mask": (ids >= 0).long()}
+
+
+def generate_padded(network: Any, prompts: Sequence[Tokens]) -> None:
+    """Have transformers' `generate` continue the prompts, in one batch."""
+    options = {"max_new_tokens": WRITTEN, "min_new_tokens": WRITTEN, "do_sample": False, "pad_token_id": 0}
+    network.generate(**padded(prompts, network.device), **options)
 
 
 @torch.inference_mode()

@@ -44,11 +44,11 @@ def test_the_torch_engine_is_timed_against_the_floor_and_generate(tmp_path, monk
 
 def test_the_gpu_benchmark_checks_exactness_and_then_measures(monkeypatch, capsys):
     monkeypatch.setattr(
-        sys, "argv", ["bench", "--device", "cpu", "--shape", "toy", "--items", "4", "--repeats", "1"]
+        sys, "argv", ["bench", "--device", "cpu", "--shapes", "toy", "--items", "2", "--repeats", "1"]
     )
     assert bench_gpu.main() == 0
     output = capsys.readouterr().out
-    assert output.count("tree path") == 3 and "distinct tokens a second" in output
+    assert output.count("tree path") == 2 and output.count("| toy |") == 6
 
 
 @pytest.mark.parametrize(
