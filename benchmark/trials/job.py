@@ -107,6 +107,13 @@ class TrialJob(Assignment):
             threads[trial.item_id].trials[trial.condition] = trial
         return threads
 
+    def __add__(self, other: "TrialJob") -> "TrialJob":
+        """Join two blocks of one cell."""
+        heard, tries = {**self.heard, **other.heard}, {**self.tries, **other.tries}
+        return replace(
+            self, items=self.items + other.items, done=self.done + other.done, heard=heard, tries=tries
+        )
+
     def halves(self) -> list["TrialJob"]:
         middle = len(self.items) // 2
         halves = []

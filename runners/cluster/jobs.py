@@ -22,6 +22,8 @@ MAX_FAILED_STARTS = 4
 MAX_FAILED_JOBS = 20
 """In a row, with no job finished in between. Isolating one item of 128 can take ten."""
 MAX_ITEM_FAILURES = 3
+_QUICK_SECONDS, _MOST_BLOCKS = 1, 64
+"""A function's jobs double while they are this quick, since each costs a call and two files."""
 _STRIKES_TO_AVOID = 2
 _STRIKES_TO_STOP_OVERLAP = 2
 """Deaths among jobs that then each finish alone, which suggests that they are too much together."""
@@ -77,7 +79,7 @@ class JobQueue:
         self._fresh, self._fresh_count, self._retries = jobs, job_count, deque[Attempt]()
         self._strikes = Counter[str]()
         self._failed_starts = self._failed_jobs = self._failed_probes = self._failed_together = 0
-        self._largest_finished = 0
+        self._largest_finished, self._blocks_a_job = 0, 1
         self._last_setback = -math.inf
 
     @property
@@ -98,8 +100,11 @@ class JobQueue:
     def take(self) -> Attempt:
         if self._retries:
             return self._retries.popleft()
-        self._fresh_count -= 1
-        return Attempt(next(self._fresh))
+        jobs = list(islice(self._fresh, self._blocks_a_job))
+        self._fresh_count -= len(jobs)
+        first, *others = map(Attempt, _joined(jobs))
+        self._retries.extend(others)
+        return first
 
     def put_back(self, attempt: Attempt) -> None:
         """Return a job that is not to blame for its worker's death."""
@@ -112,6 +117,8 @@ class JobQueue:
         self._largest_finished = max(self._largest_finished, len(attempt.job))
         self._strikes.pop(node, None)
         self._failed_starts = self._failed_jobs = 0
+        if backend(self.model.engine).may_be_instant and not self.model.job_size:
+            self._blocks_a_job = min(2 * self._blocks_a_job, _MOST_BLOCKS) if seconds < _QUICK_SECONDS else 1
 
     def patience(self, attempt: Attempt | None) -> float:
         """Give the seconds of silence after which a job, or with no attempt a load, counts as hung."""
@@ -194,6 +201,21 @@ class JobQueue:
             return False
         self._last_setback = now
         return True
+
+
+def _joined(jobs: Sequence[Job]) -> list[Job]:
+    joined: list[Job] = []
+    for job in jobs:
+        if (
+            joined
+            and isinstance(last := joined[-1], TrialJob)
+            and isinstance(job, TrialJob)
+            and last.task == job.task
+        ):
+            joined[-1] = last + job
+        else:
+            joined.append(job)
+    return joined
 
 
 def typical_speed(queues: Sequence[JobQueue]) -> Speed:

@@ -61,6 +61,8 @@ class Backend(ABC):
     """Whether replicas reserve GPUs or cores. If not, one client runs beside the driver."""
     opaque = False
     """Whether someone else's program answers. It tokenises for itself, and can change unseen."""
+    may_be_instant = False
+    """Whether its answers may cost less than a job does, so that quick jobs are worth joining."""
 
     def resolve(self, model: Model, base: Path) -> Model:
         """Make the entry's paths absolute from `base`. A `ValueError` refuses the entry."""

@@ -42,7 +42,7 @@ class Target(NamedTuple):
 class Function(Backend):
     """A function is known by its source, its arguments and its `revision`, wherever its file lies."""
 
-    opaque = True
+    opaque = may_be_instant = True
 
     def resolve(self, model: Model, base: Path) -> Model:
         if not FUNCTION_PATH.fullmatch(model.path):

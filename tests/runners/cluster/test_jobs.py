@@ -106,3 +106,21 @@ def test_jobs_that_fail_only_together_soon_run_one_at_a_time():
         else:
             left.finish(in_hand[0], "node", 1)
     assert (deaths, left.trials) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("keys", "seconds", "largest"),
+    [({}, 0.01, 300), ({}, 5, 4), ({"job_size": 4}, 0.01, 4), ({"engine": "torch"}, 0.01, 4)],
+)
+def test_only_a_quick_functions_jobs_grow_and_each_item_is_asked_once(keys, seconds, largest):
+    items = [Item(str(n), "choice", "?", ("a", "b"), 0) for n in range(300)]
+    solo = resolve_conditions([], "")
+    blocks = [TrialJob("m", t, tuple(items[n : n + 4]), solo) for t in "tu" for n in range(0, 300, 4)]
+    own = JobQueue(Model(**{"path": "f.py:f", "engine": "python"} | keys), iter(blocks), 150, 600)
+    jobs = []
+    while own.waiting:
+        own.finish(attempt := own.take(), "node", seconds)
+        jobs.append(attempt.job)
+    asked = sorted((job.task, int(item.id)) for job in jobs for item in job.items)
+    assert asked == list(itertools.product("tu", range(300))) and not own.trials
+    assert largest // 2 < max(len(job.items) for job in jobs) <= largest
