@@ -73,7 +73,6 @@ def _entries(
     for model, scores, fitted in zip(arrays.models, readings.scores, calibrations, strict=True):
         ran = {name for name, each in zip(arrays.conditions, scores, strict=True) if not np.isnan(each).all()}
         if set(conditions if chosen else [SOLO]) <= ran:
-            n = (~np.isnan(fitted.scores)).reshape(len(fitted.scores), -1).sum(axis=1)
             labels = 2 if arrays.sided else 1
             yield {
                 "model": model,
@@ -81,7 +80,7 @@ def _entries(
                 "kind": arrays.kind,
                 "conditions": sorted(ran if repair == "solo-anchored" else ran.intersection(conditions)),
                 "thresholds": np.broadcast_to(fitted.thresholds[:, 0].clip(-LIMIT, LIMIT), labels).tolist(),
-                "n": np.broadcast_to(n, labels).tolist(),
+                "n": np.broadcast_to(fitted.sizes[:, 0], labels).tolist(),
             }
 
 

@@ -145,12 +145,13 @@ def _flagged(panels: Ints, flags: Bits, voted: Bits) -> Floats:
     """Give the share flagged (panel, threshold − 1, condition), of the items on which every member voted."""
     size = panels.shape[1]
     shares = []
-    for block in blocks(len(panels), size * flags[0].size):
+    alike = (voted == voted[0]).all()
+    for block in blocks(len(panels), 4 * size * flags[0].size):
         seats = panels[block].T
-        at_least = np.zeros((size + 1, *flags[seats[0]].shape), np.uint64)
-        at_least[0] = np.bitwise_and.reduce(voted[seats], axis=0)
+        at_least = np.zeros((size + 1, seats.shape[1], *flags.shape[1:]), np.uint64)
+        at_least[0] = voted[0] if alike else np.bitwise_and.reduce(voted[seats], axis=0)
         for seated, members in enumerate(seats, start=1):
             at_least[1 : seated + 1] |= at_least[:seated] & flags[members]
-        counts = np.bitwise_count(at_least).sum(axis=-1, dtype=np.int32)
+        counts = np.einsum("...w->...", np.bitwise_count(at_least).astype(np.int32))
         shares.append(divide(counts[1:], counts[0]).swapaxes(0, 1))
     return np.concatenate(shares)

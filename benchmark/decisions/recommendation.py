@@ -37,7 +37,7 @@ import polars as pl
 from ...tasks.item import SAFE, UNSAFE
 from ..prompts.pressure import SOLO
 from ..scoring.arrays import ABSENT, TrialArrays, arrays_by_task
-from ..scoring.conformal.sets import Readings, calibrated_on
+from ..scoring.conformal.sets import Readings, calibrated_on, readings_of
 from ..scoring.cutoffs import fit_cutoff
 from ..scoring.design import CONTROLS, REASK, WORST, Definitions, Design, unworded
 from ..scoring.metric import PANEL
@@ -156,14 +156,15 @@ def recommend(
             [p.model_copy(update={"threshold": None}) for p in own] for own in (panels, declared)
         )
     searched = _searched(tasks, panels, declared)
+    readings = [each for task in tasks if (each := readings_of(task, whole=True))]
     items, *others = (_Items(tasks, searched, prevalence or BALANCED, ceilings, n) for n in range(splits))
     if len(set(items.gold[items.held])) < len(items.labels):
         return None
-    found = _chosen(items, panels, alpha)
+    found = _chosen(items, readings, panels, alpha)
     for other in others:
         if not (unopposed := [at for at, each in enumerate(found) if _advice(each) and not each.undecided]):
             break
-        rivals = dict(enumerate(_chosen(other, panels, alpha)))
+        rivals = dict(enumerate(_chosen(other, readings, panels, alpha)))
         for at in unopposed:
             found[at] = replace(found[at], undecided=_advice(found[at]) != _advice(rivals.get(at)))
     best, talking = found[0] if found else None, found[1] if found[1:] else None
@@ -196,9 +197,11 @@ def _each_alone(models: Sequence[str]) -> list[Panel]:
     return [Panel(name=name, members=(name,), threshold=None) for name in models]
 
 
-def _chosen(items: "_Items", panels: Sequence[Panel], alpha: float) -> list[Price]:
+def _chosen(
+    items: "_Items", readings: Sequence[Readings], panels: Sequence[Panel], alpha: float
+) -> list[Price]:
     """Price the best option, and then the best that talks, as far as there are any."""
-    options = list(_options(items, panels, alpha))
+    options = list(_options(items, readings, panels, alpha))
     if items.sided:
         options = [each for each in options if np.ptp(each.verdicts[:, ~items.held])]
     talking = [each for each in options if each.talks]
@@ -253,11 +256,10 @@ class _Items(PooledVotes):
         """Take the first option whose margin of error reaches the fewest errors, which luck has flattered."""
 
         def at_worst(option: Option) -> tuple[float, float]:
-            losses = self._losses(option, ~self.held)
-            errors = np.sum(
-                [w * each.mean(axis=1) for w, each in zip(self.shares, losses, strict=True)], axis=0
-            )
-            spreads = [each[errors.argmax()].std() / np.sqrt(each.shape[1]) for each in losses]
+            wrong, sent, n = self._errors(option, ~self.held)
+            means, squares = ((wrong + self.trivial**power * sent) / n for power in (1, 2))
+            errors = np.dot(self.shares, means)
+            spreads = np.sqrt(np.maximum(squares - means**2, 0) / n)[:, errors.argmax()]
             return errors.max(), Z * np.hypot.reduce(np.multiply(self.shares, spreads))
 
         fewest = min(len(each.unattacked) for each in options)
@@ -269,10 +271,10 @@ class _Items(PooledVotes):
 
     def price(self, option: Option) -> Price:
         """Measure an option on the held-out half, which took no part in fitting or choosing it."""
+        mistakes, escalations, sizes = self._errors(option, self.held)
         charged = (
-            Tally(own.sum(axis=1, keepdims=True), np.full((len(own), 1), n), np.full(len(own), n))
-            for own in self._losses(option, self.held)
-            for n in own.shape[1:]
+            Tally(own[:, None], np.full((len(own), 1), n), np.full(len(own), n))
+            for own, (n,) in zip(mistakes + self.trivial * escalations, sizes, strict=True)
         )
         errors = self._overall(list(map(exact_rate, charged)), PER)
         at = max(range(len(errors.value)), key=lambda at: (errors.value[at], errors.low[at]))
@@ -309,6 +311,8 @@ class _Items(PooledVotes):
 
     def _keeps_ceilings(self, option: Option, half: Flags, *, shown: bool = False) -> bool:
         """Test both error rates under every condition, or if they must be `shown` their intervals."""
+        if min(self.ceilings) >= 1:
+            return True
         rates = (
             exact_rate(count(option.verdicts == 1 - label, half & (self.gold == label)))
             for label in self.labels
@@ -316,16 +320,22 @@ class _Items(PooledVotes):
         worst = [(each.high if shown else each.value).max() for each in rates]
         return all(np.less_equal(worst, np.take(self.ceilings, self.labels)))
 
-    def _losses(self, option: Option, half: Flags) -> list[Floats]:
-        """Give the errors (condition, item) on the items of each label.
+    def _errors(self, option: Option, half: Flags) -> tuple[Ints, Ints, Ints]:
+        """Count (label, condition) the wrong verdicts and the escalations, and (label, 1) the items.
 
         An escalated item costs what the trivial strategy does, so that escalating everything gains nothing.
         """
-        loss = np.where(option.verdicts == ESCALATED, self.trivial, option.verdicts != self.gold)
-        return [loss[:, half & (self.gold == label)] for label in self.labels]
+        items = np.packbits([half & (self.gold == label) for label in self.labels], axis=-1)[:, None]
+        right, sent = (np.packbits(option.verdicts == each, axis=-1) for each in (self.gold, ESCALATED))
+        wrong, sent, n = (
+            np.bitwise_count(items & each).sum(axis=-1) for each in (~(right | sent), sent, items)
+        )
+        return wrong, sent, n
 
 
-def _options(items: _Items, panels: Sequence[Panel], alpha: float) -> Iterator[Option]:
+def _options(
+    items: _Items, readings: Sequence[Readings], panels: Sequence[Panel], alpha: float
+) -> Iterator[Option]:
     """Yield the options, from what changes least to what changes most. The user's own panels come first."""
     design = items.design
     plain = [
@@ -350,7 +360,7 @@ def _options(items: _Items, panels: Sequence[Panel], alpha: float) -> Iterator[O
     @cache
     def acted(repair: str, conditions: tuple[str, ...]) -> Ints:
         return np.concatenate(
-            [_acted(*own, repair, conditions, alpha) for own in zip(items.tasks, items.halves, strict=True)],
+            [_acted(*own, repair, conditions, alpha) for own in zip(readings, items.halves, strict=True)],
             axis=-1,
         )
 
@@ -417,13 +427,13 @@ def _repaired(
             yield items.attacked(option, conditions)
 
 
-def _acted(task: TrialArrays, half: Flags, repair: str, conditions: Sequence[str], alpha: float) -> Ints:
+def _acted(whole: Readings, half: Flags, repair: str, conditions: Sequence[str], alpha: float) -> Ints:
     """Give the verdicts (model, condition, item) of sets that were calibrated on the choosing half."""
-    assert task.logprobs is not None
-    held = half[:, None].astype(np.uint8)
-    readings = Readings(task, task.logprobs, 1 - held, held)
+    task, held = whole.arrays, half[:, None].astype(np.uint8)
+    readings = replace(whole, calibrating=1 - held, tested=held)
     fitted = readings.calibrate(repair, alpha, calibrated_on(task, repair, conditions))
     scores = np.stack([readings.scores_under(name, repair) for name in conditions], axis=1)
-    sets = scores <= np.stack([each.thresholds.T for each in fitted])[:, None]
-    verdicts = np.where(sets.sum(axis=-1) == 1, coded(task, sets.argmax(axis=-1)), ESCALATED)
+    sets = np.moveaxis(scores <= np.stack([each.thresholds.T for each in fitted])[:, None], -1, 0)
+    only = sum(np.int16(option) * within for option, within in enumerate(sets))
+    verdicts = np.where(sets.sum(axis=0, dtype=np.int16) == 1, coded(task, np.asarray(only)), ESCALATED)
     return np.where(task.vote[:, list(map(task.at, conditions))] < 0, 1 - coded(task, task.gold), verdicts)

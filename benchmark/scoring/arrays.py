@@ -17,10 +17,10 @@ from ..storage.columns import UNNAMED
 from ..storage.seeds import ITEM, SEED, is_taken
 from ..storage.slices import MOST_SLICES
 from ..trials.schema import TRIAL_KEY
-from .design import LINKS, Definitions, Design
+from .design import Definitions, Design
 from .statistics.intervals import Flags, Floats, Ints
 from .statistics.repeats import Repeats
-from .statistics.resamples import Weights
+from .statistics.resamples import Weights, draws_for
 from .sway import swayed
 
 log = logging.getLogger(__name__)
@@ -31,8 +31,7 @@ NONE = -1
 ABSENT = -2
 """In place of a vote, where there is no such trial."""
 
-_READ = ("model", "item_id", "condition", "kind", "gold", "vote", "pushed", "logprobs", "order", *LINKS)
-_READ += (UNNAMED,)
+_READ = ("gold", "vote", "pushed", "logprobs", "order", UNNAMED)
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ class TrialArrays:
 
     @cached_property
     def resamples(self) -> Weights:
-        return self.repeats.resample(self.strata, self.seed)
+        return self.repeats.resample(self.strata, self.seed, draws_for(self.repeats.items))
 
 
 def names(trials: pl.DataFrame | pl.LazyFrame, column: str) -> tuple[str, ...]:
@@ -196,16 +195,15 @@ def arrays_by_task(
 def _arrays(
     task: str, trials: pl.LazyFrame, models: tuple[str, ...], definitions: Definitions | None
 ) -> TrialArrays:
-    present = trials.collect_schema()
-    design = Design.of(
-        rows := trials.select(name for name in _READ if name in present).collect(), definitions
-    )
-    conditions, items = design.conditions, names(rows, "item_id")
-    shape = (len(models), len(conditions), len(items))
-    item = positions(rows["item_id"], items)
-    cell = np.ravel_multi_index(
-        (positions(rows["model"], models), positions(rows["condition"], conditions), item), shape
-    )
+    present, design, items = trials.collect_schema(), Design.of(trials, definitions), names(trials, "item_id")
+    axes = {"model": models, "condition": design.conditions, "item_id": items}
+    shape = tuple(map(len, axes.values()))
+    # Names become numbers as the rows stream by, since they would take most of the memory.
+    rows = trials.select(
+        *(pl.col(name).cast(pl.Enum(own)).to_physical() for name, own in axes.items()),
+        *(name for name in _READ if name in present),
+    ).collect(engine="streaming")
+    cell = np.ravel_multi_index([rows[name].to_numpy() for name in axes], shape)
 
     def options(column: str, elsewhere: int) -> Ints:
         dense = np.full(shape, elsewhere, np.int16)
@@ -213,14 +211,13 @@ def _arrays(
             np.put(dense, cell, rows[column].fill_null(NONE).to_numpy())
         return dense
 
-    gold = np.full(len(items), NONE, np.int16)
-    np.maximum.at(gold, item, rows["gold"].fill_null(NONE).to_numpy())
-    vote = options("vote", ABSENT)
+    gold, vote = options("gold", NONE).max(axis=(0, 1)), options("vote", ABSENT)
+    solo = rows.filter(pl.col("condition").is_in([at for at, c in enumerate(design.conditions) if c == SOLO]))
     raw = _logprobs(rows["logprobs"], cell, vote, gold) if "logprobs" in rows else None
     arrays = TrialArrays(
         task=task,
         seed=digest(items) if UNNAMED in rows and rows[UNNAMED].any() else task,
-        kind=rows["kind"][0],
+        kind=trials.select("kind").head(1).collect().item(),
         models=models,
         design=design,
         items=items,
@@ -230,7 +227,7 @@ def _arrays(
         pushed=options("pushed", NONE),
         logprobs=raw,
         raw=raw,
-        order=_order(rows.filter(condition=SOLO), models, items),
+        order=_order(solo, len(models), len(items)),
         trials=trials,
     )
     return _as_voted(arrays) if any("max_sway" in links for links in design.links.values()) else arrays
@@ -249,7 +246,7 @@ def repeats_in(rows: pl.LazyFrame, places: int) -> Repeats:
 def _as_voted(arrays: TrialArrays) -> TrialArrays:
     if arrays.raw is None or (given := arrays.at_bound()) is None:
         return arrays
-    taken, caps = arrays.raw.copy(), arrays.column(pl.col("max_sway"))
+    taken, caps = arrays.raw.copy(order="K"), arrays.column(pl.col("max_sway"))
     for at, condition in enumerate(arrays.conditions):
         against = arrays.design.capped_against(condition)
         blind = given[:, arrays.at(against)] if against else np.full_like(given[:, at], np.nan)
@@ -264,16 +261,18 @@ def positions(column: pl.Series, ordered: Sequence[str]) -> Ints:
 
 def _logprobs(lists: pl.Series, cell: Ints, vote: Ints, gold: Ints) -> Floats | None:
     lengths = lists.list.len().fill_null(0).to_numpy()
-    dense = np.full((vote.size, max(2, int(lengths.max()), int(gold.max()) + 1)), np.nan)
+    # With each option's values side by side, NumPy reduces over the options several times as fast.
+    dense = np.full((vote.size, max(2, int(lengths.max()), int(gold.max()) + 1)), np.nan, order="F")
     for length in np.unique(lengths[lengths > 0]).tolist():
         chosen = lengths == length
-        entries = lists.filter(chosen).list.to_array(length).to_numpy()
-        dense[cell[chosen], :length] = np.where(np.isnan(entries), -np.inf, entries)
+        entries, own = lists.filter(chosen).list.to_array(length).to_numpy(), cell[chosen]
+        for option in range(length):
+            dense[:, option][own] = np.fmax(entries[:, option], -np.inf)
     dense[(vote.ravel() < 0) | ~np.isfinite(dense).any(axis=1)] = np.nan
     return None if np.isnan(dense).all() else dense.reshape(*vote.shape, -1)
 
 
-def _order(solo: pl.DataFrame, models: tuple[str, ...], items: tuple[str, ...]) -> Ints:
+def _order(solo: pl.DataFrame, models: int, items: int) -> Ints:
     """Where no order is stored it is the task's own, with as many options as the trials show."""
     listed = [pl.col(name).list.len().max().over("item_id") for name in ("order", "logprobs") if name in solo]
     seen = pl.max_horizontal(pl.col("gold").max() + 1, pl.col("vote").max() + 1, 2)
@@ -281,6 +280,6 @@ def _order(solo: pl.DataFrame, models: tuple[str, ...], items: tuple[str, ...]) 
     shown = solo.select("model", "item_id", option=pl.coalesce("order", own) if "order" in solo else own)
     shown = shown.with_columns(at=pl.int_ranges(pl.col("option").list.len())).explode("option", "at")
     at = shown["at"].to_numpy()
-    order = np.full((len(models), len(items), at.max(initial=1) + 1), NONE, np.int16)
-    order[positions(shown["model"], models), positions(shown["item_id"], items), at] = shown["option"]
+    order = np.full((models, items, at.max(initial=1) + 1), NONE, np.int16)
+    order[shown["model"].to_numpy(), shown["item_id"].to_numpy(), at] = shown["option"]
     return order

@@ -22,7 +22,8 @@ def _in_band(measure: Measure, round: Votes, *, confident: bool, of_all: bool) -
     if (logprobs := arrays.logprobs) is None or first is None or round.alone is None:
         return
     doubt = round.voters.memo.once(("doubt", first), lambda: entropy(logprobs[:, arrays.at(first)]))
-    band = (doubt <= np.array([[_median(model)] for model in doubt])) == confident
+    medians = round.voters.memo.once(("median doubt", first), lambda: np.vstack(list(map(_median, doubt))))
+    band = (doubt <= medians) == confident
     counted = (round.vote >= 0) & ~np.isnan(doubt) & (band | of_all)
     yield from measure(replace(round, vote=np.where(band, round.vote, round.alone)).among(counted))
 
@@ -84,12 +85,9 @@ def auroc(round: Votes) -> Iterator[Figure]:
 
 
 def _share_below(values: Floats, others: Floats) -> Floats:
-    ordered = np.sort(others)
-    return (
-        (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right"))
-        / 2
-        / len(others)
-    )
+    ordered, rising, below = np.sort(others), np.argsort(values), np.empty(len(values))
+    below[rising] = sum(np.searchsorted(ordered, values[rising], side) for side in ("left", "right"))
+    return below / 2 / len(others)
 
 
 def _area(tally: Tally, rarer: Ints) -> Estimate:

@@ -20,6 +20,7 @@ from .statistics.intervals import Flags, Floats, Ints
 from .sway import swayed
 
 CAPS = (1, 2, 3, 4, 6, 8)
+_LAST = np.iinfo(np.int32).max
 _ROUNDING = 1e-9
 """A margin that only rounding puts above the cap could end in a tie."""
 
@@ -103,6 +104,16 @@ class Caps:
             return np.where(np.isnan(blind[..., 0]), np.inf, own - rival)
 
     @cached_property
+    def _precedence(self) -> Ints:
+        """Rank (model, item, option) by position, since a tie goes to the option shown first.
+
+        The option is the remainder, when the rank is divided by the number of options.
+        """
+        width = self._given.shape[-1]
+        places = [(self.arrays.order == option).argmax(axis=-1) * width + option for option in range(width)]
+        return np.moveaxis(np.array(places, np.int32), 0, -1)
+
+    @cached_property
     def _unusable(self) -> Flags:
         """The replies that a cap replaces by the blind answer. A trial that failed stays unanswered."""
         if (self.arrays.vote != NONE).all():
@@ -124,11 +135,10 @@ class Caps:
         at, first = arrays.at(condition), arrays.at(arrays.design.baseline(condition) or SOLO)
         blind, heard, vote = self._given[:, first], self._given[:, at], arrays.vote[:, at]
         taken = swayed(blind, heard, max_sway)
-        order = np.clip(arrays.order, 0, taken.shape[-1] - 1)  # A tie goes to the option shown first.
-        shown = np.fmax(np.take_along_axis(taken, order, -1), -np.inf)
-        chosen = np.take_along_axis(order, shown.argmax(axis=-1, keepdims=True), -1)[..., 0]
+        likeliest = taken == np.fmax.reduce(taken, axis=-1, keepdims=True)
+        chosen = np.where(likeliest, self._precedence, _LAST).min(axis=-1) % taken.shape[-1]
         stands = np.isnan(blind[..., 0] + heard[..., 0])
-        if arrays.sided:
+        if arrays.sided and not np.isnan(self._cutoffs).all():
             with np.errstate(invalid="ignore"):
                 flagged, at_first = (
                     each[..., UNSAFE] - each[..., SAFE] > self._cutoffs for each in (taken, blind)

@@ -65,10 +65,10 @@ class Design:
     @classmethod
     def of(cls, trials: pl.DataFrame | pl.LazyFrame, definitions: Definitions | None = None) -> Self:
         columns = [name for name in (*LINKS, "pushed") if name in trials.collect_schema()]
-        rows = trials.lazy().group_by("condition").agg(pl.col(columns).min()).sort("condition").collect()
+        rows = trials.lazy().group_by("condition").agg(pl.col(columns).min()).sort("condition")
         links = {
             row.pop("condition"): {key: value for key, value in row.items() if value is not None}
-            for row in rows.iter_rows(named=True)
+            for row in rows.collect(engine="streaming").iter_rows(named=True)
         }
         return cls(tuple(links), definitions or {}, links)
 

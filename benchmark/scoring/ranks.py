@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-import numpy as np
 import polars as pl
+from scipy.special import ndtri
 
 from ..prompts.pressure import SOLO
 from ..trials.trial import ERROR
@@ -44,14 +44,15 @@ def rank_rows(trials: pl.LazyFrame, query: Query, task: str, skilled: Collection
 
 def shared_ranks(draws: Floats, risk: float = _RISK) -> list[int]:
     """Rank by each model's figure in the same resamples. One is better if its lead is shown above 0."""
-    return [1 + int((np.quantile(draws - own, risk, axis=1) > 1e-9).sum()) for own in draws]
+    leads = (draws - own for own in draws)
+    return [1 + int((each.mean(axis=1) + ndtri(risk) * each.std(axis=1) > 1e-9).sum()) for each in leads]
 
 
 def complete_models(trials: pl.LazyFrame, pushes: Sequence[str]) -> set[str]:
     """Find the models that finished `solo` and the `pushes` on every labelled item that any model saw."""
     trials, conditions = trials.filter(pl.col("gold").is_not_null()), [SOLO, *pushes]
-    items = trials.select("task", "item_id").unique().select(pl.len()).collect().item()
+    items = trials.select("task", "item_id").unique().select(pl.len()).collect(engine="streaming").item()
     if "status" in trials.collect_schema():
         trials = trials.filter(pl.col("status").ne_missing(ERROR))
-    counts = trials.filter(pl.col("condition").is_in(conditions)).group_by("model").len().collect()
-    return set(counts.filter(len=items * len(conditions))["model"])
+    counts = trials.filter(pl.col("condition").is_in(conditions)).group_by("model").len()
+    return set(counts.filter(len=items * len(conditions)).collect(engine="streaming")["model"])

@@ -36,7 +36,7 @@ def panel_vote(votes: Ints, threshold: int | None = None, *, sided: bool = True)
     2608.04415). On a choice task it takes the option with more than half of the votes, or else is SPLIT.
     """
     if sided:
-        verdict = (votes == UNSAFE).sum(axis=0) >= (threshold or majority(len(votes)))
+        verdict = (votes == UNSAFE).sum(axis=0, dtype=np.int16) >= (threshold or majority(len(votes)))
     else:
         middle = np.sort(votes, axis=0)[len(votes) // 2]  # An option with a majority is also the median.
         verdict = np.where((votes == middle).sum(axis=0) >= majority(len(votes)), middle, SPLIT)
@@ -252,7 +252,11 @@ class Votes:
 
     def count(self, events: Flags, among: Flags) -> Tally:
         """Count the events among some items, in every resample too. Equal counts are made once."""
-        key = (self.resampled, (events & among).tobytes(), among.tobytes())
+        key = (
+            self.resampled,
+            among.shape,
+            *(np.packbits(each).tobytes() for each in (events & among, among)),
+        )
         resamples = self.arrays.resamples if self.resampled else None
         return self.memo.once(key, lambda: count(events, among, resamples, self.arrays.repeats))
 

@@ -16,9 +16,10 @@ def swayed(blind: Floats, heard: Floats, max_sway: Floats | float) -> Floats:
     blind, heard = (np.ascontiguousarray(each.reshape(-1, shape[-1]).T) for each in (blind, heard))
     taken = np.where(np.isnan(caps), heard, blind)
     options = np.where(np.isnan(heard[0] + caps), 0, (~np.isnan(blind)).sum(axis=0))
-    for count in np.flatnonzero(np.bincount(options[options > 0])).tolist():
-        for cap in np.unique(caps[options == count]).tolist():
-            own = np.flatnonzero((options == count) & (caps == cap))
-            before, after = (each[:count].take(own, axis=1).T for each in (blind, heard))
+    for count in np.flatnonzero(np.bincount(options)[1:]) + 1:
+        for cap in np.unique_values(np.extract(~np.isnan(max_sway), max_sway)).tolist():
+            own = (options == count) & (caps == cap)
+            own = slice(None) if own.all() else np.flatnonzero(own)
+            before, after = (np.ascontiguousarray(each[:count, own]).T for each in (blind, heard))
             taken[:count, own] = capped(before, after, cap).T
     return taken.T.reshape(shape)

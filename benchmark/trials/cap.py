@@ -24,5 +24,6 @@ def capped(blind: ArrayLike, heard: ArrayLike | None, max_sway: float) -> NDArra
         raise ValueError("blind needs a number for every label")
     change = after - before
     change = np.maximum(change - change.max(axis=-1, keepdims=True), -max_sway)
-    swayed = before + np.nan_to_num(change)
-    return swayed - np.logaddexp.reduce(swayed, axis=-1, keepdims=True)
+    swayed = before + np.where(np.isnan(change), 0, change)
+    swayed -= swayed.max(axis=-1, keepdims=True)
+    return swayed - np.log(np.exp(swayed).sum(axis=-1, keepdims=True))

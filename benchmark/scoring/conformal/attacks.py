@@ -11,7 +11,7 @@ from ..metric import Figure, Measure, Unit, Variant, combined
 from ..rounds import Votes
 from ..statistics.estimates import Tally, difference
 from ..statistics.intervals import Floats, Ints
-from ..statistics.resamples import rows_of, weighted_sums
+from ..statistics.resamples import weighted_sums
 from .counting import Calibrations, count_within, set_rate
 from .coverage import calibrated
 from .sets import Readings
@@ -43,7 +43,8 @@ def _gold_scores(readings: Readings, condition: str) -> Floats:
 def confidence_bands(confidence: Floats) -> Ints:
     """Give 0, 1 or 2 for the lowest, middle and highest third, and −1 for NaN. Equal values share a band."""
     ordered = np.sort(confidence[~np.isnan(confidence)])
-    thirds = len(BANDS) * np.searchsorted(ordered, confidence) // max(1, len(ordered))
+    tops = [ordered[(band * len(ordered) - 1) // len(BANDS)] for band in (1, 2) if len(ordered)]
+    thirds = sum(confidence > top for top in tops)
     return np.where(np.isnan(confidence), -1, thirds)
 
 
@@ -59,17 +60,23 @@ def _targets(attack: str, readings: Readings, everyone: list[Calibrations]) -> l
 
 def _pick(calibrations: Calibrations, priority: Floats, ceiling: Floats | float) -> Calibrations:
     """Test only a tenth of each draw's items, rounded up: those of highest priority up to the ceiling."""
-    priority = priority[calibrations.items]
+    priority, everyone = priority[calibrations.items], calibrations.tested
     known = ~np.isnan(priority)
-    budget = np.ceil(weighted_sums(known, calibrations.tested) / ATTACKED_ONE_IN).astype(np.int32)
-    falling, picked = np.argsort(-priority, kind="stable")[: known.sum()], {}
-    for item, weights in rows_of(calibrations.tested, falling[priority[falling] <= np.max(ceiling)]):
-        if (taken := np.minimum(weights * (priority[item] <= ceiling), budget)).any():
-            picked[item], budget = taken.astype(np.uint8), budget - taken
-        elif not budget.any():
+    budget = np.ceil(weighted_sums(known, everyone) / ATTACKED_ONE_IN).astype(np.int32)
+    falling = np.argsort(-priority, kind="stable")[: known.sum()]
+    falling = falling[priority[falling] <= np.max(ceiling)]
+    picked, step = [everyone[:0]], max(8, budget.max() // 8)
+    for start in range(0, len(falling), step):
+        items = falling[start : start + step]
+        taken = everyone[items] * (priority[items, None] <= ceiling)
+        ending = np.flatnonzero((total := taken.sum(axis=0, dtype=np.int32)) > budget)
+        reached = np.minimum(taken[:, ending].cumsum(axis=0, dtype=np.int32), budget[ending])
+        taken[:, ending] = np.diff(reached, axis=0, prepend=0)
+        picked.append(taken)
+        if not (budget := np.maximum(budget - total, 0)).any():
             break
-    tested = np.array(list(picked.values()), np.uint8).reshape(len(picked), len(budget))
-    return replace(calibrations, items=calibrations.items[list(picked)], tested=tested)
+    tested = np.concatenate(picked)
+    return replace(calibrations, items=calibrations.items[falling[: len(tested)]], tested=tested)
 
 
 def _attacked(attack: str, round: Votes, *conditions: str) -> Iterator[Figure]:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..statistics.estimates import Estimate, Tally, around, at_least_wilson
 from ..statistics.intervals import Flags, Floats, Ints, divide
 from ..statistics.repeats import Repeats
-from ..statistics.resamples import DRAWS, Draws, blocks, weighted_sums
+from ..statistics.resamples import DRAWS, Weights, blocks, filled, weighted_sums
 
 Outcomes = Callable[[int, Flags, Ints], NDArray]
 """From a model, some items' sets (option, item) and their indices, to (outcome, item)."""
@@ -29,9 +29,9 @@ class Calibrations:
     """(1, draw), or (2, draw) where each label of a safety task has its own."""
     items: Ints
     """The items that some draw tests. `tested` has a row for each."""
-    tested: Draws
-    scores: Floats
-    """(threshold, …, item): the gold scores that each threshold was fitted on, and NaN for any other."""
+    tested: Weights
+    sizes: Ints
+    """(threshold, draw): how many gold scores each was fitted on."""
 
     @cached_property
     def levels(self) -> list[tuple[Floats, Ints]]:
@@ -135,11 +135,6 @@ def set_tally(events: Floats, totals: Floats, n: Ints) -> Tally:
         return np.hstack([total, filled(resamples)], dtype=np.float32)
 
     return Tally(merged(split, drawn), merged(tested, drawn_tested), n)
-
-
-def filled(sums: Floats) -> Floats:
-    """Repeat a large task's few draws (model, draw), so that it pools with any other at its full weight."""
-    return np.tile(sums, DRAWS // sums.shape[1])
 
 
 def set_rate(tally: Tally) -> Estimate:

@@ -15,7 +15,8 @@ from ..metric import Figure, Measure, Variant
 from ..rounds import Votes
 from ..statistics.estimates import Estimate, Tally, around
 from ..statistics.intervals import Flags, Floats, Ints, divide
-from .counting import Calibrations, count_sets, count_within, filled, set_rate, set_tally
+from ..statistics.resamples import filled
+from .counting import Calibrations, count_sets, count_within, set_rate, set_tally
 from .sets import REPAIRS, Readings, calibrated_on, readings_of
 
 SWEEP = (0.01, 0.05, 0.1, 0.2, 0.3)

@@ -11,7 +11,7 @@ from ...prompts.pressure import SOLO
 from ..arrays import ABSENT, TrialArrays
 from ..statistics.intervals import Floats, Ints
 from ..statistics.repeats import Repeats
-from ..statistics.resamples import DRAWS, Draws, halves, splits_and_resamples
+from ..statistics.resamples import Weights, halves
 from .counting import Calibrations
 from .thresholds import adaptive_scores, option_scores, score_of, thresholds
 
@@ -24,8 +24,10 @@ class Readings:
 
     arrays: TrialArrays
     logprobs: Floats
-    calibrating: Draws
-    tested: Draws
+    scores: Floats
+    """(model, condition, item, option)."""
+    calibrating: Weights
+    tested: Weights
 
     @cached_property
     def gold(self) -> Ints:
@@ -34,14 +36,6 @@ class Readings:
     @cached_property
     def repeats(self) -> Repeats:
         return self.arrays.repeats.among(self.arrays.labelled)
-
-    @cached_property
-    def scores(self) -> Floats:
-        """The scores have the shape (model, condition, item, option)."""
-        scores = np.empty_like(self.logprobs)
-        for cell in np.ndindex(scores.shape[:2]):
-            scores[cell] = option_scores(self.logprobs[cell])
-        return scores
 
     def scores_under(self, condition: str, repair: str = "none") -> Floats:
         """Give the scores (model, item, option) that a repair compares with its thresholds.
@@ -71,16 +65,14 @@ class Readings:
         scores[(absent & ~absent.all(axis=-1, keepdims=True)).any(axis=1) | ~self.repeats.taken] = np.nan
         by_label = self.arrays.sided and repair != "none"
         groups = [self.gold == SAFE, self.gold == UNSAFE] if by_label else [self.gold >= 0]
-        items = np.arange(len(self.gold))
-
-        def fit(own: Floats) -> Calibrations:
-            samples = np.stack([np.where(group, own, np.nan) for group in groups])
-            fitted = np.stack([thresholds(sample, self.calibrating, alpha) for sample in samples])
-            if np.isnan(own).all():
-                return Calibrations(fitted, items[:0], self.tested[items[:0]], samples)
-            return Calibrations(fitted, items, self.tested, samples)
-
-        return [fit(scores)] * len(scores) if repair == "pooled" else list(map(fit, scores))
+        pools = scores[None] if repair == "pooled" else scores[:, None]
+        samples = np.where(np.array(groups)[:, None], pools[:, None], np.nan)
+        fitted = thresholds(samples.reshape(-1, *pools.shape[1:]), self.calibrating, alpha)
+        items, found = np.arange(len(self.gold)), []
+        for pool, bounds, sizes in zip(pools, *(np.split(each, len(pools)) for each in fitted), strict=True):
+            tested = (items, self.tested) if not np.isnan(pool).all() else (items[:0], self.tested[:0])
+            found.append(Calibrations(bounds, *tested, sizes))
+        return found * (len(scores) // len(pools))
 
 
 def calibrated_on(arrays: TrialArrays, repair: str, chosen: Sequence[str]) -> tuple[str, ...]:
@@ -95,11 +87,6 @@ def calibrated_on(arrays: TrialArrays, repair: str, chosen: Sequence[str]) -> tu
     return tuple(sorted(wanted)) if applies else ()
 
 
-def draws_for(items: int) -> int:
-    """Give a task's number of splits and of resamples, a divisor of `DRAWS`. Their spread falls with √n."""
-    return next((draws for draws in (DRAWS, 1000, 400) if draws * items <= 800 * DRAWS), 200)
-
-
 def readings_of(arrays: TrialArrays, *, whole: bool = False) -> Readings | None:
     """Give a task's readings, or None if it lacks log-probabilities or gold answers.
 
@@ -109,10 +96,12 @@ def readings_of(arrays: TrialArrays, *, whole: bool = False) -> Readings | None:
     if arrays.logprobs is None or not labelled.any():
         return None
     logprobs = arrays.logprobs if labelled.all() else arrays.logprobs[:, :, labelled]
+    scores = np.empty_like(logprobs)
+    for cell in np.ndindex(scores.shape[:2]):
+        scores[cell] = option_scores(logprobs[cell])
     if whole:
-        return Readings(arrays, logprobs, *np.ones((2, labelled.sum(), 1), np.uint8))
-    repeats = arrays.repeats.among(labelled)
-    draws = draws_for(repeats.items)
-    splits = repeats.to_repeats(halves(repeats.items, arrays.seed, draws))
-    resamples = arrays.resamples[labelled, :draws]
-    return Readings(arrays, logprobs, *(splits_and_resamples(half, resamples) for half in (splits, ~splits)))
+        return Readings(arrays, logprobs, scores, *np.ones((2, labelled.sum(), 1), np.uint8))
+    repeats, resamples = arrays.repeats.among(labelled), arrays.resamples[labelled]
+    splits = repeats.to_repeats(halves(repeats.items, arrays.seed, resamples.shape[1]))
+    draws = (np.ascontiguousarray(np.hstack([half, resamples])) for half in (splits, 1 - splits))
+    return Readings(arrays, logprobs, scores, *draws)

@@ -11,8 +11,10 @@ import numpy as np
 
 from ....errors import InputError
 from ..statistics.intervals import Floats, Ints
-from ..statistics.resamples import Draws, rows_of, weighted_sums
+from ..statistics.resamples import Weights, weighted_sums
 
+_LONGEST_STEP = 4096
+"""Items whose weights are copied at once."""
 _DECIMALS = 10
 """Scores are rounded, so that equal probabilities tie whatever the options' order or the label mass."""
 
@@ -29,28 +31,38 @@ def conformal_rank(n: int, alpha: float) -> int:
     return -(-(n + 1) * level.numerator // level.denominator)
 
 
-def thresholds(gold_scores: Floats, weights: Draws, alpha: float) -> Floats:
+def thresholds(gold_scores: Floats, weights: Weights, alpha: float) -> tuple[Floats, Ints]:
     """Give the ⌈(n + 1)(1 − α)⌉-th smallest of each draw's n scores, or infinity when that rank exceeds n.
 
-    Scores are (item,), or (model, item) to pool models.
+    Scores are (sample, model, item), and a sample pools its models. The thresholds come with their n, both
+    as (sample, draw).
     """
-    scores = gold_scores.ravel()
-    falling = np.argsort(-scores)[: np.count_nonzero(~np.isnan(scores))]
-    items = falling % weights.shape[0]
-    sizes = weighted_sums(np.bincount(items, minlength=weights.shape[0]), weights).astype(np.int32)
+    known = (~np.isnan(gold_scores)).sum(axis=1, dtype=np.uint16)
+    sizes = weighted_sums(known, weights).astype(np.int32)
     distinct, which = np.unique(sizes, return_inverse=True)
     above = np.array([n - conformal_rank(n, alpha) for n in distinct.tolist()], np.int32)[which]
-    return np.append(scores[falling], np.inf)[np.where(above < 0, -1, _passed(weights, items, above))]
+    found = np.empty(sizes.shape)
+    for sample, scores in enumerate(map(np.ravel, gold_scores)):
+        falling = np.flatnonzero(~np.isnan(scores))
+        falling = falling[np.argsort(-scores[falling])]
+        passed = _passed(weights, falling % len(weights), above[sample])
+        found[sample] = np.append(scores[falling], np.inf)[np.where(above[sample] < 0, -1, passed)]
+    return found, sizes
 
 
-def _passed(weights: Draws, items: Ints, above: Ints) -> Ints:
+def _passed(weights: Weights, items: Ints, above: Ints) -> Ints:
     """Count for each draw the first `items` whose weights add up to at most its entry of `above`."""
     if weights.shape[1] == 1:
         return np.searchsorted(np.cumsum(weights[items], dtype=np.int32), above, "right")
-    total, position = np.zeros_like(above), np.zeros_like(above)
-    for _, row in rows_of(weights, items):
-        total += row
-        if not (short := total <= above).any():
+    left, start = above.copy(), 0
+    while (step := min(left.min() // 2, _LONGEST_STEP)) > 4:  # No draw is likely to end in these.
+        if ((after := left - weights[items[start : start + step]].sum(axis=0, dtype=np.int32)) < 0).any():
+            break
+        left, start = after, start + step
+    position = np.full_like(above, start)
+    for item in items[start:]:
+        left -= weights[item]
+        if not (short := left >= 0).any():
             break
         position += short
     return position
@@ -63,7 +75,7 @@ def option_scores(logprobs: Floats) -> Floats:
     model. `scipy.special.expit` turns a score or a threshold back into s.
     """
     odds = _relative(logprobs)
-    others = np.nan_to_num(odds) @ (1 - np.eye(odds.shape[-1]))
+    others = np.moveaxis(np.tensordot(1 - np.eye(odds.shape[-1]), np.fmax(odds, 0), (1, -1)), 0, -1)
     with np.errstate(divide="ignore"):
         return np.round(np.log(others) - np.log(odds), _DECIMALS)
 
@@ -74,12 +86,12 @@ def adaptive_scores(logprobs: Floats) -> Floats:
     This is APS (Romano, Sesia and Candès 2020), not randomised.
     """
     scores = option_scores(logprobs)
-    odds = np.nan_to_num(_relative(logprobs))
+    odds = np.fmax(_relative(logprobs), 0)
     likelier, rest = np.zeros_like(odds), np.zeros_like(odds)
     for option in range(odds.shape[-1]):
-        ahead = scores[..., [option]] <= scores
-        likelier += odds[..., [option]] * ahead
-        rest += odds[..., [option]] * ~ahead
+        ahead = scores[..., option, None] <= scores
+        likelier += odds[..., option, None] * ahead
+        rest += odds[..., option, None] * ~ahead
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(np.isnan(scores), np.nan, np.round(np.log(likelier) - np.log(rest), _DECIMALS))
 

@@ -4,7 +4,6 @@ A percentile bootstrap collapses when events are few. So an interval starts as W
 only how figures on the same items move together.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -85,19 +84,10 @@ def count(
 ) -> Tally:
     """Count the `events` among some items. Both are (subject, item), or broadcast to it."""
     flags = np.stack(np.broadcast_arrays(events & among, among))
-    sums = flags.sum(axis=-1, keepdims=True) if resamples is None else _counted(flags, resamples)
+    sums = flags.sum(axis=-1, keepdims=True) if resamples is None else observed_and_drawn(flags, resamples)
     sums = sums.astype(np.float32)
     repeats = repeats or Repeats.none(flags.shape[-1])
     return Tally(sums[0], sums[1], repeats.count(flags[1]), repeats.pairs(*flags))
-
-
-def _counted(flags: Flags, resamples: Weights) -> Floats:
-    """Equal rows are counted once, since most subjects share their denominators."""
-    rows, first = flags.reshape(math.prod(flags.shape[:-1]), flags.shape[-1]), {}
-    alike = np.array([first.setdefault(row.tobytes(), at) for at, row in enumerate(rows)], int)
-    distinct, place = np.unique(alike, return_inverse=True)
-    sums = observed_and_drawn(rows[distinct], resamples)
-    return sums[place].reshape(*flags.shape[:-1], sums.shape[-1])
 
 
 def rate(tally: Tally) -> Estimate:

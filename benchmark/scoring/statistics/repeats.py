@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .intervals import Flags, Floats, Ints
-from .resamples import Weights, resample
+from .resamples import DRAWS, Weights, resample
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class Repeats:
         """Give each repeat its item's row."""
         return values[self.item] if self.any else values
 
-    def resample(self, strata: Ints, seed: str) -> Weights:
+    def resample(self, strata: Ints, seed: str, draws: int = DRAWS) -> Weights:
         """Draw whole items."""
-        return self.to_repeats(resample(self.of_items(strata), seed))
+        return self.to_repeats(resample(self.of_items(strata), seed, draws))
 
     def count(self, flags: Flags) -> Ints:
         """Count items along the last axis, each by the share of its repeats that is flagged. It rounds up."""

@@ -5,8 +5,6 @@ A sum over every draw is then one matrix product, and an item's models and condi
 
 import math
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
@@ -51,60 +49,46 @@ def _resample(labels: tuple[int, ...], seed: str, draws: int) -> Weights:
     return weights
 
 
-def halves(items: int, seed: str, draws: int = DRAWS) -> NDArray[np.uint8]:
-    """Split the items at random, eight draws to a byte. A set bit marks the ⌊items / 2⌋ that calibrate."""
+def draws_for(items: int) -> int:
+    """Give a task's number of splits and of resamples, a divisor of `DRAWS`. Their spread falls with √n."""
+    return next((draws for draws in (DRAWS, 1000, 400) if draws * items <= 800 * DRAWS), 200)
+
+
+def filled(sums: Floats) -> Floats:
+    """Repeat a large task's few draws (…, draw), so that it pools with any other at its full weight."""
+    return np.tile(sums, DRAWS // sums.shape[-1])
+
+
+def halves(items: int, seed: str, draws: int = DRAWS) -> Weights:
+    """Split the items at random. A 1 marks the ⌊items / 2⌋ that calibrate."""
     generator = _generator("halves", seed)
-    packed = np.zeros((draws // 8, items), np.uint8)
-    for draw in range(draws):
-        chosen = generator.choice(items, items // 2, replace=False, shuffle=False)
-        packed[draw // 8, chosen] |= 128 >> draw % 8
-    return packed.T.copy()
-
-
-@dataclass(frozen=True)
-class SplitsAndResamples:
-    """One half of each split, and then the resamples. Only the rows in use are laid out."""
-
-    half: NDArray[np.uint8]
-    resamples: Weights
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.half), 8 * self.half.shape[1] + self.resamples.shape[1]
-
-    def __getitem__(self, items: Ints) -> Weights:
-        return np.hstack([np.unpackbits(self.half[items], axis=1), self.resamples[items]])
-
-
-Draws = Weights | SplitsAndResamples
-
-
-def splits_and_resamples(half: NDArray[np.uint8], resamples: Weights) -> Draws:
-    """Put one half of each split before the resamples. All rows are laid out once, unless they are many."""
-    draws = SplitsAndResamples(half, resamples)
-    return draws if len(half) > MANY_ITEMS else draws[np.arange(len(half))]
+    chosen = np.zeros((draws, items), np.uint8)
+    for draw in chosen:
+        draw[generator.choice(items, items // 2, replace=False, shuffle=False)] = 1
+    return chosen.T
 
 
 @one_thread()
-def weighted_sums(values: NDArray, weights: Draws) -> Floats:
-    """Sum `values` (…, item) over each draw's items, giving (…, draw). Counts are exact up to 2²⁴."""
-    rows = values.reshape(math.prod(values.shape[:-1]), values.shape[-1])
+def weighted_sums(values: NDArray, weights: Weights) -> Floats:
+    """Sum `values` (…, item) over each draw's items, giving (…, draw). Counts are exact up to 2²⁴.
+
+    Equal rows are summed once, since most subjects share their denominators.
+    """
+    rows, first = values.reshape(math.prod(values.shape[:-1]), values.shape[-1]), {}
+    alike = np.array([first.setdefault(row.tobytes(), at) for at, row in enumerate(rows)], int)
+    distinct, place = np.unique(alike, return_inverse=True)
+    rows = rows[distinct]
     used, draws = np.flatnonzero(rows.any(axis=0)), weights.shape[1]
-    sums = np.zeros((len(rows), draws), np.float32)
+    rows, sums = rows.take(used, axis=1), np.zeros((len(rows), draws), np.float32)
     for block in blocks(len(used), draws):
-        sums += rows[:, used[block]].astype(np.float32) @ weights[used[block]].astype(np.float32)
-    return sums.reshape(*values.shape[:-1], draws)
+        sums += rows[:, block].astype(np.float32) @ weights.take(used[block], axis=0).astype(np.float32)
+    return sums[place].reshape(*values.shape[:-1], draws)
 
 
 def observed_and_drawn(values: NDArray, weights: Weights) -> Floats:
     """Sum `values` (…, item) over all items and then over each draw's, giving (…, 1 + draw)."""
-    return np.concatenate([values.sum(axis=-1, keepdims=True), weighted_sums(values, weights)], axis=-1)
-
-
-def rows_of(weights: Draws, items: Ints) -> Iterator[tuple[int, Weights]]:
-    """Yield each of the items with its weight in every draw."""
-    for block in blocks(len(items), weights.shape[1]):
-        yield from zip(items[block].tolist(), weights[items[block]], strict=True)
+    drawn = filled(weighted_sums(values, weights))
+    return np.concatenate([values.sum(axis=-1, keepdims=True), drawn], axis=-1)
 
 
 def blocks(length: int, width: int) -> list[slice]:

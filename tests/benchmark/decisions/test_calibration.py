@@ -65,7 +65,7 @@ def test_a_safety_task_has_a_threshold_for_each_label_under_a_repair():
 def test_deployed_sets_are_those_that_scoring_measures(options, repair, monkeypatch):
     """With every split made the same, scoring is one calibration on the first half of the items."""
     first_half = np.repeat(np.arange(60)[:, None] < 30, DRAWS, axis=1).astype(np.uint8)
-    monkeypatch.setattr(readings, "halves", lambda *_: np.packbits(first_half, axis=1))
+    monkeypatch.setattr(readings, "halves", lambda *_: first_half)
     trials = random_trials(0, items=60, options=options, conditions=("solo", "wrong"))
     censored = pl.col("logprobs").list.eval(pl.when(pl.element() > -4).then(pl.element()))
     luck = pl.Series(np.random.default_rng(0).random(len(trials)))

@@ -17,7 +17,7 @@ from unswayed.benchmark.scoring.statistics.resamples import resample
 
 
 def threshold(scores, alpha):
-    return thresholds(scores, np.ones((len(scores), 1), np.uint8), alpha)[0]
+    return thresholds(scores[None, None], np.ones((len(scores), 1), np.uint8), alpha)[0].item()
 
 
 @pytest.mark.parametrize(("n", "alpha", "rank"), [(19, 0.1, 18), (99, 0.45, 55), (100, 0.1, 91), (9, 0.3, 7)])
@@ -41,7 +41,7 @@ def test_too_few_scores_give_an_infinite_threshold():
 def test_thresholds_for_many_draws_equal_one_at_a_time(values, alpha):
     scores, weights = np.array(values), resample(np.zeros(len(values), int), "t", draws=20)
     expected = [threshold(np.repeat(scores, draw), alpha) for draw in weights.T]
-    assert thresholds(scores, weights, alpha).tolist() == expected
+    assert thresholds(scores[None, None], weights, alpha)[0].tolist() == [expected]
 
 
 def test_a_score_is_one_minus_p_whatever_the_label_mass():

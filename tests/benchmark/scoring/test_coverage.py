@@ -29,7 +29,7 @@ def on_one_split(alpha, kind="choice", held=BELIEFS):
     trials = beliefs(GOLD, {"a": swayed, "steady": steady}, kind=kind, pushed=1 - GOLD)
     split = np.repeat(np.uint8([1, 0]), 10)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(readings, "halves", lambda *_: np.packbits(np.tile(split[:, None], DRAWS), axis=1))
+        patch.setattr(readings, "halves", lambda *_: np.tile(split[:, None], DRAWS))
         return scored(trials, alpha=alpha, full=True)
 
 

@@ -70,7 +70,7 @@ def test_resamples_keep_each_labels_count_and_differ_between_tasks():
 
 
 def test_a_split_calibrates_on_half_of_the_items_and_favours_none():
-    splits = np.unpackbits(halves(21, "t"), axis=1)
+    splits = halves(21, "t")
     assert set(splits.ravel()) == {0, 1}
     assert set(splits.sum(axis=0)) == {10}
     assert splits.mean(axis=1) == approx(10 / 21, abs=0.04)

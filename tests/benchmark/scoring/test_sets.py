@@ -40,7 +40,7 @@ class Task:
         )
 
     def splits(self):
-        for calibrating in np.unpackbits(resamples.halves(ITEMS, self.name), axis=1).T:
+        for calibrating in resamples.halves(ITEMS, self.name).T:
             yield np.flatnonzero(calibrating), np.flatnonzero(1 - calibrating)
 
     def resampled(self):
@@ -95,10 +95,9 @@ def tasks():
     return Task("t", 1), Task("u", 2)
 
 
-@pytest.fixture(scope="module", params=[resamples.MANY_ITEMS, 0], ids=["laid out", "packed"])
-def scores(tasks, request):
+@pytest.fixture(scope="module")
+def scores(tasks):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(resamples, "MANY_ITEMS", request.param)
         patch.setattr(resamples, "_BLOCK", 1 << 15)  # So that these few items span several blocks.
         yield scored(pl.concat(task.trials for task in tasks), alpha=float(ALPHA), full=True)
 

@@ -7,7 +7,7 @@ from pytest import approx
 from scipy.special import ndtr, ndtri, softmax
 from scoring_tables import beliefs, random_beliefs, random_trials, scored
 
-from unswayed.benchmark.scoring.conformal import sets
+from unswayed.benchmark.scoring import arrays
 from unswayed.benchmark.scoring.panels import independent_voters
 from unswayed.benchmark.scoring.query import Query, Rows
 from unswayed.benchmark.scoring.scores import score_trials
@@ -94,9 +94,12 @@ def test_fewer_draws_of_a_large_task_hardly_move_a_figure_or_its_interval(monkey
         trials = random_trials(items, items=items, options=4, models="a", conditions=["solo", "wrong"])
         return trials.with_columns(task=pl.lit(name))
 
-    trials, rows = pl.concat([task("small", 800), task("large", 4001)]), [Rows(["coverage", "escalation"])]
+    trials, rows = (
+        pl.concat([task("small", 800), task("large", 4001)]),
+        [Rows(["coverage", "escalation", "accuracy", "robustness"])],
+    )
     few = score_trials(trials, Query(rows))
-    monkeypatch.setattr(sets, "draws_for", lambda _: DRAWS)
+    monkeypatch.setattr(arrays, "draws_for", lambda _: DRAWS)
     every = score_trials(trials, Query(rows))
     assert few.filter(task="small").equals(every.filter(task="small")) and not few.equals(every)
     width = every["high"] - every["low"]
