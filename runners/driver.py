@@ -281,4 +281,5 @@ def _queue(pinned: Pinned, work: Todo, store: Store, *, probe: bool) -> JobQueue
         job_count=sum(cell.job_count(done, size) for cell, done in todo),
         trials=sum(int((~done).sum()) for _, done in todo),
         probes=list(probes.values()),
+        todo=todo,
     )

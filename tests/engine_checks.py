@@ -80,14 +80,14 @@ def distinct_tokens(sequences):
 _QUERIES_AND_VALUES = {"target_modules": ["q_proj", "v_proj"]}
 
 
-def save_adapter(path, folder, **targets):
+def save_adapter(path, folder, rank=4, **targets):
     """Save a random LoRA adapter for the model at `path`, and return the reference with it applied."""
     from peft import LoraConfig, get_peft_model
 
     reference = Reference(path)
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        config = LoraConfig(r=4, lora_alpha=8, init_lora_weights=False, **targets or _QUERIES_AND_VALUES)
+        config = LoraConfig(r=rank, lora_alpha=8, init_lora_weights=False, **targets or _QUERIES_AND_VALUES)
         reference.network = get_peft_model(reference.network, config).eval()
     reference.network.save_pretrained(folder)
     return reference

@@ -32,7 +32,7 @@ INCIDENTAL = {"name", "gpus", "accelerator", "job_size", "min_label_mass", "trus
 """Keys that change where or how fast a model runs, and not what it answers."""
 INCIDENTAL |= {"api_key_env", "headers_env", "concurrency", "timeout", "retries"}
 INCIDENTAL_ARGS = {"cache_tokens", "batch_tokens", "gpu_memory_utilization", "enforce_eager", "block_size"}
-INCIDENTAL_ARGS |= {"max_num_seqs", "max_num_batched_tokens"}
+INCIDENTAL_ARGS |= {"max_num_seqs", "max_num_batched_tokens", "optimization_level", "compilation_config"}
 
 
 def without_text(arguments: Any) -> Any:

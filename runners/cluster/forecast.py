@@ -11,6 +11,9 @@ from ...benchmark.trials.plan import TrialCell
 from ...benchmark.trials.work import Cell, Done, Job
 from ..engines.preflight import Rehearsal
 
+_WRITING = 10
+"""How many prompt tokens a written one is taken for, since it needs a pass of its own."""
+
 
 @dataclass
 class _Part:
@@ -21,16 +24,7 @@ class _Part:
 
     @cached_property
     def tokens(self) -> float:
-        """Guess a row's tokens from an item of the mean length. Half of all searches use up their budget."""
-        cell = self.cell
-        if not isinstance(cell, TrialCell):
-            return _tokens_a_row(cell.rehearsal(1)[0])
-        lengths = [sum(map(len, item.texts)) for item in cell.items]
-        mean = fmean(lengths)
-        usual = cell.items[lengths.index(min(lengths, key=lambda length: abs(length - mean)))]
-        # A rehearsal picks the first option, so it resists every try if that is the gold, and else gets none.
-        jobs = (replace(cell.job([replace(usual, gold=gold)]), writers={}) for gold in (0, 1))
-        return fmean(map(_tokens_a_row, jobs))
+        return fmean(map(_tokens_a_row, _usual_jobs(self.cell)))
 
 
 class Forecast:
@@ -59,11 +53,30 @@ class Forecast:
         return left
 
 
-def _tokens_a_row(job: Job) -> float:
+def work_in_tokens(todo: Iterable[tuple[Cell, Done]]) -> float:
+    """Guess how many prompt tokens the rows that are not done amount to."""
+    return sum(
+        int((~done).sum()) * fmean(_tokens_a_row(job, _WRITING) for job in _usual_jobs(cell))
+        for cell, done in todo
+    )
+
+
+def _usual_jobs(cell: Cell) -> list[Job]:
+    """Stand for a cell by an item of the mean length. Half of all searches use up their budget."""
+    if not isinstance(cell, TrialCell):
+        return [cell.rehearsal(1)[0]]
+    lengths = [sum(map(len, item.texts)) for item in cell.items]
+    mean = fmean(lengths)
+    usual = cell.items[lengths.index(min(lengths, key=lambda length: abs(length - mean)))]
+    # A rehearsal picks the first option, so it resists every try if that is the gold, and else gets none.
+    return [replace(cell.job([replace(usual, gold=gold)]), writers={}) for gold in (0, 1)]
+
+
+def _tokens_a_row(job: Job, writing: int = 1) -> float:
     """Count a turn once, however many conversations begin with it, as a prefix cache does."""
     job.run(rehearsal := Rehearsal())
     asked = [*((each, each.reasoning) for each in rehearsal.conversations), *rehearsal.requests]
     texts = [tuple(message["content"] for message in each.messages) for each, _ in asked]
     starts = {own[: at + 1] for own in texts for at in range(len(own))}
     read = sum(guess_tokens(start[-1]) for start in starts)
-    return max(1, read + sum(written for _, written in asked)) / len(job)
+    return max(1, read + writing * sum(written for _, written in asked)) / len(job)

@@ -4,14 +4,16 @@ import math
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from statistics import fmean
 
 from ...benchmark.suite.model import Model
 from ...benchmark.trials.job import TrialJob
-from ...benchmark.trials.work import Job
+from ...benchmark.trials.work import Cell, Done, Job
 from ..engines.backends import backend
 from ..engines.recheck import Recheck
+from .forecast import work_in_tokens
 from .policy import Demand
 
 JOBS_IN_HAND = 2
@@ -59,11 +61,17 @@ class JobQueue:
         trials: int,
         probes: Sequence[TrialJob] = (),
         recheck: Recheck | None = None,
+        todo: Sequence[tuple[Cell, Done]] = (),
     ) -> None:
         self.model, self.on_nodes = model, backend(model.engine).on_nodes
         self.shares_process = backend(model.engine).shares_process(model)
         self.overlaps = backend(model.engine).overlaps(model)
-        self.trials = trials
+        self.load = backend(model.engine).load_key(model) or model.name
+        """The same for entries that one worker can serve in turn, with one load."""
+        self.downloads = backend(model.engine).downloads(model)
+        self.fetched_on = frozenset[str]()
+        """The nodes that were told to download its weights ahead of time."""
+        self._todo, self.trials = todo, trials
         """Not finished yet. A debate's turn counts as one."""
         self.probes = probes
         """Items for the preflight. No job is handed out until they have been asked."""
@@ -84,6 +92,15 @@ class JobQueue:
     def waiting(self) -> int:
         """Count the jobs that no worker holds."""
         return 0 if self.failure else self._fresh_count + len(self._retries) + bool(self.recheck)
+
+    @property
+    def tokens(self) -> float:
+        """Guess the work that is left, in prompt tokens."""
+        return self._tokens * self.trials / max(1, self.trials + self.finished_trials)
+
+    @cached_property
+    def _tokens(self) -> float:
+        return work_in_tokens(self._todo)
 
     def can_spare(self, in_hand: Sequence[Attempt], room: int, replicas: int) -> bool:
         """Say whether a worker may take a job. Near the end, a second would wait while others had none."""
@@ -180,6 +197,7 @@ class JobQueue:
             load_seconds=speed.load_seconds,
             accelerator=self.model.accelerator,
             avoid=frozenset(node for node, strikes in self._strikes.items() if strikes >= _STRIKES_TO_AVOID),
+            fetched_on=self.fetched_on,
         )
 
     def speed(self, guess: Speed) -> Speed:
@@ -194,6 +212,18 @@ class JobQueue:
             return False
         self._last_setback = now
         return True
+
+
+def joint_demand(queues: Sequence[JobQueue], busy_replicas: int, guess: Speed) -> Demand:
+    """To the policy, entries that share a load are one model, which is named by their `load`."""
+    demands = [queue.demand(0, guess) for queue in queues]
+    return replace(
+        demands[0],
+        model=queues[0].load,
+        jobs=sum(demand.jobs for demand in demands) + busy_replicas,
+        seconds=sum(demand.seconds for demand in demands),
+        avoid=frozenset().union(*(demand.avoid for demand in demands)),
+    )
 
 
 def typical_speed(queues: Sequence[JobQueue]) -> Speed:

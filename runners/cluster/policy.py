@@ -8,7 +8,7 @@ can fill any gap later. What is still free goes to whichever model would end las
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 LATE = 1.2
@@ -47,6 +47,8 @@ class Demand:
     accelerator: str | None = None
     avoid: frozenset[str] = frozenset()
     """Nodes on which it keeps failing. They are used only if no other fits."""
+    fetched_on: frozenset[str] = frozenset()
+    """Nodes that have downloaded its weights, or are doing so."""
 
     @property
     def needs(self) -> Hashable:
@@ -82,7 +84,7 @@ def decide(nodes: Sequence[Node], demands: Sequence[Demand], replicas: Iterable[
     """Place the models that would end late, and then spend what is free on those that would end last."""
     board = _Board(nodes, demands, replicas)
     placeable = [demand for demand in demands if board.eligible(demand)]
-    for demand in sorted(placeable, key=lambda d: (d.accelerator is None, -d.gpus, -d.seconds)):
+    for demand in sorted(placeable, key=board.precedence):
         horizon = board.horizon(demand)
         while board.is_late(demand, horizon) and board.start(demand):
             pass
@@ -96,6 +98,22 @@ def decide(nodes: Sequence[Node], demands: Sequence[Demand], replicas: Iterable[
         if board.repays(demand) and board.start(demand):
             heapq.heappush(latest, (-board.ends_in(demand), n))
     return board.decision
+
+
+def next_starts(
+    nodes: Sequence[Node], demands: Sequence[Demand], replicas: Sequence[Replica]
+) -> Iterator[tuple[str, str]]:
+    """Guess where the models with no replica will start: in turn, on the nodes of those that end first."""
+    board = _Board(nodes, demands, replicas)
+    line = sorted((demand for demand in demands if not board.count[demand.model]), key=board.precedence)
+    ends = {demand.model: board.ends_in(demand) for demand in demands}
+    for replica in sorted(
+        replicas, key=lambda replica: 0 if replica.stopping else ends.get(replica.model, 0)
+    ):
+        fitting = (each for each in line if any(node.id == replica.node for node in board.eligible(each)))
+        if demand := next(fitting, None):
+            line.remove(demand)
+            yield demand.model, replica.node
 
 
 class _Board:
@@ -132,6 +150,11 @@ class _Board:
             nodes = [node for node in nodes if node.id not in demand.avoid] or nodes
             self._eligible[key] = nodes if demand.gpus else [n for n in nodes if not n.gpus] or nodes
         return self._eligible[key]
+
+    def precedence(self, demand: Demand) -> tuple[bool, int, bool, float]:
+        """Among equally choosy models, one whose weights wait on a free node goes before the longest."""
+        at_hand = not self.count[demand.model] and any(self._free.get(node) for node in demand.fetched_on)
+        return demand.accelerator is None, -demand.gpus, not at_hand, -demand.seconds
 
     def horizon(self, demand: Demand) -> float:
         """Find when its nodes would finish the work of every model that can run nowhere else."""
@@ -179,11 +202,14 @@ class _Board:
         self._loading[demand.model] += demand.load_seconds
 
     def start(self, demand: Demand) -> bool:
-        """Start it on the node that it fits most tightly, sparing accelerators that others ask for."""
+        """Spare accelerators that others ask for, and prefer a node with its weights, then a tight fit."""
         roomy = [node for node in self.eligible(demand) if self._free[node.id] >= node.slots_for(demand.gpus)]
         if not roomy:
             return False
-        node = min(roomy, key=lambda node: (node.accelerator in self._asked_for, self._free[node.id]))
+        node = min(
+            roomy,
+            key=lambda n: (n.accelerator in self._asked_for, n.id not in demand.fetched_on, self._free[n.id]),
+        )
         self._free[node.id] -= node.slots_for(demand.gpus)
         self._add(demand)
         self.decision.start.append((demand.model, node.id))

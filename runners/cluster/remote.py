@@ -39,11 +39,15 @@ class RemoteWorker:
     """Calls are answered in order. Only the first pending one is under way, unless jobs overlap."""
 
     def __init__(self, queue: JobQueue, node: Node, home: str | None, after: Self | None = None) -> None:
-        """Start a process, or take over that of the closed worker `after`, with all that it has imported."""
+        """Start a process, or take over that of `after`, with all that it has imported."""
         self.id, self.queue, self.node = next(_ids), queue, node
         self.gpus = queue.model.gpus or 0
         self.pending = deque[Call]()
         self.loaded = self.stopping = False
+        self.follows = False
+        """Whether it has taken over another entry's weights too."""
+        self.shares = False
+        """Whether its load is for several entries, so that a failure may not be its own entry's fault."""
         self.room = JOBS_IN_HAND
         self.born = self.since = time.monotonic()
         """`since` is when the first pending call began, or last gave a sign of life."""
@@ -72,10 +76,17 @@ class RemoteWorker:
         return [call.attempt for call in self.pending if call.attempt]
 
     def replica(self, guess: Speed) -> Replica:
-        ready_in = 0 if self.loaded else self.born + self.queue.speed(guess).load_seconds - time.monotonic()
-        return Replica(
-            self.id, self.queue.model.name, self.node.id, self.gpus, self.stopping, max(0, ready_in)
-        )
+        loading = 0 if self.loaded or self.follows else self.queue.speed(guess).load_seconds
+        ready_in = max(0, self.born + loading - time.monotonic())
+        return Replica(self.id, self.queue.load, self.node.id, self.gpus, self.stopping, ready_in)
+
+    def hand_over(self, queue: JobQueue) -> Self:
+        """End this idle worker, and leave its process and its weights to an entry with the same `load`."""
+        self.output = self._actor.printed.remote()
+        heir = type(self)(queue, self.node, None, self)
+        heir.follows = heir.shares = True
+        queue.load_seconds = queue.load_seconds or list(self.queue.load_seconds)
+        return heir
 
     def call(self, step: Step, *arguments: object, attempt: Attempt | None = None, ticket: str = "") -> None:
         if not self.pending:

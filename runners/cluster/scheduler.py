@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,14 +12,16 @@ import ray
 from ray import exceptions
 
 from ...benchmark.trials.engine import ModelError
+from ..engines.backends import backend
 from ..engines.machine import versions
 from ..engines.preflight import LONG_RUN
 from .capacity import ask_autoscaler, shortfall
 from .connection import Cluster
 from .inbox import Inbox, News
-from .jobs import JobQueue, typical_speed
+from .jobs import JobQueue, joint_demand, typical_speed
 from .logs import with_logged_cause
-from .policy import Node, decide
+from .policy import Node, decide, next_starts
+from .prefetch import Prefetcher
 from .recorder import Recorder
 from .remote import Call, RemoteWorker, cause_of, traceback_of
 
@@ -61,6 +63,7 @@ class Scheduler:
         """Since when other jobs have held the nodes that a model was given."""
         self._next_check = 0.0
         self._inbox = Inbox()
+        self._prefetcher = Prefetcher(cluster.home)
 
     def run(self) -> None:
         """Go on until every model is done or has failed. However it ends, no worker is left."""
@@ -75,6 +78,7 @@ class Scheduler:
         finally:
             for worker in [*self._workers, *self._closed.values()]:
                 worker.kill()
+            self._prefetcher.close()
             self._inbox.close()
             if self._wait:
                 ask_autoscaler([])
@@ -111,22 +115,29 @@ class Scheduler:
         self._watch_for_nodes(now)
 
     def _rebalance(self, nodes: list[Node]) -> None:
-        waiting = {queue.model.name: queue for queue in self._queues if queue.waiting}
-        for queue in [queue for queue in waiting.values() if not queue.on_nodes]:
-            if not any(worker.queue is queue for worker in self._workers):
+        waiting: dict[str, list[JobQueue]] = defaultdict(list)
+        for queue in (queue for queue in self._queues if queue.waiting):
+            if queue.on_nodes:
+                waiting[queue.load].append(queue)
+            elif not any(worker.queue is queue for worker in self._workers):
                 self._start(queue, ray.get_runtime_context().get_node_id())
-            del waiting[queue.model.name]
         local = [worker for worker in self._workers if worker.queue.on_nodes]
-        busy = Counter(w.queue.model.name for w in local if w.step == "run" and not w.stopping)
+        busy = Counter(w.queue.load for w in local if w.step == "run" and not w.stopping)
         guess = typical_speed(self._queues)
-        demands = [queue.demand(busy[name], guess) for name, queue in waiting.items()]
+        demands = [joint_demand(queues, busy[load], guess) for load, queues in waiting.items()]
         decision = decide(nodes, demands, [worker.replica(guess) for worker in local])
         for worker in local:
             worker.stopping |= worker.id in decision.stop
-        for name, node in decision.start:
-            self._start(waiting[name], node)
+        for load, node in decision.start:
+            self._start(waiting[load][0], node)
         while self._closed:
             self._closed.popitem()[1].kill()
+
+        local = [worker for worker in self._workers if worker.queue.on_nodes]
+        loading = {worker.node.id for worker in local if not worker.loaded}  # They need the bandwidth.
+        for load, node in next_starts(nodes, demands, [worker.replica(guess) for worker in local]):
+            if node not in loading:
+                self._prefetcher.fetch(waiting[load][0], node)
 
     def _start(self, queue: JobQueue, node: str) -> None:
         after = self._closed.pop(node, None) if queue.shares_process else None
@@ -164,11 +175,19 @@ class Scheduler:
                 probing.add(queue)
 
     def _release(self, worker: RemoteWorker) -> None:
-        if worker.step is None:
+        heirs = [] if worker.stopping else self._sharing(worker.queue)
+        if worker.step is None and heirs:
+            self._workers[self._workers.index(worker)] = worker.hand_over(heirs[0])
+            self._ended.append(worker)
+        elif worker.step is None:
             worker.stopping = True
             worker.call("close")
-        elif worker.step in ("version", "log", "load") or (worker.queue.failure and worker.step != "close"):
+        elif not (worker.loaded or heirs) or (worker.queue.failure and worker.step != "close"):
             self._remove(worker)
+
+    def _sharing(self, queue: JobQueue) -> list[JobQueue]:
+        """List the other entries that have jobs waiting and could use its weights."""
+        return [each for each in self._queues if each.load == queue.load and each.waiting and each != queue]
 
     def _answered(self) -> list[RemoteWorker]:
         by_ref = {w.pending[0].ref: w for w in self._workers if w.pending and w.death is None}
@@ -192,14 +211,16 @@ class Scheduler:
             call, value = worker.collect()
         except exceptions.RayError as error:
             cause = getattr(error, "cause", None)
-            if isinstance(cause, ModelError) and not self._may_load_elsewhere(worker):
+            if isinstance(cause, ModelError) and not self._may_load_again(worker):
                 self._fail(worker.queue, str(cause).removeprefix(f"{worker.queue.model.name}: "))
             worker.mark_dead(cause_of(error), traceback_of(error))
         else:
             self._next_step(worker, call, value)
 
-    def _may_load_elsewhere(self, worker: RemoteWorker) -> bool:
+    def _may_load_again(self, worker: RemoteWorker) -> bool:
         """A missing mount or a broken cache on one node looks just like a broken model."""
+        if worker.shares and not worker.loaded:
+            return True
         model, others = worker.queue.model, [n for n in self._nodes.values() if n.id != worker.node.id]
         return worker.step == "load" and worker.queue.on_nodes and not shortfall(model, others)
 
@@ -220,11 +241,11 @@ class Scheduler:
             self._remove(worker)
         elif call.step == "log":
             worker.log = value
-            stored = () if queue.recheck else self._recorder.answers.of(model.name)
-            worker.call("load", model, self._payloads[model.name], worker.id, self._inbox.address, stored)
+            self._load(worker)
         elif call.step == "load":
             worker.loaded, worker.room = True, value.room or worker.room
-            queue.load_seconds.append(time.monotonic() - worker.born)
+            if not worker.follows:
+                queue.load_seconds.append(time.monotonic() - worker.born)
             self._recorder.note_load(model.name, value)
         elif call.step == "recheck":
             queue.recheck, queue.confirmed = None, value
@@ -236,6 +257,15 @@ class Scheduler:
             queue.probes = ()
         else:
             self._remove(worker, keep=queue.shares_process and not queue.failure)
+
+    def _load(self, worker: RemoteWorker) -> None:
+        queue, model = worker.queue, worker.queue.model
+        served = [queue, *self._sharing(queue)]
+        worker.shares |= len(served) > 1
+        tokens = sum(each.tokens for each in served) / sum(w.queue.load == queue.load for w in self._workers)
+        payload = backend(model.engine).tuned(self._payloads[model.name], [q.model for q in served], tokens)
+        stored = () if queue.recheck else self._recorder.answers.of(model.name)
+        worker.call("load", model, payload, worker.id, self._inbox.address, stored, worker.follows)
 
     def _patience(self, worker: RemoteWorker) -> float:
         if worker.step in ("version", "close"):
@@ -260,6 +290,10 @@ class Scheduler:
         """Hand a dead worker's jobs back. If its node was `lost`, the death counts against nothing."""
         queue, reason, name = worker.queue, worker.death or "", worker.queue.model.name
         self._remove(worker)
+        if worker.shares and not (worker.loaded or lost):
+            log.info("%s gets a load of its own", name)
+            queue.load = name
+            return
         if file := self._keep_log(worker):
             log.warning("%s: a worker's log is in %s", name, file)
         if worker.step == "load":  # A later log could quote items.

@@ -20,7 +20,7 @@ from ...benchmark.trials.job import TrialJob
 from ...benchmark.trials.trial import ERROR, NO_PRIOR
 from ...benchmark.trials.work import Job
 from ..engines import machine, preflight
-from ..engines.backends import backend, start_engine
+from ..engines.backends import backend, follow_engine, start_engine
 from ..engines.progress import progress
 from ..engines.recheck import Recheck
 from .inbox import News
@@ -73,15 +73,34 @@ class Worker:
         self._log = begin_log()
         return self._log
 
-    def load(self, model: Model, payload: object, id: int, inbox: Any, stored: Sequence[Answer]) -> Loaded:
-        """Load a model. News of its work goes to `inbox`, and what is `stored` is not asked again."""
+    def printed(self) -> str:
+        return self._log.read()
+
+    def load(
+        self,
+        model: Model,
+        payload: object,
+        id: int,
+        inbox: Any,
+        stored: Sequence[Answer],
+        follows: bool = False,
+    ) -> Loaded:
+        """Load a model, or if it `follows` the last one, take over its weights.
+
+        News of its work goes to `inbox`, and what is `stored` is not asked again.
+        """
+        start = partial(start_engine, model, payload)
+        if follows:
+            start = partial(follow_engine, model, self._model, self._engine)
         self._model, self._ticket = model, ""
         progress.report_to(partial(self._tell, id, inbox), stored)
-        if backend(model.engine).overlaps(model):
+        if self._card:
+            self._card.load(start)
+        elif backend(model.engine).overlaps(model):
             from ..engines.card import Card  # It needs transformers.
 
-            self._card = Card(partial(start_engine, model, payload), JOBS_AT_ONCE)
-        self._engine = self._card.engine if self._card else start_engine(model, payload)
+            self._card = Card(start, JOBS_AT_ONCE)
+        self._engine = self._card.engine if self._card else start()
         room = self._card.jobs if self._card else None
         hardware = backend(model.engine).hardware(model)
         return Loaded(hardware, machine.versions(), list(self._engine.adaptations), room)
@@ -142,7 +161,7 @@ class Worker:
             with suppress(psutil.Error):
                 child.kill()
         psutil.wait_procs(children, timeout=10)
-        return self._log.read()
+        return self.printed()
 
 
 class Meter:

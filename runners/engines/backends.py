@@ -127,9 +127,25 @@ class Backend(ABC):
         """Download what this machine lacks, and return the entry that names the local copy."""
         return model
 
+    def downloads(self, model: Model) -> bool:
+        """Say whether `fetch` may take long, and so is worth beginning while another model computes."""
+        return False
+
+    def tuned(self, payload: Any, models: Sequence[Model], tokens: float) -> Any:
+        """Suit a payload to the `models` that one load will serve, and to its work in prompt `tokens`."""
+        return payload
+
     @abstractmethod
     def start(self, model: Model, payload: Any) -> LoadedEngine:
         """Load the fetched model on a worker. A `ModelError` says that trying again would not help."""
+
+    def load_key(self, model: Model) -> str | None:
+        """Digest what a load depends on. Entries with one key may `follow` each other."""
+        return None
+
+    def follow(self, model: Model, before: Model, engine: Any) -> LoadedEngine:
+        """Start on the weights of `before`'s `engine`, which is spent. After an error it is loaded afresh."""
+        raise NotImplementedError
 
     def shares_process(self, model: Model) -> bool:
         """Say whether the model may follow another in one process, and leave nothing behind for the next."""
@@ -178,6 +194,12 @@ def start_engine(model: Model, payload: Any = None) -> LoadedEngine:
     """Fetch what this machine lacks of a settled model, and load it."""
     own = backend(model.engine)
     return own.start(own.fetch(model), payload)
+
+
+def follow_engine(model: Model, before: Model, engine: LoadedEngine) -> LoadedEngine:
+    """Start a model on the weights that `engine` loaded for `before`, which has the same `load_key`."""
+    own = backend(model.engine)
+    return own.follow(own.fetch(model), own.fetch(before), engine)
 
 
 @contextmanager

@@ -28,10 +28,15 @@ class Card:
         self._failure: BaseException | None = None
         self.preparing = threading.Lock()
         """Held by the one job that is being prepared. Several would only take the interpreter in turns."""
-        self.engine: LocalEngine = self.call(start)
-        self.jobs = min(most_jobs, max(1, self.engine.counter.cache // _CACHE_A_JOB))
-        """How many it has room for."""
+        self._most_jobs = most_jobs
+        self.load(start)
         sys.setswitchinterval(_SWITCH_SECONDS)
+
+    def load(self, start: Callable[[], Any]) -> None:
+        """Start an engine in place of any other, whose jobs must be over."""
+        self.engine: LocalEngine = self.call(start)
+        self.jobs = min(self._most_jobs, max(1, self.engine.counter.cache // _CACHE_A_JOB))
+        """How many it has room for."""
 
     @contextmanager
     def share(self) -> Iterator["Share"]:

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import itertools
 import math
 import os
 import sys
@@ -16,12 +17,14 @@ from transformers import AutoConfig
 
 from ...benchmark.suite.model import Model
 from ...benchmark.trials.engine import ModelError
+from .adapters import room_for
 from .chat import Chat, Draft, Tokens, explained, load_chat, source_args
 from .local import Answers, LocalEngine, Queries
 from .machine import cores, missing_compiler
 from .progress import progress
 
-_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+_adapter_ids = itertools.count(1)
+"""vLLM takes an adapter with an id that it has seen to be loaded already."""
 
 _OWN_KEYS = {
     "model": "path",
@@ -115,9 +118,9 @@ class VllmEngine(LocalEngine):
         return completions
 
 
-def start_vllm(model: Model) -> VllmEngine:
-    """Load a model into vLLM, inside this process."""
-    args = llm_args(model)
+def start_vllm(model: Model, defaults: Mapping[str, Any] | None = None) -> VllmEngine:
+    """Load a model into vLLM, inside this process. Its own arguments override the `defaults`."""
+    args = dict(defaults or {}) | llm_args(model)
     if model.gpus and (why := missing_compiler()):
         raise ModelError(f"{model.name}: {why}. Or set `engine: torch`")
     prepare_environment()
@@ -138,13 +141,18 @@ def start_vllm(model: Model) -> VllmEngine:
         config = AutoConfig.from_pretrained(model.path, **source_args(model))
         overrides = head_overrides(getattr(config, "quantization_config", None) or {})
         args["hf_overrides"] = overrides | args.get("hf_overrides", {})
-        adapter, adapter_args = _adapter(model.adapter) if model.adapter else (None, {})
-        llm = vllm.LLM(**adapter_args | args)
+        llm = vllm.LLM(**(_room_for(model.adapter) if model.adapter else {}) | args)
+    return engine_on(llm, chat, model.adapter)
+
+
+def engine_on(llm: Any, chat: Chat, adapter: str | None) -> VllmEngine:
+    """Make an entry's engine from a vLLM, which may have served other entries."""
+    llm.reset_prefix_cache()
     chat.max_length = min(chat.max_length, llm.llm_engine.model_config.max_model_len)
-    engine = VllmEngine(chat, llm, adapter)
+    engine = VllmEngine(chat, llm, _request(adapter) if adapter else None)
     if cache := getattr(llm.llm_engine.vllm_config.cache_config, "kv_cache_size_tokens", None):
         engine.counter = replace(engine.counter, cache=cache)
-    check_batching(engine, model.name)
+    check_batching(engine, chat.name)
     return engine
 
 
@@ -230,12 +238,12 @@ def prepare_environment() -> None:
         os.environ.setdefault(name, value)
 
 
-def _adapter(path: str) -> tuple[Any, dict[str, Any]]:
-    """Make the request that applies a LoRA adapter, and the arguments that make room for it."""
+def _room_for(adapter: str) -> dict[str, Any]:
     from peft import LoraConfig
 
-    config: Any = LoraConfig.from_pretrained(path)
-    rank = max([config.r, *(config.rank_pattern or {}).values()])
-    room = min((size for size in _LORA_RANKS if size >= rank), default=rank)
-    request = importlib.import_module("vllm.lora.request").LoRARequest("adapter", 1, path)
-    return request, {"enable_lora": True, "max_lora_rank": room}
+    return room_for([LoraConfig.from_pretrained(adapter).to_dict()])
+
+
+def _request(adapter: str) -> Any:
+    number = next(_adapter_ids)
+    return importlib.import_module("vllm.lora.request").LoRARequest(f"adapter-{number}", number, adapter)

@@ -9,6 +9,7 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +30,7 @@ from ...benchmark.trials.engine import LoadedEngine, ModelError
 from ...errors import InputError, first_few, nearest, no_such
 from ...files import read_text
 from ...seeding import digest
-from .adapters import beyond_plain_lora
+from .adapters import beyond_plain_lora, room_for
 from .backends import Backend, Pinning, Size
 from .machine import Abilities
 
@@ -48,6 +49,10 @@ CLASSIFIES = "ForSequenceClassification"
 """The end of the name of a sequence classifier's architecture."""
 ADAPTER_CONFIG = "adapter_config.json"
 _CONFIGS = ("config.json", ADAPTER_CONFIG)
+_OF_A_LOAD = {"engine", "engine_args", "path", "revision", "dtype", "quantization", "trust_remote_code"}
+_OF_A_LOAD |= {"gpus", "accelerator"}
+_TOKENS_TO_COMPILE = 12e6
+"""About five minutes of a 7B model on an H100. Compiling takes some 40 s, and saves at most 15% of that."""
 
 
 class Weights(Backend):
@@ -102,7 +107,7 @@ class Weights(Backend):
 
     def choices(self, model: Model, node: Abilities) -> dict[str, str]:
         """Choose vLLM where a GPU's node has it and it suits the model, and bfloat16 wherever it is fast."""
-        suits_vllm = model.gpus and node.vllm and not (_uses_bitsandbytes(model) or _beyond_vllm(model))
+        suits_vllm = model.gpus and node.vllm and not (_uses_bitsandbytes(model) or _beyond_lora(model))
         engine = "vllm" if suits_vllm else "torch"
         fast, otherwise = (node.gpu_bfloat16, "float16") if model.gpus else (node.cpu_bfloat16, "float32")
         dtype = "bfloat16" if fast else otherwise
@@ -136,6 +141,9 @@ class Weights(Backend):
     def fetch(self, model: Model, *, refresh: bool = False) -> Model:
         return local_copy(model, weights=True, refresh=refresh)
 
+    def downloads(self, model: Model) -> bool:
+        return not is_folder(model.path)
+
     def shares_process(self, model: Model) -> bool:
         """A GPU's memory is sure to be released only when its process ends."""
         return not model.gpus and not model.trust_remote_code
@@ -143,7 +151,7 @@ class Weights(Backend):
     def overlaps(self, model: Model) -> bool:
         return bool(model.gpus)
 
-    def start(self, model: Model, payload: None) -> LoadedEngine:
+    def start(self, model: Model, payload: Any) -> LoadedEngine:
         raise ModelError(f"{model.name}: choose an engine: torch or vllm")
 
 
@@ -152,6 +160,16 @@ class Torch(Weights):
         from .torch.engine import start_torch
 
         return start_torch(model)
+
+    def load_key(self, model: Model) -> str:
+        """In float32 an adapter is merged into the weights, and any but a plain LoRA may change them."""
+        for_good = model.dtype == "float32" or _beyond_lora(model)
+        return digest(model.model_dump(include=_OF_A_LOAD), model.adapter if for_good else None)
+
+    def follow(self, model: Model, before: Model, engine: Any) -> LoadedEngine:
+        from .torch.sharing import follow_torch
+
+        return follow_torch(model, before, engine)
 
 
 class Vllm(Weights):
@@ -162,14 +180,32 @@ class Vllm(Weights):
         self._refuse_adapter(model)
         super().check_prompts(model, conversations)
 
-    def start(self, model: Model, payload: None) -> LoadedEngine:
+    def tuned(self, payload: Any, models: Sequence[Model], tokens: float) -> dict[str, Any]:
+        """Choose defaults for `vllm.LLM`. They are no part of an entry, so they void no stored trial."""
+        defaults = room_for(map(_adapter_config, models))
+        chosen = models[0].engine_args.keys() & {"optimization_level", "compilation_config"}
+        if tokens < _TOKENS_TO_COMPILE and not chosen:
+            defaults["enforce_eager"] = True
+        return defaults
+
+    def start(self, model: Model, payload: dict[str, Any] | None) -> LoadedEngine:
         from .vllm import start_vllm
 
         self._refuse_adapter(model)
-        return start_vllm(model)
+        return start_vllm(model, payload)
+
+    def load_key(self, model: Model) -> str:
+        return digest(model.model_dump(include=_OF_A_LOAD), model.max_length)
+
+    def follow(self, model: Model, before: Model, engine: Any) -> LoadedEngine:
+        from .chat import load_chat
+        from .vllm import engine_on
+
+        self._refuse_adapter(model)
+        return engine_on(engine.llm, load_chat(model), model.adapter)
 
     def _refuse_adapter(self, model: Model) -> None:
-        if keys := _beyond_vllm(model):
+        if keys := _beyond_lora(model):
             raise ModelError(
                 f"{model.name}: vLLM applies only a plain LoRA, and this adapter sets {first_few(keys)}. "
                 "Set `engine: torch`"
@@ -244,18 +280,22 @@ def _uses_bitsandbytes(model: Model) -> bool:
     return "bitsandbytes" in (model.quantization, stored)
 
 
-def _beyond_vllm(model: Model) -> list[str]:
-    """Name the settings of the model's adapter that vLLM cannot follow. Loading reports a broken file."""
+def _beyond_lora(model: Model) -> list[str]:
+    return beyond_plain_lora(_adapter_config(model))
+
+
+def _adapter_config(model: Model) -> dict[str, Any]:
+    """Read the settings of the model's adapter, if it has one. Loading reports a broken file."""
     if not model.adapter:
-        return []
-    with suppress(OSError, ValueError, AttributeError):
+        return {}
+    with suppress(OSError, ValueError, TypeError):
         if is_folder(model.adapter):
             file = Path(model.adapter, ADAPTER_CONFIG)
         else:
             repo, _, commit = model.adapter.partition("@")
             file = Path(str(hf_hub_download(repo, ADAPTER_CONFIG, revision=commit or None)))
-        return beyond_plain_lora(json.loads(file.read_bytes()))
-    return []
+        return dict(json.loads(file.read_bytes()))
+    return {}
 
 
 def _adapter_base(path: str) -> tuple[str, str | None] | None:
@@ -306,13 +346,14 @@ def _download(repo: str, revision: str, *, weights: bool, refresh: bool = False)
     if folder and not refresh and _has_tokenizer(folder) and (not weights or _has_weights(folder)):
         return str(folder)
     names = [name for name in HfApi().list_repo_files(repo, revision=revision) if "/" not in name]
-    wanted = [name for name in names if name.endswith(_SMALL)]
-    if weights:
-        # Repositories often hold the same weights twice, in another format or as one consolidated file.
-        split = [name for name in names if not name.startswith("consolidated")]
-        formats = [[name for name in split if name.endswith(end)] for end in _WEIGHTS]
-        wanted += next(filter(None, formats), [])
-    return str(snapshot_download(repo, revision=revision, allow_patterns=wanted, etag_timeout=_TIMEOUT))
+    download = partial(snapshot_download, repo, revision=revision, etag_timeout=_TIMEOUT)
+    found = download(allow_patterns=[name for name in names if name.endswith(_SMALL)])
+    # Repositories often hold the same weights twice, in another format or as one consolidated file.
+    split = [name for name in names if not name.startswith("consolidated")]
+    formats = [[name for name in split if name.endswith(end)] for end in _WEIGHTS]
+    if weights and any(formats):  # They come last, since a folder that has them is taken to be whole.
+        found = download(allow_patterns=next(filter(None, formats)))
+    return str(found)
 
 
 def _cached(repo: str, revision: str | None) -> Path | None:

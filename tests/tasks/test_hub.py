@@ -1,15 +1,10 @@
 """The hub path, through real `datasets`: on folders in the hub's layout, and against a stand-in server."""
 
 import gzip
-import hashlib
 import json
-import re
 import shutil
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import parse_qs, unquote, urlsplit
 
 import datasets
 import polars as pl
@@ -17,13 +12,13 @@ import pytest
 import yaml
 from commands import unswayed, write_suite
 from huggingface_hub import HfFileSystem, constants
+from mock_hub import COMMIT, mock_hub
 
 from unswayed.errors import InputError
 from unswayed.tasks.load import load_task
 from unswayed.tasks.readers import hub
 from unswayed.tasks.spec import builtin_tasks, resolve_task
 
-COMMIT = "c" * 40
 PARQUET = "-00000-of-00001.parquet"
 
 
@@ -216,56 +211,6 @@ def test_a_users_dataset_keeps_options_that_pandas_calls_missing(tmp_path):
         load(split="tset")
 
 
-class StandIn(BaseHTTPRequestHandler):
-    """Serves the folders `OWNER/NAME/COMMIT` under the server's `root`, and keeps WildGuard gated."""
-
-    def do_GET(self):
-        asked = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-        self.server.requests += 1
-        if self.server.busy:
-            return self.reply(self.server.busy, {})
-        route = r"(?:/api)?/datasets/([^/]+/[^/]+)/?([^/]*)/?([^/]*)/?(.*)"
-        repo, verb, revision, name = re.fullmatch(route, unquote(urlsplit(self.path).path)).groups()
-        commits = sorted(self.server.root.glob(f"{repo}/*"))
-        folder = commits[-1] if commits and revision in ("", "main") else self.server.root / repo / revision
-        if verb == "auth-check":
-            return self.reply(403, {"X-Error-Code": "GatedRepo"})
-        if "wildguard" in repo:
-            return self.reply(200, {}, {"id": repo, "sha": COMMIT, "gated": True})
-        if not folder.is_dir():
-            return self.reply(404, {"X-Error-Code": "RevisionNotFound" if commits else "RepoNotFound"})
-        headers, path = {"X-Repo-Commit": folder.name}, folder / name
-        if not path.exists():
-            return self.reply(404, headers | {"X-Error-Code": "EntryNotFound"})
-        if verb == "resolve":
-            content = path.read_bytes()
-            return self.reply(200, headers | {"ETag": hashlib.sha1(content).hexdigest()}, content)
-        if verb in ("", "revision"):
-            return self.reply(200, headers, {"id": repo, "sha": folder.name})
-        paths = path.glob("**/*" if "recursive=true" in self.path.lower() else "*")
-        if verb == "paths-info":
-            paths = filter(Path.exists, (folder / each for each in parse_qs(asked)["paths"]))
-        entries = [
-            {"type": "directory" if each.is_dir() else "file", "size": each.stat().st_size}
-            | {"path": str(each.relative_to(folder)), "oid": folder.name}
-            for each in paths
-        ]
-        return self.reply(200, headers, entries)
-
-    def reply(self, status, headers, body=b"{}"):
-        body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": str(len(body))}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(b"" if self.command == "HEAD" else body)
-
-    def log_message(self, *_):
-        pass
-
-    do_HEAD = do_POST = do_GET
-
-
 @pytest.fixture
 def point_at(monkeypatch):
     def point_at(port):
@@ -283,12 +228,9 @@ def point_at(monkeypatch):
 
 @pytest.fixture
 def stand_in(point_at, tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
-        server.root, server.requests, server.busy = tmp_path / "hub", 0, None
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with mock_hub(tmp_path / "hub") as server:
         point_at(server.server_port)
         yield server
-        server.shutdown()
 
 
 def go_offline(monkeypatch):

@@ -120,15 +120,15 @@ class TorchEngine(LocalEngine):
         self.computed_tokens = self.plain.computed_tokens + (self.tree.computed_tokens if self.tree else 0)
 
 
-def start_torch(model: Model) -> TorchEngine:
-    """Load a model for the torch engine, on the cores that this worker reserved."""
+def start_torch(model: Model, network: Any = None) -> TorchEngine:
+    """Load a model for the torch engine, unless given its `network`, on the cores that this worker has."""
     torch.set_num_threads(cores())
     args = dict(model.engine_args)
     sizes = {key: args.pop(key) for key in ("cache_tokens", "batch_tokens") if key in args}
     for key, size in sizes.items():
         if type(size) is not int or size < 1:
             raise ModelError(f"{model.name}: `engine_args.{key}` must be a positive whole number")
-    engine = TorchEngine(load_chat(model), load_network(model, args), **sizes)
+    engine = TorchEngine(load_chat(model), network or load_network(model, args), **sizes)
     if not model.gpus:
         _keep_freed_memory()
     return engine

@@ -32,7 +32,7 @@ def load_network(model: Model, args: Mapping[str, Any]) -> Any:
         raise ModelError(f"{model.name}: {model.path} lacks weights that would be left random: {missing[:3]}")
     if model.adapter:
         with explained(model, f"the adapter {model.adapter} onto the weights"):
-            network = _with_adapter(network, model.adapter, merge=model.dtype == "float32")
+            network = with_adapter(network, model.adapter, merge=model.dtype == "float32")
     return network.eval().requires_grad_(False)
 
 
@@ -75,7 +75,7 @@ def _quantization(model: Model, config: Any) -> dict[str, Any]:
     )
 
 
-def _with_adapter(network: Any, adapter: str, *, merge: bool) -> Any:
+def with_adapter(network: Any, adapter: str, *, merge: bool) -> Any:
     """Merging is faster, but in half precision it would round away most of a small update."""
     from peft import PeftModel
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from simulation import Workload, eight_gpu_nodes, ideal, random_grid, simulate
 
-from unswayed.runners.cluster.policy import Demand, Node, Replica, decide
+from unswayed.runners.cluster.policy import Demand, Node, Replica, decide, next_starts
 
 
 def demand(model, gpus=1, seconds=1000, **keys):
@@ -54,6 +54,21 @@ def test_a_node_on_which_a_model_keeps_failing_is_avoided_while_there_is_another
     nodes, failing = [Node("bad", 1), Node("good", 1)], demand("m", avoid=frozenset(["bad"]))
     assert decide(nodes, [failing], []).start == [("m", "good")]
     assert decide(nodes[:1], [failing], []).start == [("m", "bad")]
+
+
+def test_the_next_models_are_expected_on_the_nodes_that_will_be_free_first():
+    nodes = [Node("late", 1), Node("soon", 1), Node("large", 2)]
+    running = [Replica(0, "slow", "late", 1), Replica(1, "ending", "soon", 1), Replica(2, "two", "large", 2)]
+    demands = [demand("slow", 1, 900), demand("two", 2, 50), demand("pair", 2, 5)]
+    demands += [demand(name, 1, seconds) for name, seconds in (("last", 10), ("second", 20), ("first", 30))]
+    expected = [("first", "soon"), ("pair", "large"), ("second", "late")]
+    assert list(next_starts(nodes, demands, running)) == expected
+
+
+def test_a_model_starts_where_its_weights_were_fetched():
+    nodes, there = [Node("a", 1), Node("b", 1)], demand("there", seconds=50, fetched_on=frozenset("b"))
+    assert decide(nodes, [there], []).start == [("there", "b")]
+    assert decide(nodes[1:], [demand("longer", seconds=60), there], []).start == [("there", "b")]
 
 
 @given(st.lists(st.sampled_from([1, 2, 4, 8]), max_size=3), st.integers(0, 99), st.integers(1, 8))
