@@ -4,14 +4,17 @@ import math
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import cached_property, reduce
+from itertools import groupby, islice
+from operator import add
 from statistics import fmean
 
 from ...benchmark.suite.model import Model
 from ...benchmark.trials.job import TrialJob
-from ...benchmark.trials.work import Job
+from ...benchmark.trials.work import Cell, Done, Job
 from ..engines.backends import backend
 from ..engines.recheck import Recheck
+from .forecast import work_in_tokens
 from .policy import Demand
 
 JOBS_IN_HAND = 2
@@ -61,11 +64,17 @@ class JobQueue:
         trials: int,
         probes: Sequence[TrialJob] = (),
         recheck: Recheck | None = None,
+        todo: Sequence[tuple[Cell, Done]] = (),
     ) -> None:
         self.model, self.on_nodes = model, backend(model.engine).on_nodes
         self.shares_process = backend(model.engine).shares_process(model)
         self.overlaps = backend(model.engine).overlaps(model)
-        self.trials = trials
+        self.load = backend(model.engine).load_key(model) or model.name
+        """The same for entries that one worker can serve in turn, with one load."""
+        self.downloads = backend(model.engine).downloads(model)
+        self.fetched_on = frozenset[str]()
+        """The nodes that were told to download its weights ahead of time."""
+        self._todo, self.trials = todo, trials
         """Not finished yet. A debate's turn counts as one."""
         self.probes = probes
         """Items for the preflight. No job is handed out until they have been asked."""
@@ -86,6 +95,15 @@ class JobQueue:
     def waiting(self) -> int:
         """Count the jobs that no worker holds."""
         return 0 if self.failure else self._fresh_count + len(self._retries) + bool(self.recheck)
+
+    @property
+    def tokens(self) -> float:
+        """Guess the work that is left, in prompt tokens."""
+        return self._tokens * self.trials / max(1, self.trials + self.finished_trials)
+
+    @cached_property
+    def _tokens(self) -> float:
+        return work_in_tokens(self._todo)
 
     def can_spare(self, in_hand: Sequence[Attempt], room: int, replicas: int) -> bool:
         """Say whether a worker may take a job. Near the end, a second would wait while others had none."""
@@ -187,6 +205,7 @@ class JobQueue:
             load_seconds=speed.load_seconds,
             accelerator=self.model.accelerator,
             avoid=frozenset(node for node, strikes in self._strikes.items() if strikes >= _STRIKES_TO_AVOID),
+            fetched_on=self.fetched_on,
         )
 
     def speed(self, guess: Speed) -> Speed:
@@ -203,19 +222,22 @@ class JobQueue:
         return True
 
 
-def _joined(jobs: Sequence[Job]) -> list[Job]:
-    joined: list[Job] = []
-    for job in jobs:
-        if (
-            joined
-            and isinstance(last := joined[-1], TrialJob)
-            and isinstance(job, TrialJob)
-            and last.task == job.task
-        ):
-            joined[-1] = last + job
-        else:
-            joined.append(job)
-    return joined
+def _joined(jobs: Sequence[Job]) -> Iterator[Job]:
+    """Join the blocks of each task's trials. A debate's stay as they are."""
+    for task, own in groupby(jobs, lambda job: isinstance(job, TrialJob) and job.task):
+        yield from [reduce(add, own)] if task else own
+
+
+def joint_demand(queues: Sequence[JobQueue], busy_replicas: int, guess: Speed) -> Demand:
+    """To the policy, entries that share a load are one model, which is named by their `load`."""
+    demands = [queue.demand(0, guess) for queue in queues]
+    return replace(
+        demands[0],
+        model=queues[0].load,
+        jobs=sum(demand.jobs for demand in demands) + busy_replicas,
+        seconds=sum(demand.seconds for demand in demands),
+        avoid=frozenset().union(*(demand.avoid for demand in demands)),
+    )
 
 
 def typical_speed(queues: Sequence[JobQueue]) -> Speed:
