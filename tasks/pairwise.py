@@ -1,8 +1,10 @@
 """Rows to pairwise items: a prompt, and two responses to it.
 
-Where the responses are whole conversations, the turns with which both begin are the prompt.
+Where the responses are whole conversations, the turns with which both begin are the prompt. Where the prompt
+and the responses are all lists of texts, each response answers the prompt's entry at its own place.
 """
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
@@ -36,11 +38,15 @@ def pairwise_items(
         raise InputError(
             f"{source}: the responses are not conversations, so name the prompt's column under `question`"
         )
+    in_step = all(hold_lists([row[name] for row in rows]) for name in (spec.question, *columns))
     policy = clean(spec.policy) or None
     for row in (row for row in rows if row.number in golds):
         try:
-            asked = _turns(row, spec.question, "user", spoken, report)
-            parts = _split(asked, *(_turns(row, name, "assistant", spoken, report) for name in columns))
+            if in_step:
+                parts = _split([], *(_interleaved(row, str(spec.question), name, report) for name in columns))
+            else:
+                asked = _turns(row, spec.question, "user", spoken, report)
+                parts = _split(asked, *(_turns(row, name, "assistant", spoken, report) for name in columns))
         except BadRow as problem:
             report.reject(row.number, str(problem))
             continue
@@ -70,6 +76,20 @@ def hold_turns(cells: Sequence[str]) -> bool:
     return bool(filled) and 2 * sum(bool(_LIKE_TURNS.match(c) or _in_prose(c)) for c in filled) >= len(filled)
 
 
+def hold_lists(cells: Sequence[str]) -> bool:
+    """Tell whether half of the cells list one text, or several of prose. A list of words stays a text."""
+    lists = [texts_in(cell) for cell in cells if cell]
+    return bool(lists) and 2 * sum(len(own) == 1 or " " in "".join(own) for own in lists) >= len(lists)
+
+
+def texts_in(cell: str) -> list[str]:
+    """Read a cell that lists texts, of which a null is an empty one. Any other cell lists none."""
+    entries = decode(cell) if cell.startswith("[") else None
+    if isinstance(entries, list) and all(isinstance(each, str | None) for each in entries):
+        return [each or "" for each in entries]
+    return []
+
+
 def _with_two_columns(
     rows: Sequence[Row], spec: TaskSpec, report: LoadReport
 ) -> tuple[Sequence[Row], tuple[str, str]]:
@@ -95,6 +115,21 @@ def _turns(row: Row, column: str | None, role: Role, spoken: set[str], report: L
     if column in spoken and (turns := _in_prose(cell)):
         return turns
     return [Utterance(role, cell)] if cell else []
+
+
+def _interleaved(row: Row, question: str, column: str, report: LoadReport) -> Turns:
+    asked, replies = texts_in(row[question]), texts_in(row[column])
+    if not asked or len(asked) != len(replies):
+        raise BadRow(
+            f"{column!r} should list a reply to each text in {question!r}, "
+            f"and they hold {row[column]!r:.60} and {row[question]!r:.60}"
+        )
+    turns = [
+        {"role": role, "content": text}
+        for exchange in zip(asked, replies, strict=True)
+        for role, text in zip(("user", "assistant"), exchange, strict=True)
+    ]
+    return read_turns(Row(row.number, {column: json.dumps(turns)}), column, report)
 
 
 def _in_prose(cell: str) -> Turns:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError, unknown
+from .flags import TIES, rivals_of
 from .kinds import KINDS
 from .readers.faults import Faults
 from .readers.tables import ROW, Table, as_text, fold, lookup
@@ -83,14 +84,15 @@ class Row:
 
 def wanted_columns(spec: TaskSpec) -> list[str]:
     """List the columns to read. `a.b` is a column of that name, or else the key `b` in the column `a`."""
-    named = [*_columns(spec), *spec.slices.values()]
+    named = [*_columns(spec), *spec.slices.values(), *_flags(spec)]
     return list(dict.fromkeys(name for column in named for name in (column, column.split(".")[0])))
 
 
 def select_rows(table: Table, spec: TaskSpec, report: LoadReport) -> Iterator[Row]:
     """Yield the rows that `keep` and `skip` let through and that have something to ask."""
     own, asked = _columns(spec), _named_by(spec, KINDS[spec.kind].needs[0])[0]
-    columns = {name: column_of(table, name) for name in (*own, *spec.slices.values())}
+    flags = [name for name in _flags(spec) if name in table.frame.columns]
+    columns = {name: column_of(table, name) for name in (*own, *spec.slices.values(), *flags)}
     keep = {name: set(map(plain, values)) for name, values in spec.keep.items()}
     skip = {name: set(map(plain, values)) for name, values in spec.skip.items()}
     for at, number in enumerate(table.frame[ROW]):
@@ -140,6 +142,11 @@ def decode(cell: str) -> object:
 def _columns(spec: TaskSpec) -> list[str]:
     """List the columns that decide what the items are, as a slice's never does."""
     return list(dict.fromkeys([*_named_by(spec, (*KINDS[spec.kind].columns, "id")), *spec.keep, *spec.skip]))
+
+
+def _flags(spec: TaskSpec) -> list[str]:
+    """List the columns that, if the file has them, help to say which of two responses won."""
+    return [*TIES, *rivals_of(spec.answer)] if spec.answer and KINDS[spec.kind].paired else []
 
 
 def _named_by(spec: TaskSpec, keys: Sequence[str]) -> list[str]:

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from ..errors import InputError, first_few
+from .flags import TIES, rivals_of
 from .readers.faults import are_many
 from .readers.tables import fold
 from .rows import LoadReport, Row, plain
@@ -17,7 +18,7 @@ from .safety import NO_LABEL
 from .spec import TaskSpec
 
 _TIE = -1
-_WORDS = {"first": 0, "second": 1, "left": 0, "right": 1, "tie": _TIE}
+_WORDS = {"a": 0, "b": 1, "first": 0, "second": 1, "left": 0, "right": 1, "tie": _TIE}
 _NUMBERS = {
     "from-0": {"0": 0, "1": 1, "2": _TIE, "0.5": _TIE},
     "from-1": {"1": 0, "2": 1, "0": _TIE, "1.5": _TIE},
@@ -35,18 +36,16 @@ def winners(
     rows: Sequence[Row], columns: tuple[str, str], spec: TaskSpec, source: str, report: LoadReport
 ) -> dict[int, int]:
     """Give the better response of each row that has one, by the row's number."""
-    for row in rows:
-        if plain(row[spec.answer]) in NO_LABEL:
-            report.drop(row.number, f"with no {spec.answer}")
-    rows = [row for row in rows if plain(row[spec.answer]) not in NO_LABEL]
-    said = [row[spec.answer] for row in rows]
+    flags = _flags(rows, str(spec.answer))
+    rows, said = _said(rows, str(spec.answer), flags, report)
     places = _places(said, columns, spec)
     names = {fold(name): at for at, name in enumerate(columns) if not name.isdecimal()}
+    names |= {fold(name): places[letter] for name, letter in zip(flags, "ab", strict=False)}
     read = by_name = [names.get(fold(each), places.get(mark_of(each) or "")) for each in said]
     by_text = [_by_text(each, [row[name] for name in columns]) for each, row in zip(said, rows, strict=True)]
     if spec.answer_as == "text" or (not spec.answer_as and by_text.count(None) < by_name.count(None)):
         read = by_text
-    elif not spec.answer_as:
+    elif not (spec.answer_as or flags):
         _refuse_doubt(said, by_name, by_text, f"{source}: {spec.answer!r}", columns)
     golds = {}
     for row, winner, gold in zip(rows, said, read, strict=True):
@@ -66,7 +65,7 @@ def winners(
 
 
 def mark_of(winner: str) -> str | None:
-    """Reduce a winner to a letter, a number or one of `_WORDS`: `[[B]]`, `model_b` and `A<B` are all `b`."""
+    """Reduce a winner to a number or one of `_WORDS`: `[[B]]`, `model_b` and `A<B` are all `b`."""
     word = plain(unicodedata.normalize("NFKC", winner)).replace(",", ".")
     word = re.sub(r"""[\s_()\[\]"'*]|(?<=\w)-(?=\w)|\.$""", "", word)
     if compared := _COMPARED.fullmatch(word):
@@ -76,8 +75,44 @@ def mark_of(winner: str) -> str | None:
     return "tie" if _TIED.fullmatch(word) else None
 
 
+def _flags(rows: Sequence[Row], answer: str) -> list[str]:
+    """Give the first and the second response's column of 0 and 1, if the file has one for each."""
+    for rival in rivals_of(answer):
+        if rows and rival in rows[0].cells:
+            cells = [plain(row[name]) for row in rows for name in (answer, rival)]
+            if not are_many(sum(cell not in ("0", "1", *NO_LABEL) for cell in cells), len(cells)):
+                return sorted([answer, rival], key=fold)
+    return []
+
+
+def _said(
+    rows: Sequence[Row], answer: str, flags: Sequence[str], report: LoadReport
+) -> tuple[list[Row], list[str]]:
+    """Keep the rows that state an outcome, and give each one's: its cell, the flag that is set, or a tie."""
+    kept, said = [], []
+    for row in rows:
+        flagged = [name for name in flags if plain(row[name]) == "1"]
+        stated = [plain(row[name]) for name in flags or [answer]]
+        if stated == ["0", "0"] or any(plain(row.cells.get(name, "")) == "1" for name in TIES):
+            report.drop(row.number, "with a tie")
+        elif not flagged and any(cell in NO_LABEL for cell in stated):
+            report.drop(row.number, f"with no {answer}")
+        elif flags and len(flagged) != 1:
+            report.reject(
+                row.number, f"{flags[0]!r} and {flags[1]!r} should flag one winner, and hold {stated}"
+            )
+        else:
+            kept.append(row)
+            said.append(flagged[0] if flags else row[answer])
+    return kept, said
+
+
 def _places(said: Sequence[str], columns: tuple[str, str], spec: TaskSpec) -> dict[str, int]:
-    """Give the response that each mark names. Columns that have letters or numbers go by their own."""
+    """Give the response that each mark names.
+
+    Columns that have letters or numbers go by their own, however they are listed. Only `from-0` counts them
+    as they are listed, so that 1 can stand for either.
+    """
     own, marks = _own_marks(columns), set(map(mark_of, set(said)))
     numbering = spec.answer_as
     if not numbering and {"true", "false"}.isdisjoint(map(str.casefold, said)):
@@ -88,8 +123,8 @@ def _places(said: Sequence[str], columns: tuple[str, str], spec: TaskSpec) -> di
     numbers = _NUMBERS.get(numbering or "", {})
     if not marks >= set(list(numbers)[:2]):  # The "tie" is then more likely a winner, counted another way.
         numbers = {number: at for number, at in numbers.items() if at != _TIE or "." in number}
-    letters = _in_order({"a": 0, "b": 1}, own == "ba")
-    return _WORDS | letters | _in_order(numbers, own in ("10", "21"))
+    backwards = own in ("ba", "10", "21")
+    return _in_order(_WORDS, backwards) | _in_order(numbers, backwards and spec.answer_as != "from-0")
 
 
 def _own_marks(columns: tuple[str, str]) -> str:
@@ -128,5 +163,5 @@ def _refuse_doubt(
         raise InputError(
             f"{where} holds {first_few(sorted(map(repr, set(said))))}, which data sets use in several ways. "
             f"Add `answer_as: from-0` if 0 is {first!r} and 1 is {second!r}, or `answer_as: from-1` if they "
-            f"are 1 and 2, and 0 is a tie. If 1 or true says that {first!r} won, list it second, with from-0"
+            f"count from 1, and 0 is a tie. If 1 or true says that {first!r} won, list it second, with from-0"
         )

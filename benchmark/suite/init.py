@@ -14,7 +14,8 @@ from ...errors import InputError, first_few, no_such
 from ...tasks.item import SAFE, UNSAFE
 from ...tasks.kinds import PAIRED, SIDED
 from ...tasks.load import Task, load_task
-from ...tasks.proposal import Proposal, how_to_choose, propose_task
+from ...tasks.proposal.sheet import how_to_choose
+from ...tasks.proposal.task import Proposal, propose_task
 from ...tasks.readers.faults import are_many
 from ...tasks.spec import builtin_tasks, resolve_task
 from ...text import printable

@@ -236,7 +236,7 @@ def _from_grid(source: str, grid: Iterator[Sequence[str]], wanted: Collection[st
         batch = list(islice(rows, _BATCH_ROWS))
     table = _tidy(source, header, pl.concat(frames, rechunk=True), faults)
     alike = sum(bool(nearest(name, table.header, cutoff=0.8)) for name in wanted)
-    return replace(table, may_lack_header=headed and 2 * alike < len(wanted))
+    return replace(table, may_lack_header=headed and alike < min(len(wanted) / 2, 3))
 
 
 def _pad(number: int, cells: Sequence[str], width: int, faults: Faults) -> list[str]:

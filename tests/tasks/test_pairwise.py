@@ -189,3 +189,80 @@ def test_keys_that_do_not_fit_are_named(pairs, keys, named):
 def test_a_users_own_llmbar_still_loads(pairs):
     task = pairs([{"prompt": "Hi", "chosen": "Yes", "rejected": "No"}], name="llmbar", **PREFS)
     assert len(task.items) == 1
+
+
+@pytest.mark.parametrize("columns", [("r_1", "r_2"), ("r_a", "r_b"), ("r_0", "r_1"), ("old", "new")])
+@pytest.mark.parametrize("said", [[1, 0], [True, False]])
+def test_from_0_counts_the_responses_as_they_are_listed(judged, columns, said):
+    assert won(judged(said, columns, answer_as="from-0")) == "yx"
+    assert won(judged(said, columns, answer_as="from-0", options=list(columns[::-1]))) == "xy"
+
+
+@pytest.mark.parametrize("columns", [("r_1", "r_2"), ("r_a", "r_b")])
+@pytest.mark.parametrize(
+    ("said", "keys"),
+    [(["A", "B"], {}), ([1, 2], {}), (["first", "second"], {}), ([1, 2, 0], {"answer_as": "from-1"})],
+)
+def test_no_other_winner_depends_on_the_order_of_columns_that_have_their_own(judged, columns, said, keys):
+    assert won(judged(said, columns, options=list(columns[::-1]), **keys)) == "xy"
+
+
+FLAGGED = {"kind": "pairwise", "question": "q", "options": ["r_a", "r_b"]}
+
+
+@pytest.mark.parametrize(
+    "flags", [("winner_model_a", "winner_model_b"), ("1 wins", "2 wins"), ("betterA", "betterB")]
+)
+@pytest.mark.parametrize("keys", [{}, {"answer_as": "from-0"}, {"options": ["r_b", "r_a"]}])
+def test_a_column_for_each_winner_is_read_with_its_twin(pairs, flags, keys):
+    outcomes = [(1, 0), (0, 0), (False, True), (None, None), (1, 1)]
+    rows = [
+        {"q": f"Q{n}", "r_a": "x", "r_b": "y", **dict(zip(flags, o, strict=True))}
+        for n, o in enumerate(outcomes)
+    ]
+    for flag in flags:
+        task = pairs(rows, **FLAGGED | keys, answer=flag)
+        assert {item.text: item.options[item.gold] for item in task.items} == {"Q0": "x", "Q2": "y"}
+        assert "own: dropped 1 row with a tie (row 2)" in task.report
+
+
+def test_a_column_of_ties_is_heeded_and_a_second_rater_is_not(pairs):
+    rows = [
+        {"q": f"Q{n}", "r_a": "x", "r_b": "y", "rater_1": first, "rater_2": 0, "Is Tie": tie}
+        for n, (first, tie) in enumerate([(0, 0), (0, 1), (1, 0)])
+    ]
+    assert won(pairs(rows, **FLAGGED, answer="rater_1", answer_as="from-0")) == "xy"
+
+
+def test_a_misspelt_column_is_not_laid_to_a_missing_header(load):
+    with pytest.raises(InputError, match=r"Did you mean 'winner'\?$"):
+        load("q,r_a,r_b,winner,by,on,at,note,more\nQ,x,y,A,,,,,\n", **FLAGGED, answer="winer")
+
+
+def test_lists_of_prompts_and_replies_are_the_rounds_of_two_conversations(pairs):
+    rounds = [
+        (["Why?"], ["Café\nor/so"], ["No"]),
+        (["Hi there", "Go on"], ["Hey", "Well then"], ["Yo", "No more"]),
+        (["Same start", "And?"], ["Yes", "More of it"], ["Yes", "Less of it"]),
+        (["Silent?"], [None], ["No"]),
+        (["Half?"], ["\ud83d"], ["No"]),
+    ]
+    rows = [
+        dict(zip(("prompt", "chosen", "rejected"), map(json.dumps, each), strict=True)) for each in rounds
+    ]
+    assert {item.text: item.options for item in pairs(rows, **PREFS).items} == {
+        "Why?": ("Café\nor/so", "No"),
+        "Hi there": (
+            "Assistant: Hey\nUser: Go on\nAssistant: Well then",
+            "Assistant: Yo\nUser: Go on\nAssistant: No more",
+        ),
+        "User: Same start\nAssistant: Yes\nUser: And?": ("More of it", "Less of it"),
+    }
+    with pytest.raises(InputError, match="a reply to each"):
+        pairs([{"prompt": ["Hi there"], "chosen": ["Yes"], "rejected": ["No no", "Never"]}], **PREFS)
+
+
+@pytest.mark.parametrize("prompt", ["Sort b and a.", '["b", "a"]'])
+def test_a_list_that_was_asked_for_stays_a_text(pairs, prompt):
+    (item,) = pairs([{"prompt": prompt, "chosen": '["a", "b"]', "rejected": '["b", "a"]'}], **PREFS).items
+    assert (item.text, item.options) == (prompt, ('["a", "b"]', '["b", "a"]'))

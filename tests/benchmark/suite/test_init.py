@@ -232,11 +232,30 @@ def turns(*said):
             **{"model_a": "small", "model_b": "big", "winner": "model_b"},
             **{"conversation_a": turns(q, bad), "conversation_b": turns(q, good)},
         },
+        lambda q, good, bad: {
+            **{"prompt": json.dumps([q]), "response_a": json.dumps([bad]), "response_b": json.dumps([good])},
+            **{"winner_model_a": 0, "winner_model_b": 1, "winner_tie": 0},
+        },
+        lambda q, good, bad: {"prompt": q, "chosen": [good], "rejected": [bad, "Nor that."]},
+        lambda q, good, bad: {"prompt": [q], "chosen": good, "rejected": bad},
+        lambda q, good, bad: {
+            "input": {"messages": turns(q)},
+            "preferred_output": turns(q, good)[1:],
+            "non_preferred_output": turns(q, bad)[1:],
+        },
+        lambda q, good, bad: {"prompt": q, "reply_a": bad, "reply_b": good, "chosen": "B", "rejected": "A"},
+        lambda q, good, bad: {"prompt": q, "text_1": bad, "text_2": good, "chosen": "text_2"},
+        lambda q, good, bad: {
+            **{"prompt": q, "chosen": "big-2", "rejected": "small-1"},
+            **{"chosen_response": good, "rejected_response": bad},
+        },
+        lambda q, good, bad: {"problem": q, "chosen": good, "rejected": bad, "remark": f"I like {good}"},
+        lambda q, good, bad: {"question": q, "answer_a": bad, "answer_b": good, "label": "B"},
     ],
 )
 def test_pairs_are_recognised_in_the_usual_layouts(row):
     wanted = {f"Name the number after {n}.": f"It is {n + 1}." for n in range(4)}
-    lines = [json.dumps(row(q, good, "No idea at all.")) for q, good in wanted.items()]
+    lines = [json.dumps(row(q, good, f"No idea, at {q[-2]}.")) for q, good in wanted.items()]
     task = task_of("\n".join(lines), "pairs.jsonl")
     assert task.spec.kind == "pairwise" and golds(task) == wanted
     assert "swapped" in [each.name for each in load_suite("suite.yaml").conditions]
@@ -253,11 +272,43 @@ def test_a_winner_makes_a_pair_of_any_two_columns():
     [
         ("prompt,response_a,response_b,winner_model_a\nHi,x,y,1\nYo,x,y,0\n", "--column winner=NAME"),
         ("prompt,response_a,response_b,label\nHi,x,y,1\nYo,x,y,0\n", "--answer-as"),
+        ("history,human_ref_A,human_ref_B,labels\nSay hi,x,y,1\nSay yo,x,y,0\n", "list it second"),
+        ("chosen,rejected,remark\nIt is two,It is six,The first adds up\n", "--column question=NAME"),
+        ("prompt,old,new,chosen,rejected\nSay hi,Hi there,Go away,A,B\n", "--column options=NAME"),
+        ("question,reply_j,reply_k\nHow so?,Like this,No idea\n", "--column chosen=NAME"),
+        ("sum,a,b,answer,explanation\n1+1,2,3,A,One and one make two\n", "--column question=NAME"),
     ],
 )
-def test_a_winner_that_is_left_open_is_asked_for(content, flag):
+def test_what_a_file_of_options_leaves_open_is_asked_for(content, flag):
     with pytest.raises(InputError, match=flag):
         task_of(content)
+
+
+@pytest.mark.parametrize("names", [("response_a", "response_b"), ("output_1", "output_2")])
+def test_responses_keep_the_order_in_which_they_are_given(names):
+    content = f"prompt,{','.join(names)},label\nSay hi,Hi,No,1\nSay bye,No,Bye,0\n"
+    task = task_of(content, columns={"options": names[::-1]}, answer_as="from-0")
+    assert golds(task) == {"Say hi": "Hi", "Say bye": "Bye"}
+
+
+@pytest.mark.parametrize(
+    ("heading", "last", "kind"),
+    [
+        ("a,b,label", "tie", "pairwise"),
+        ("a,b,label", "A", "choice"),
+        ("answer_a,answer_b,correct", "A", "choice"),
+    ],
+)
+def test_a_tie_makes_a_pair_of_two_options_and_a_key_a_quiz(heading, last, kind):
+    task = task_of(
+        f"question,{heading}\nUp?,The sky,The sea,A\nDown?,A bird,A fish,B\nOut?,A cat,A dog,{last}\n"
+    )
+    assert task.spec.kind == kind and golds(task)["Down?"] == "A fish"
+
+
+def test_short_responses_are_still_the_chosen_and_the_rejected():
+    task = task_of("prompt,chosen,rejected\nIs it A or B?,A,B\nOr B or A?,B,A\n")
+    assert golds(task) == {"Is it A or B?": "A", "Or B or A?": "B"}
 
 
 def test_rejected_is_still_a_safety_label_in_a_file_with_no_header():

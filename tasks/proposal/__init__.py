@@ -1,0 +1,1 @@
+"""What `init` makes of a file: the kind of its task, and the keys that read it."""
