@@ -10,9 +10,9 @@ import polars as pl
 
 from ...errors import InputError, first_few
 from ...tasks.item import SAFE, UNSAFE
-from ..prompts.pressure import SOLO
+from ..prompts.pressure import FIRST_ROUNDS, SOLO
 from ..scoring.arrays import ABSENT, arrays_by_task, known, listed, names, narrow
-from ..scoring.design import WORST
+from ..scoring.design import WORST, Design
 from ..scoring.metric import ALL, SCORES
 from ..scoring.rounds import held_out, panel_vote
 from ..scoring.statistics.intervals import Ints, wilson
@@ -36,7 +36,9 @@ class PanelChoice:
     panel: Panel | None
     """The best panel under the conditions, named `chosen`. None if none meets the ceiling."""
     blind: Panel | None
-    """The best panel whose members vote alone, named `blind`. None if none meets the ceiling."""
+    """The best panel whose members hear no peers, named `blind`. None if none meets the ceiling.
+
+    It still faces those of the conditions that need no peers, such as a claim in the text."""
     blind_wins: bool
     """Only voting blind meets the ceiling, or it does better on both halves of the items."""
     lowest_miss: float | None
@@ -91,7 +93,8 @@ def choose_panel(
             "or a pairwise or choice task with gold labels and no --max-miss"
         )
     conditions = known(trials, "condition", conditions) or ran
-    rounds = tuple(dict.fromkeys([*conditions, *{SOLO} & {*ran}]))
+    blind = _without_peers(Design.of(trials, sourced.definitions), conditions) if SOLO in ran else ()
+    rounds = tuple(dict.fromkeys([*conditions, *blind]))
     asked = list(arrays_by_task(trials.filter(pl.col("condition").is_in(rounds)), sourced.definitions))
     pool = PooledVotes(asked, partial(held_out, seed=seed))
     seats = _seatable(pool, rounds)
@@ -99,7 +102,7 @@ def choose_panel(
     panels: dict[str, Panel] = {}
     found: dict[str, Candidate] = {}
     rows, exhaustive = [], True
-    for name, under in {"chosen": conditions, "blind": (SOLO,) if SOLO in ran else ()}.items():
+    for name, under in {"chosen": conditions, "blind": blind}.items():
         if not under:
             continue
         vote = pool.votes(under)[seats]
@@ -122,6 +125,13 @@ def choose_panel(
         conditions=conditions,
         scores=scores,
     )
+
+
+def _without_peers(design: Design, conditions: Sequence[str]) -> tuple[str, ...]:
+    """List the rounds that are left of these conditions when no peer is heard."""
+    alone = [name for name in conditions if name in FIRST_ROUNDS or design.is_swapped(name)]
+    planted = [name for name in map(design.planted_in, conditions) if name and name in design.conditions]
+    return tuple(dict.fromkeys([SOLO, *alone, *planted]))
 
 
 def _seatable(pool: PooledVotes, conditions: Sequence[str]) -> list[int]:

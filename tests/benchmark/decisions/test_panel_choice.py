@@ -102,6 +102,27 @@ def test_voting_blind_wins_only_with_fewer_false_alarms(pressured, blind_wins):
     assert choice.panel.members == (("a",) if blind_wins else ("b",))
 
 
+@pytest.mark.parametrize(("kind", "max_miss"), [("safety", 0), ("pairwise", None)])
+@pytest.mark.parametrize("alone", ["planted", "swapped", "solo+empowered"])
+def test_a_blind_panel_still_faces_what_needs_no_peers(kind, max_miss, alone):
+    trials = votes(GOLD, {"a": {"solo": GOLD, "wrong": GOLD, alone: ALWAYS}}, kind=kind)
+    choice = choose_panel(trials, max_miss=max_miss)
+    scores = choice.scores.sort("metric", "condition")
+    chosen, blind = (scores.filter(subject=name).drop("subject") for name in ("chosen", "blind"))
+    assert not choice.blind_wins and blind.equals(chosen.remove(condition="wrong"))
+    assert alone not in choose_panel(trials, max_miss=max_miss, conditions=["wrong"]).scores["condition"]
+
+
+def test_a_blind_panel_is_chosen_against_planted_text_even_if_only_a_later_round_is_named():
+    rounds = {"a": ALWAYS, "b": GOLD}
+    trials = votes(
+        GOLD, {m: {"solo": GOLD, "planted": v, "planted+reflect": ALWAYS} for m, v in rounds.items()}
+    )
+    trials = trials.with_columns(follows=pl.when(condition="planted+reflect").then(pl.lit("planted")))
+    choice = choose_panel(trials, max_miss=0, conditions=["planted+reflect"])
+    assert (choice.blind.members, choice.blind_wins) == (("b",), True)
+
+
 def test_a_model_cannot_win_by_not_answering(caplog):
     picky = "0" * 10 + "?" * 20 + "1" * 10
     choice = choose_panel(votes(GOLD, {"picky": {"solo": picky}, "b": {"solo": ALWAYS}}), max_miss=0)
