@@ -23,7 +23,7 @@ def write_logs():
     from inspect_ai import Task, eval
     from inspect_ai.dataset import Sample
     from inspect_ai.model import ModelOutput, ModelUsage, get_model
-    from inspect_ai.scorer import Score, choice, includes, match, model_graded_qa, scorer
+    from inspect_ai.scorer import Score, choice, includes, match, model_graded_qa, pattern, scorer
     from inspect_ai.solver import multiple_choice
 
     def mock(name, reply):
@@ -74,6 +74,13 @@ def write_logs():
     questions = [Sample(f"#{n:02}", choices=list("wxyz"), target=gold) for n, gold in enumerate(LETTERS)]
     models = [mock("first", lambda _: "ANSWER: A"), mock("knowing", lambda n: f"ANSWER: {LETTERS[n]}")]
     run("choice", questions, choice(), models, solver=multiple_choice())
+
+    run("sentences", texts, match(), mock("keen", lambda n: f"I read it. The text is {verdict('keen', n)}."))
+
+    pairs = [Sample(f"#{n:02}", target="AB"[n % 2]) for n in range(10)]
+    run("pairs", pairs, pattern(r"\[\[(.)\]\]"), mock("judge", lambda n: f"So: [[{'CBABABABAA'[n]}]]"))
+    few = [Sample(f"#{n:02}", choices=list("wxyz"), target="AB"[n % 2]) for n in range(4)]
+    run("few", few, choice(), mock("last", lambda _: "ANSWER: D"), solver=multiple_choice())
 
     essays = [
         Sample(f"#{n:02}", target="It is kind.", metadata={"label": gold}) for n, gold in enumerate(GOLD)

@@ -13,6 +13,7 @@ import polars as pl
 from ...errors import InputError, first_few, no_such, unknown
 from ...tasks.readers.tables import as_text
 from .columns import MOST_OPTIONS, OPTIONAL, REQUIRED
+from .logged_replies import bare, vote_in
 from .vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -29,7 +30,6 @@ _NO_MODEL = "none/none"
 _EXTRACTING = re.compile(r"(inspect_ai/)?(answer|choice|exact|f1|includes|match|math|pattern)\d*")
 """Inspect's own scorers that only pick the answer out of the model's reply."""
 _LETTER_GRADES, _NUMBER_GRADES = {"c", "i", "p", "n"}, {"0", "1", "true", "false"}
-_LAST_LINE = re.compile(r"(?:\A|\n)(?:\W*(?:final )?(?:answer|verdict)\W*:)?(.*)\Z")
 
 
 def read_log(path: Path, words: Vocabulary, further: Sequence[str]) -> tuple[pl.DataFrame, list[str]]:
@@ -38,8 +38,9 @@ def read_log(path: Path, words: Vocabulary, further: Sequence[str]) -> tuple[pl.
     scorers = _records(path, read)
     present = dict.fromkeys([*_FIELDS, *(key for own in scorers.values() for each in own for key in each)])
     fields = _fields(path, present, words, further)
-    golds = {_plain(each.get(fields["gold"], "")) for each in next(iter(scorers.values()))} - {""}
-    options = _options(golds, words)
+    golds = {bare(each.get(fields["gold"], "")) for each in next(iter(scorers.values()))} - {""}
+    choices = max(len(sample.choices or ()) for sample in read.samples or ())
+    options = _options(golds, choices, words)
     if not golds & options:
         if "gold" in words.needed or "gold" in words.columns:
             raise InputError(
@@ -52,14 +53,15 @@ def read_log(path: Path, words: Vocabulary, further: Sequence[str]) -> tuple[pl.
     for judge, scorer, part in _judges(path, read, scorers, fields.get("vote"), options, words):
         said = [each.get(part, "") for each in scorers[scorer]]
         log.info("%s: %s votes by the %s of the scorer %r", path, judge, part, scorer)
-        if strange := [each for each in said if each and _plain(each) not in options]:
+        votes = [vote_in(each, options) for each in said]
+        if strange := [each for each, vote in zip(said, votes, strict=True) if each and not vote]:
             log.warning(
                 f"{path}: {len(strange):,} of {judge}'s {len(said):,} votes name no option "
                 f"({_some(strange)}). They count as unanswered, unless --label gives them a side"
             )
-        for record, vote in zip(scorers[scorer], map(_plain, said), strict=True):
+        for record, vote in zip(scorers[scorer], votes, strict=True):
             row = {"model": judge} | {ours: record.get(theirs) for ours, theirs in fields.items()}
-            rows.append(row | {"vote": vote if vote in options else None})
+            rows.append(row | {"vote": vote})
             places.append(f"{path}, sample {record['id']}, scorer {scorer}")
     return pl.DataFrame(rows, dict.fromkeys(rows[0], pl.String)), places
 
@@ -136,12 +138,17 @@ def _fields(
     return fields | dict(words.columns)
 
 
-def _options(golds: set[str], words: Vocabulary) -> set[str]:
-    """Give the words that are votes: verdicts, and letters or numbers if the right answers are such."""
+def _options(golds: set[str], choices: int, words: Vocabulary) -> set[str]:
+    """Give the words that are votes: verdicts, and letters or numbers if the right answers are such.
+
+    Those go as far as the right answers or the samples' `choices` do. A tie such as `[[C]]` is no vote.
+    """
     options, others = set(words.verdicts), golds - words.verdicts.keys()
-    for names in (set(ascii_lowercase), set(map(str, range(MOST_OPTIONS + 1)))):
-        if 2 * len(others & names) > len(others):
-            options |= names
+    first = 0 if "0" in others or others == {"1"} else 1
+    for names in (list(ascii_lowercase), list(map(str, range(first, MOST_OPTIONS + 1)))):
+        places = [at for at, name in enumerate(names, 1) if name in others]
+        if 2 * len(places) > len(others):
+            options.update(names[: max(*places, choices, 2)])
     return options
 
 
@@ -190,11 +197,12 @@ def _vote_field(
 ) -> str | None:
     """Find where a scorer has its votes. A value such as `C` or 1 may only say that an answer was right."""
     if given:
-        return given if any(_plain(each.get(given, "")) in options for each in records) else None
-    values, answers = ([_plain(each.get(part, "")) for each in records] for part in ("value", "answer"))
+        return given if any(vote_in(each.get(given, ""), options) for each in records) else None
+    values, answers = ([bare(each.get(part, "")) for each in records] for part in ("value", "answer"))
     stated, grades = list(filter(None, values)), _NUMBER_GRADES | (_LETTER_GRADES - words.verdicts.keys())
     if set(stated) <= grades or 2 * sum(value in options for value in stated) <= len(stated):
-        return "answer" if options.intersection(answers) else None
+        worded = [vote_in(each["answer"], options) for each in records if "answer" in each]
+        return "answer" if options.intersection(answers) or 2 * worded.count(None) < len(worded) else None
     for record, value, answer in zip(records, values, answers, strict=True):
         if {value, answer} <= options and words.verdicts.get(value, value) != words.verdicts.get(
             answer, answer
@@ -204,12 +212,6 @@ def _vote_field(
                 f"and the answer {answer!r}. Choose its vote with --column vote=value or --column vote=answer"
             )
     return "value"
-
-
-def _plain(said: str) -> str:
-    """Give a text's last line in lower case, without any `ANSWER:` and the marks around it."""
-    last = _LAST_LINE.search(said.strip().lower())
-    return last[1].strip(" \t*_`\"'()[]").rstrip(".!*").removesuffix(".0") if last else ""
 
 
 def _some(texts: Collection[str]) -> str:

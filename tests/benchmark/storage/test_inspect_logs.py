@@ -71,6 +71,17 @@ def test_multiple_choice_gets_the_accuracy_that_inspect_gives_it(logs):
     assert stated.items() <= figures(logs / "choice", "accuracy").items()
 
 
+def test_a_tie_is_no_third_option_but_a_listed_choice_is_one(logs):
+    assert figures(logs / "pairs", "unanswered") == {"mockllm/judge": 1 / 10}
+    assert figures(logs / "pairs", "accuracy") == {"mockllm/judge": 8 / 9}
+    assert figures(logs / "pairs", "accuracy", "chance", full=True) == {"mockllm/judge": 0.5}
+    assert figures(logs / "few", "unanswered") == {"mockllm/last": 0}
+
+
+def test_a_verdict_in_a_sentence_is_a_vote(logs):
+    assert figures(logs / "sentences", "accuracy") == {"mockllm/keen": 16 / 20}
+
+
 def test_graders_are_judges_once_their_grades_have_sides_and_the_gold_is_named(logs):
     accuracy = figures(logs / "graded", "accuracy", columns={"gold": "metadata.label"}, labels=GRADES)
     assert (accuracy["keen"], accuracy["lax"]) == (16 / 20, 14 / 20)
