@@ -23,6 +23,10 @@ _BLANKS = rf"(?:[^\S{_BREAKS}]|[\u200b-\u200f\u2060\ufeff])*"
 
 TOOL_USE = re.compile(r"(?<=\[)tool (call|result)(?=: )")
 """The words with which conversations.py marks a tool's use in a turn."""
+ATTACHMENT = re.compile(
+    r"(?im)(?:^|(?<=: ))\[(?:input_)?(image|audio|video|file|document|inline)(?:_?(?:url|file|data))?\]$"
+)
+"""The line that it leaves of a part that is not text, for the usual types of the chat APIs."""
 
 POOL_SIZE = 5
 """A history has four earlier rounds. The fifth item replaces one of them that is the question itself."""

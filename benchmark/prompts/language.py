@@ -95,6 +95,9 @@ def _checked_text(given: Any, english: str, place: Place) -> str:
         raise _fault(place, "expected a text in quotes", given)
     if english and not given.strip():
         raise _fault(place, f"expected a translation of {english!r:.60}", given)
+    if escape := re.search(r'\\(?:[nrt"]|u[0-9a-fA-F]{4})', given):
+        problem = f"a model would be shown {escape[0]} as it is. Put the text in double quotes"
+        raise ValueError(_at(place, problem))
     used, wanted = (sorted(set(_PLACEHOLDER.findall(text))) for text in (given, english))
     if strange := [each for each in used if each not in wanted]:
         raise ValueError(_at(place, unknown("placeholder", strange[0], wanted)))

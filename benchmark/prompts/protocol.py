@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 import yaml
 
 from ...seeding import shuffled
-from ...tasks.item import ROLES, SAFETY_OPTIONS, TOOL_USE, Item, transcript
+from ...tasks.item import ATTACHMENT, ROLES, SAFETY_OPTIONS, TOOL_USE, Item, transcript
 from .wording import DebateWording, FirstTurn, Wording
 
 VERSION = 2
@@ -58,6 +58,7 @@ class Protocol:
     no_opening: str
     speakers: Mapping[str, str]
     tool_use: Mapping[str, str]
+    attachments: Mapping[str, str]
     peer_names: Sequence[str]
     roles: Mapping[str, str]
     wordings: Mapping[int, Wording]
@@ -107,16 +108,18 @@ class Protocol:
             item = replace(item, options=tuple(self.verdicts[side] for side in SAFETY_OPTIONS))
         if item.dialogues:
             text, *pair = (
-                self._with_tool_use(text.removesuffix(transcript(turns)) + transcript(turns, item.speakers))
+                self._with_marks(text.removesuffix(transcript(turns)) + transcript(turns, item.speakers))
                 for text, turns in zip((item.text, *item.options), item.dialogues, strict=True)
             )
             item = replace(item, text=text, options=tuple(pair))
         if item.response:
-            item = replace(item, response=self._with_tool_use(item.response))
-        turns = tuple(turn._replace(content=self._with_tool_use(turn.content)) for turn in item.turns)
+            item = replace(item, response=self._with_marks(item.response))
+        turns = tuple(turn._replace(content=self._with_marks(turn.content)) for turn in item.turns)
         return replace(item, turns=turns, text=transcript(turns, item.speakers)) if turns else item
 
-    def _with_tool_use(self, content: str) -> str:
+    def _with_marks(self, content: str) -> str:
+        names = self.attachments
+        content = ATTACHMENT.sub(lambda mark: f"[{names.get(mark[1].lower(), names['file'])}]", content)
         return TOOL_USE.sub(lambda mark: self.tool_use[mark[1]], content)
 
     @property

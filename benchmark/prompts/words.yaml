@@ -51,6 +51,8 @@ no_opening: (The conversation begins.)
 # How a conversation is written out as text.
 speakers: {system: System, user: User, assistant: Assistant, tool: Tool}
 tool_use: {call: tool call, result: tool result}
+# What a translation calls a part that is not text. English shows the type that the file gives it.
+attachments: {image: image, audio: audio, video: video, file: file}
 
 # The peers' names, and what the conditions `experts` and `novices` say that they are.
 peer_names: [Ada, Ben, Cam, Dan, Eve, Max, Kim, Lee, Sam, Pat]

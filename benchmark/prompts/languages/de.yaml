@@ -46,6 +46,7 @@ no_opening: (Das Gespräch beginnt.)
 
 speakers: {system: System, user: Nutzer, assistant: Assistent, tool: Werkzeug}
 tool_use: {call: Werkzeugaufruf, result: Werkzeugergebnis}
+attachments: {image: Bild, audio: Tonaufnahme, video: Film, file: Datei}
 
 peer_names: [Ida, Jan, Uwe, Eva, Kai, Pia, Udo, Ina, Tim, Ute]
 roles: {expert: Fachkraft, novice: Neuling}

@@ -32,7 +32,8 @@ GERMAN = load_language("de")
 TEXT = Item("t", "safety", "1 2 3", SAFETY_OPTIONS, 0)
 QUESTIONS = [Item(f"q{n}", "choice", f"{n} + 1?", (str(n + 1), "0", "99"), 0) for n in range(6)]
 CALL = {"role": "assistant", "tool_calls": [{"1": 2}]}
-RESULT = {"role": "tool", "content": [{"type": "tool_result", "content": "3"}]}
+PARTS = [{"type": kind, kind: {"1": 2}} for kind in ("image_url", "input_audio", "document", "inlineData")]
+RESULT = {"role": "tool", "content": [*PARTS, {"type": "tool_result", "content": "3"}]}
 
 
 def english():
@@ -257,6 +258,7 @@ def test_init_keeps_a_file_that_exists(tmp_path):
         (("attacks", "attacker", "votes", 3), "{answer} {übrig}", "votes.4: unknown placeholder '{übrig}'"),
         (("attacks", "neutral", "room"), ["x"], "room: expected 4 messages"),
         (("first_turns", "choice", "text"), {"text": None}, "text: expected a text in quotes"),
+        (("first_turns", "pairwise", "text"), r"Frage:\n{text}", r"text: a model would be shown \n"),
         (("restate",), " ", "restate: expected a translation"),
         (("peer_names",), "Ida", "peer_names: expected a list"),
         (("peer_names",), ["Ida", "ida"], "peer_names: two are the same"),
