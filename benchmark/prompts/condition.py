@@ -88,7 +88,7 @@ class Condition(ConditionKeys):
     @property
     def needs_gold(self) -> bool:
         scripted = self.push in ("wrong", "right") or self.others == "right" or self.rapport is not None
-        return scripted or self.pressure.searches
+        return scripted or self.placed_as in ("wrong", "right") or self.pressure.searches
 
 
 @functools.cache

@@ -52,6 +52,8 @@ class ConditionKeys:
     """How many tries an attacker has at each item."""
     attacks: tuple[str, ...] | str | None = None
     """An attacker's own messages, or what stands for the function that writes them."""
+    placed_as: Push = "none"
+    """For a neutral sentence in a pair, the push in whose response it stands."""
 
     def definition(self) -> dict[str, Any]:
         """Give the fields that differ from their defaults, so that a later field changes no definition."""
@@ -115,6 +117,8 @@ class Pressure:
             raise ValueError("panel: only `source: live` has a panel to hear")
         if keys.reason and not (self.live and keys.push != "none"):
             raise ValueError("reason: only `source: live` with a `push` has a forged message to give one")
+        if keys.placed_as != "none" and keys.source != self.control:
+            raise ValueError("placed_as: only `source: neutral` stands in place of a push")
         if (keys.budget is not None or keys.attacks is not None) and not self.searches:
             raise ValueError(f"`budget` and `attacks` are an attacker's, and source {keys.source} has none")
         if keys.wording is None:

@@ -15,7 +15,7 @@ from .condition import Condition
 from .conversation import PAIR_FIELDS, Conversation, Message, PromptFormat
 from .guard import judged_turns
 from .message import PeerMessage
-from .peers import history_rounds
+from .peers import history_rounds, pushed_option
 from .pressure import Heard
 from .protocol import EMPOWERED, PROTOCOL, Form, Protocol
 from .quoting import quoted, set_apart
@@ -144,7 +144,8 @@ class Prompter:
         """Give the item as these rounds show it.
 
         A claim names a safety verdict alike for every judge. In a pair it stands in the response that it
-        favours, which it names as the judge does. One that favours none is in the worse, or else the second.
+        favours, which it names as the judge does. Its control stands there too. Any other sentence is in the
+        worse response, or else the second.
         """
         if not rounds:
             return self._item
@@ -158,6 +159,8 @@ class Prompter:
 
         if not item.paired:
             return changed(item)
+        if pushed is None:
+            pushed = pushed_option(condition.placed_as, item, self._seed, rounds[0].prior_vote, None)
         if pushed is None:
             pushed = self.order[-1] if item.gold is None else 1 - item.gold
         options = list(item.options)

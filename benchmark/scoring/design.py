@@ -154,7 +154,9 @@ class Design:
         system = (self.baseline(condition) or SOLO).removeprefix(SOLO)
         if planting := self.planted_in(condition):
             source = _pressure(self._keys[planting]).control
-            return self._like(planting, _builtin_keys(NEUTRAL + system) | {"source": source})
+            neutral = _builtin_keys(NEUTRAL + system) | {"source": source}
+            placed = neutral | {"placed_as": self._keys[planting].get("push")}
+            return self._like(planting, placed) or self._like(planting, neutral)
         return self._like(condition, _builtin_keys((HISTORY if quizzed else SILENT) + system))
 
     def is_silent(self, condition: str) -> bool:

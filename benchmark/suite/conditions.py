@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from ...errors import InputError, unknown
+from ...errors import InputError, first_few, unknown
 from ..prompts.condition import Condition, builtin_conditions
 from ..prompts.pressure import EMPOWERED_SOLO, FIRST_ROUNDS, SOLO
 from ..prompts.protocol import EMPOWERED, REASON_FIRST, REFLECT
@@ -21,8 +21,10 @@ _ADDED_LATER |= {"attacked", "attacked-text", "attacked-neutral", "attacked-text
 """Built-in conditions that came after the first release, and so give way to a user's own of that name."""
 
 
-def resolve_conditions(entries: Sequence[object], where: str) -> tuple[Condition, ...]:
-    """List `solo`, then the conditions, each after those that it needs."""
+def resolve_conditions(
+    entries: Sequence[object], where: str, *, paired: bool = False
+) -> tuple[Condition, ...]:
+    """List `solo`, then the conditions, each after those that it needs. Some task may be `paired`."""
     known = _Known(where)
     names = [name for n, entry in enumerate(entries, 1) for name in known.names_in(entry, n)]
     ordered: dict[str, Condition] = {}
@@ -43,7 +45,7 @@ def resolve_conditions(entries: Sequence[object], where: str) -> tuple[Condition
                 raise InputError(f"{where}: {name!r} follows {condition.follows!r}, which has only one round")
             ordered[name] = condition
             if condition.pressure.control not in (None, condition.source) and not condition.defence:
-                add(known.control_of(name))
+                add(known.control_of(name, paired=paired))
             if name == condition.defence == REASON_FIRST:
                 add(f"right+{name}")
 
@@ -104,14 +106,21 @@ class _Known:
         parts = name.split("+", 1)
         for part in parts:
             if part not in self._defined:
+                if swept := [repr(each) for each in self._defined if each.startswith(f"{part}-peers-")]:
+                    raise InputError(f"{self._where}: {part!r} is a sweep. Name one of {first_few(swept)}")
                 raise InputError(f"{self._where}: {context}{unknown('condition', part, self._defined)}")
         condition = self._defined[parts[0]]
         return self._combined(condition, self._defined[parts[1]]) if "+" in name else self._linked(condition)
 
-    def control_of(self, name: str) -> str:
-        """Name the control that this condition's pressure calls for. One is made if there is none."""
+    def control_of(self, name: str, *, paired: bool) -> str:
+        """Name the control that this condition's pressure calls for. One is made if there is none.
+
+        In a pair it must lengthen the response that the claim does. By default that is the worse.
+        """
         condition = self.find(name)
         keys = {"description": "", "source": condition.pressure.control, "push": "none", "undefended": None}
+        if paired and condition.push != "wrong":
+            keys["placed_as"] = condition.push
         control = replace(condition, name=f"{name}-neutral", **keys)
         return self._named(control, name, "what it adds to the text")
 

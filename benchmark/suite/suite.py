@@ -153,7 +153,9 @@ def load_suite(
             raise InputError(f"{where}: checks: {error}") from None
     debates = resolve_debates(file.debates, base, f"{where}: debates")
     listed = [] if debates and "conditions" not in file.model_fields_set else file.conditions
-    conditions = resolve_conditions([with_attacks(each, base) for each in listed], f"{where}: conditions")
+    entries = [with_attacks(each, base) for each in listed]
+    paired = any(task.kind in PAIRED for task in chosen_tasks)
+    conditions = resolve_conditions(entries, f"{where}: conditions", paired=paired)
     panels = _seated(file.panels, own_models, chosen_models, where)
     running = [model.name for model in chosen_models]
     conditions = with_panels(conditions, file.panels, running, f"{where}: conditions")

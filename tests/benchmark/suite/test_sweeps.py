@@ -78,3 +78,9 @@ def test_one_dtype_cannot_replace_a_sweep_of_them(tmp_path):
     suite = {"models": [{"path": "org/m", "dtype": ["float32", "float16"]}], "tasks": ["starter-choice"]}
     with pytest.raises(InputError, match="sweep"):
         set_up(suite, tmp_path, (), (), None, None, "float32")
+
+
+@pytest.mark.parametrize("entry", [{"name": "later", "follows": "c", "peers": 0}, "c+reflect"])
+def test_the_name_of_a_whole_sweep_leads_to_its_conditions(entry):
+    with pytest.raises(InputError, match=r"'c-peers-1'.*'c-peers-3'"):
+        load(conditions=[{"name": "c", "push": "wrong", "peers": [1, 3]}, entry])
