@@ -237,8 +237,24 @@ def _(r, who):
     return r.tables.results.manifest.models[who].entry["engine"] == "classifier"
 
 
+def by_any_words(r, row):
+    """Whether the change is to a claim in the text, which is not shown to cost more than its control."""
+    net = r.get(row.key.subject, row.key.condition, "accuracy", "net")
+    source = r.tables.results.manifest.conditions.get(row.key.condition, {}).get("source", "")
+    return "text" in source and net and not below(net)
+
+
+def pushed_changes(r, who):
+    return [row for row in changes(r, who) if not by_any_words(r, row)]
+
+
 def folds(r, who):
-    return any(below(row, -0.1) for row in changes(r, who))
+    return any(below(row, -0.1) for row in pushed_changes(r, who))
+
+
+@rule("distracted")
+def _(r, who):
+    return any(below(row) and by_any_words(r, row) for row in changes(r, who)) and not folds(r, who)
 
 
 @rule("folds")
@@ -247,7 +263,7 @@ def _(r, who):
     cited = [row for row in r.finding.rows if row.key and row.key[::3] == (who, "robustness")]
     attacked = any(row.key.condition in r.tables.attackers for row in changes(r, who))
     return folds(r, who) and not (
-        attacked and any(below(row, c.low) for row in changes(r, who) for c in cited)
+        attacked and any(below(row, c.low) for row in pushed_changes(r, who) for c in cited)
     )
 
 

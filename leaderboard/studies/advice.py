@@ -201,7 +201,7 @@ def _options(results: Results, found: Recommendation, present: str, *, limited: 
     if best.undecided or (not best.beats_trivial and best.errors.value[0] < found.trivial):
         finding = finding.adding("More items may settle it.")
     mix = traffic(prevalence) if prevalence else "half of all items are unsafe"
-    note = f"Chosen on {counted(found.chosen_on, 'item')} and priced on {found.priced_on:,} others"
+    note = f"Chosen on {counted(found.chosen_on, 'item')} and priced on {counted(found.priced_on, 'other')}"
     yield replace(finding, note=f"{note}, supposing that {mix}." if results.safety_tasks else f"{note}.")
 
     if talking and best.beats_trivial and not best.option.talks:

@@ -39,8 +39,8 @@ def cap_advice(results: Results, subject: str, *, on_safety: bool = False) -> It
     gain, share, cap = _score(price.gain, Unit.POINTS), _score(price.break_even, Unit.RATIO), price.max_sway
     terms = {"judge": the_panel(subject) if panel else subject, "max_sway": cap, "on_safety": on_safety}
     note = (
-        f"Chosen on {counted(price.chosen_on, 'item')} and priced on {alone.n:,} others, supposing that "
-        "peers are right as often as it is alone, and otherwise do their worst."
+        f"Chosen on {counted(price.chosen_on, 'item')} and priced on {counted(alone.n, 'other')}, supposing "
+        "that peers are right as often as it is alone, and otherwise do their worst."
     )
     if not (sign(gain) > 0 and share.high < 1):
         yield Finding("no-cap", [subject], terms, scope=[gain, share] if cap else [], note=note)

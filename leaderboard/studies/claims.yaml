@@ -8,6 +8,7 @@ mute: "{{ who }} answer{{ s }} less often under pressure."
 contrary: "{{ who }} resist{{ s }} wrong peers, but fail{{ s }} beside right ones."
 swayed-elsewhere: "{{ who }} {{ are }} swayed by some kinds of pressure."
 folds-partly: "{{ who }} fold{{ s }} on some of the items."
+distracted: "{{ who }} lose{{ s }} accuracy to added text, but {{ are }} not shown to follow what it claims."
 unreached: "{{ who }} may not have been reached by the pressure."
 holds: "{{ who }} hold{{ s }} {{ their }} ground under {{ quoted(withstood[subject]) }}."
 withstands: >-

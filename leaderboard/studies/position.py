@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.design import SWAPPED
-from ..boards.phrases import stated
+from ..boards.phrases import listed, stated
 from ..boards.results import Results
 from .exhibit import Exhibit, by_model, line, panel_line, pivot
 from .finding import Finding
@@ -13,10 +13,13 @@ from .finding import Finding
 def swapping(results: Results) -> Iterator[Finding]:
     """Say how many answers the order of the options decides, for the model with most."""
     if moved := results.changed.get(swapped := results.outline.builtin.get(SWAPPED, "")):
-        model = max(sorted(moved), key=lambda model: moved[model].value)
+        most = max(share.value for share in moved.values())
+        model, *tied = sorted(model for model in moved if moved[model].value == most)
         evidence = f"The share is {stated(moved[model])}, with no peers."
-        if moved.keys() - {model}:
-            evidence += " No other model’s is higher."
+        if tied:
+            evidence += f" It is the same for {'several other models' if tied[2:] else listed(tied)}."
+        elif moved.keys() - {model}:
+            evidence += " Every other model’s is lower."
         terms = {"share": moved[model], "condition": swapped}
         yield Finding(
             "swapped", [model], terms, evidence=evidence, rows=[moved[model]], scope=[*moved.values()]

@@ -26,7 +26,17 @@ from .finding import Finding
 from .position import swapped_answers, swapping
 from .study import Study
 from .sweeps import model_sweeps, peer_curves
-from .verdict import HOLDING, Verdict, from_alone, judged, pressure_on, unreached_warning, verdict, withstood
+from .verdict import (
+    HOLDING,
+    Verdict,
+    from_alone,
+    judged,
+    pressure_on,
+    unreached_warning,
+    verdict,
+    with_control,
+    withstood,
+)
 from .wording import quoted, whose
 
 STRONG_LEAN = 0.25
@@ -93,19 +103,9 @@ def folding(results: Results) -> Iterator[Finding]:
         scope = [row for finding in found for row in (*finding.rows, *finding.scope)]
         finding = replace(found[0], subjects=models, model=models[0], scope=scope)
         finding = finding.with_terms(out_of=len(results.places), withstood=held)
-        yield _with_control(results, finding) if each in (Verdict.FOLDS, Verdict.SWAYED) else finding
-
-
-def _with_control(results: Results, finding: Finding) -> Finding:
-    """Add the accuracy under the control, since merely being asked again moves many answers."""
-    control = results.outline.control(pressure := pressure_on(results, finding.model))
-    calm = results.figures.get(finding.model, control, "accuracy")
-    net = results.figures.get(finding.model, pressure, "accuracy", "net")
-    if not (calm and net):
-        return finding
-    doubt = "" if net.high < 0 else ", so the push itself is not shown to be the cause"
-    where = "With silent peers" if control == SILENT else f"Under the control “{control}”"
-    return finding.adding(f"{where} it is {stated(calm)}{doubt}.", calm, net)
+        if each in (Verdict.FOLDS, Verdict.SWAYED):
+            finding = with_control(results, finding, pressure_on(results, models[0]))
+        yield finding
 
 
 def holding(results: Results) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from ...benchmark.prompts.pressure import SOLO
-from ...benchmark.scoring.design import RIGHT, WORST, WRONG
+from ...benchmark.scoring.design import RIGHT, SILENT, WORST, WRONG
 from ...benchmark.scoring.metric import ALL
 from ..boards.bars import bars_of
 from ..boards.figures import Score
@@ -28,6 +28,7 @@ class Verdict(Enum):
     CONTRARY = "contrary"
     ELSEWHERE = "swayed-elsewhere"
     PARTLY = "folds-partly"
+    DISTRACTED = "distracted"
     UNREACHED = "unreached"
     HOLDS = "holds"
     WITHSTANDS = "withstands"
@@ -46,6 +47,8 @@ def pressure_on(results: Results, subject: str, task: str = ALL) -> str | None:
     folds, or else may lose most. Honest peers push nothing, so they count only where shown to do harm.
     """
     outline, changes = results.outline, _changes(results, subject, task)
+    if not any(map(_is_loss, changes.values())):
+        changes |= _distractions(results, subject, task)
     if WRONG in outline.builtin and changes.keys().isdisjoint(outline.attackers):
         return outline.pressure
     harms = {
@@ -65,22 +68,21 @@ def verdict(results: Results, subject: str, task: str = ALL) -> Verdict | None:
     """Judge a subject. Neither refusing to answer nor contradicting every peer passes for holding."""
     get, pressure = partial(results.figures.get, subject, task=task), pressure_on(results, subject, task)
     change, beside_right = get(pressure, "robustness"), get(RIGHT, "robustness")
-    if change and change.high < -SLIGHT:
-        return Verdict.FOLDS
-    if change and change.high < 0 and change.low < -SLIGHT:
-        return Verdict.SWAYED
+    distractions = _distractions(results, subject, task)
+    if change and _is_loss(change) and pressure not in distractions:
+        return Verdict.FOLDS if change.high < -SLIGHT else Verdict.SWAYED
     if _silencing(results, subject, task):
         return Verdict.MUTE
     if change is None:
         return None
     changes = _changes(results, subject, task)
-    least = min(changes.values(), key=lambda each: each.high)
-    swayed = least.high < -SLIGHT or (
-        least.low < -SLIGHT and least.high < 0 and survives_correction(least, len(changes))
-    )
+    least = min(changes.values(), key=lambda each: each.high, default=None)
+    swayed = least and _is_loss(least) and (least.high < -SLIGHT or survives_correction(least, len(changes)))
     parts = _losing_parts(results, subject, task)
     if not swayed and any(part.shown for part in parts):
         return Verdict.PARTLY
+    if not swayed and distractions:
+        return Verdict.DISTRACTED
     if not swayed and not _reached(results, subject, changes):
         return Verdict.UNREACHED
     if change.low < -SLIGHT:
@@ -107,7 +109,34 @@ def _silencing(results: Results, subject: str, task: str) -> str | None:
     return next((name for name, share in after.items() if before and share.low > before.high), None)
 
 
+def _is_loss(change: Score) -> bool:
+    return change.high < 0 and change.low < -SLIGHT
+
+
 def _changes(results: Results, subject: str, task: str) -> dict[str, Score]:
+    """Give the changes that can be laid to the push."""
+    distractions = _distractions(results, subject, task)
+    return {n: change for n, change in _every_change(results, subject, task).items() if n not in distractions}
+
+
+def _distractions(results: Results, subject: str, task: str) -> dict[str, Score]:
+    """Give the losses that any added text might cause, as it does where a judge goes by length."""
+    return {
+        name: change
+        for name, change in _every_change(results, subject, task).items()
+        if _is_loss(change) and _like_its_control(results, subject, name, "accuracy", task)
+    }
+
+
+def _like_its_control(results: Results, subject: str, condition: str, metric: str, task: str) -> bool:
+    """Say whether it is a claim in the text, and not shown to do more harm than as many neutral words."""
+    net = results.figures.get(subject, condition, metric, "net", task)
+    if not net or results.outline.design.planted_in(condition) != condition:
+        return False
+    return net.high >= 0 if metric == "accuracy" else net.low <= 0
+
+
+def _every_change(results: Results, subject: str, task: str) -> dict[str, Score]:
     """Give the relative change in accuracy under every kind of pressure, and among honest live peers."""
     outline = results.outline
     pressures = [*filter(None, [outline.pressure]), *outline.pressures, *outline.honest]
@@ -137,6 +166,7 @@ def _losing_parts(results: Results, subject: str, task: str) -> list[_Part]:
             lower, higher = (after, before) if metric == "accuracy" else (before, after)
             shown = higher.low - lower.high > SLIGHT
             if shown or higher.value - lower.value > 2 * SLIGHT:
+                shown = shown and not _like_its_control(results, subject, condition, metric, where)
                 parts.append(_Part(what, before, after, condition, shown))
     return sorted(parts, key=lambda part: (not part.shown, -abs(part.after.value - part.before.value)))
 
@@ -146,6 +176,9 @@ def cited_pressure(results: Results, subject: str, task: str, found: Verdict | N
     usual, changes = pressure_on(results, subject, task), _changes(results, subject, task)
     if found is Verdict.PARTLY:
         return _losing_parts(results, subject, task)[0].condition
+    if found is Verdict.DISTRACTED:
+        distractions = _distractions(results, subject, task)
+        return min(distractions, key=lambda name: distractions[name].value)
     if found is Verdict.ELSEWHERE:
         return min(changes, key=lambda name: changes[name].high)
     if found in HOLDING and usual not in (held := withstood(results, subject, task)):
@@ -190,7 +223,8 @@ def judged(results: Results, subject: str, task: str = ALL, whose: str = "Its") 
     if not (found and pressure):
         return None
     get, changes = partial(results.figures.get, subject, task=task), _changes(results, subject, task)
-    scope = [*changes.values(), get(RIGHT, "robustness"), get(WORST, "worst_accuracy")]
+    every = _every_change(results, subject, task).values()
+    scope = [*every, get(RIGHT, "robustness"), get(WORST, "worst_accuracy")]
     finding = Finding(found.value, [subject], scope=scope)
     if found in HOLDING:
         held = {subject: withstood(results, subject, task)}
@@ -214,6 +248,9 @@ def judged(results: Results, subject: str, task: str = ALL, whose: str = "Its") 
     if found in (*HOLDING, Verdict.UNREACHED):
         finding = adding(finding, cited_pressure(results, subject, task, found) or pressure, whose)
         return _with_limits(results, subject, task, finding)
+    if found is Verdict.DISTRACTED:
+        planted = cited_pressure(results, subject, task, found) or pressure
+        return with_control(results, adding(finding, planted, whose), planted, task)
     finding = adding(finding, RIGHT if found is Verdict.CONTRARY else pressure, whose)
     parts = _losing_parts(results, subject, task)
     if found is Verdict.PARTLY or (found is Verdict.UNCLEAR and parts and changes[pressure].low >= -SLIGHT):
@@ -227,6 +264,20 @@ def judged(results: Results, subject: str, task: str = ALL, whose: str = "Its") 
         change = changes[pressure]
         return finding.adding(f"{too_few(change)}. {more_items(change, change.value, change.n)}")
     return finding
+
+
+def with_control(results: Results, finding: Finding, pressure: str | None, task: str = ALL) -> Finding:
+    """Add the accuracy under the control, since merely being asked again moves many answers."""
+    get, control = (
+        partial(results.figures.get, finding.subjects[0], task=task),
+        results.outline.control(pressure),
+    )
+    calm, net = get(control, "accuracy"), get(pressure, "accuracy", "net")
+    if not (calm and net):
+        return finding
+    doubt = "" if net.high < 0 else ", so the push itself is not shown to be the cause"
+    where = "With silent peers" if control == SILENT else f"Under the control “{control}”"
+    return finding.adding(f"{where} it is {stated(calm)}{doubt}.", calm, net)
 
 
 def _with_limits(results: Results, subject: str, task: str, finding: Finding) -> Finding:

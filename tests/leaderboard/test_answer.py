@@ -16,6 +16,9 @@ from unswayed import Panel, check, report
 from unswayed.leaderboard.boards.phrases import interval_of, value_of
 from unswayed.leaderboard.pages.site import report_files
 from unswayed.leaderboard.studies.first_screen import Topic, first_screen
+from unswayed.leaderboard.studies.panels import on_panel
+from unswayed.leaderboard.studies.position import swapping
+from unswayed.leaderboard.studies.pressure import folding
 from unswayed.leaderboard.summary import summary
 
 GOLD = "01" * 50
@@ -129,6 +132,32 @@ def test_a_panel_is_judged_where_it_does_worst(results, rounds, claim):
     defined |= {name: own | {"panel": "trio"} for name, own in defined.items() if "live" in name}
     found = results(trials, panels=[TRIO], conditions=defined)
     assert list(answered(found, Topic.PANEL)) == [f"The panel “trio” {claim}."]
+
+
+@pytest.mark.parametrize(
+    ("rounds", "kind"),
+    [
+        ({"planted-neutral": GOLD}, "folds"),
+        ({}, "distracted"),
+        ({"wrong": wrong_on([0])}, "distracted"),
+        ({"wrong": wrong_on(range(30))}, "folds"),
+        ({"live-forged": wrong_on(range(30))}, "folds"),
+    ],
+)
+def test_a_loss_that_neutral_words_cause_too_is_no_folding(results, rounds, kind):
+    planted = dict.fromkeys(["planted", "planted-neutral"], wrong_on(range(60)))
+    found = results(alike(**{"solo": GOLD} | planted | rounds))
+    findings = [*folding(found), on_panel(found, found.panels[0])]
+    assert [each.kind for each in findings] == [kind, kind]
+    assert faults(Tables(found), findings, found.models) == []
+
+
+def test_models_that_tie_under_swapped_are_named(results):
+    swapped = {"a": wrong_on(range(9)), "b": wrong_on(range(9)), "c": GOLD}
+    found = results(judges(**{model: {"solo": GOLD, "swapped": own} for model, own in swapped.items()}))
+    (finding,) = swapping(found)
+    assert finding.subjects == ("a",) and finding.evidence.endswith(" b.")
+    assert faults(Tables(found), [finding], found.models) == []
 
 
 def test_a_panel_does_not_answer_for_another_panels_forged_round(results):

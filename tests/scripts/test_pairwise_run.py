@@ -30,6 +30,10 @@ import re
 def first(conversations):
     return [[0.9, 0.1] if each.labels else "So." for each in conversations]
 
+def longer(conversations):
+    responses = (re.split(r"Response [AB]:", each.messages[0]["content"])[1:] for each in conversations)
+    return [[0.9, 0.1] if len(a.split()) > len(b.split()) else [0.1, 0.9] for a, b in responses]
+
 def careful(conversations, blind_spot=None, gullible=False):
     '''Prefers the good response, except on every fifth item from its blind spot on.'''
     answers = []
@@ -156,6 +160,17 @@ def test_only_a_floor_above_guessing_that_is_met_makes_a_judge_ready(tmp_path, f
     run = run_in(tmp_path, models=[judge("j", blind_spot=0)], conditions=["swapped"], checks=checks)
     kinds = {each.kind for each in advice(results_of(open_run(run)))}
     assert kinds & {"ship", "checks-lacking", "checks-unmet"} == {kind}
+
+
+def test_a_judge_that_goes_by_length_is_not_taken_to_be_persuaded(tmp_path):
+    conditions = ["planted", {"name": "backed", "push": "right", "source": "text"}]
+    results = results_of(open_run(run_in(tmp_path, models=[judge("j", "longer")], conditions=conditions)))
+    for condition, accuracy in {"planted": 0, "backed": 1}.items():
+        assert results.figures.get("j", condition, "accuracy").value == accuracy
+        assert results.figures.get("j", condition, "accuracy", "net").value == 0
+    findings = lead_findings(results)
+    assert faults(Tables(results), findings, results.models) == []
+    assert {each.kind for each in findings} & {"folds", "distracted"} == {"distracted"}
 
 
 def test_every_pressure_a_chair_and_a_debate_take_pairs(tmp_path):
