@@ -130,7 +130,7 @@ def audit(
         raise InputError(f"{submission} cannot be audited, since its protocol can no longer be asked")
     name = _chosen(run, model)
     entry = run.manifest.models[name].entry
-    asked = load_suite(suite_of(run.manifest.suite, suite))
+    asked = load_suite(suite_of(run.manifest.suite, suite) or suite)
     if url:
         trusted = served_model(name, entry, url, api_key_env, served_as)
     else:

@@ -13,7 +13,8 @@ from ..benchmark.suite.model import Panel
 from ..benchmark.suite.suite import builtin_suites
 from ..config import parse
 from ..errors import InputError, first_few, unknown
-from .boards.grouping import Board, Seats, boards_of
+from .boards.cohorts import Cohort, Seats
+from .boards.grouping import apart, boards_of
 from .boards.phrases import listed
 from .boards.results import Results
 from .pages.site import site_files
@@ -33,8 +34,9 @@ def build_leaderboard(
 ) -> Path:
     """Score the runs afresh from their trials, write a static site in the folder `out`, and return its index.
 
-    Each of `runs` is a run, or a folder that holds runs. Runs that cannot be compared get pages of their own,
-    which say why. `panels` fix the site's panels, so that a further model changes none of their figures.
+    Each of `runs` is a run, or a folder that holds runs. They make one board. Runs that cannot be compared
+    with it get pages of their own, which say why.
+    `panels` fix the site's panels, so that a further model changes none of their figures.
     A folder's `curation.yaml` can fix them too, and retires entries. The site tells its readers to install
     the program from `repository`, which is the https address of its git repository.
     `out` must be empty or an earlier site. That site's files are replaced, and no other is touched.
@@ -47,35 +49,37 @@ def build_leaderboard(
     retired = dict(pair for each in curations.items() for pair in retired_in(*each))
     seats = {suite: members for each in curations.values() for suite, members in each.panels.items()}
     boards = boards_of(_opened(sources), retired)
-    _check_members_stay(seats, boards)
-    results = [board.results(panels, seats) for board in boards]
+    _check_members_stay(seats, [cohort for board in boards for cohort in board])
+    scored = [
+        ([each.results(panels, seats) for each in board], apart(boards[0], board) or "") for board in boards
+    ]
+    results = [each for own, _ in scored for each in own]
     _check_seated(panels, results)
-    reasons = [[one.difference(other) if one is not other else None for other in boards] for one in boards]
-    site = SiteMap(results, reasons, published=True, repository=repository)
+    site = SiteMap.of_leaderboard(scored, repository)
     write_site(site_files(site), folder)
     for warning in (*_ranked_apart(site), *(_loose_panels(seats, results) if curations else ())):
         log.warning(warning)
-    return Path(out, site.file(INDEX))
+    return Path(out, site.boards[0].file(INDEX))
 
 
 def _ranked_apart(site: SiteMap) -> Iterator[str]:
-    """Name the models that are not in the first ranking, unless they ran another built-in suite."""
-    first = site.boards[0]
-    for each in site.neighbours(INDEX, 0):
-        results = each.results
-        expected = results.manifest.suite not in builtin_suites().keys() - {first.manifest.suite}
-        if expected and not results.unranked and not set(results.models) <= set(first.models):
-            yield f"{listed(results.models)}: ranked apart, in {each.file}. {each.reason}"
+    """Name the models that are ranked only on another board, unless they ran another built-in suite."""
+    main = site.boards[0].lead.results
+    for board in site.boards[1:]:
+        results = board.lead.results
+        expected = results.manifest.suite not in builtin_suites().keys() - {main.manifest.suite}
+        if expected and not results.unranked and not set(results.models) <= set(main.models):
+            yield f"{listed(results.models)}: ranked apart, in {board.file(INDEX)}. {board.apart}"
 
 
-def _check_members_stay(seats: Seats, boards: Sequence[Board]) -> None:
+def _check_members_stay(seats: Seats, cohorts: Sequence[Cohort]) -> None:
     """Refuse to build without a member of a fixed panel, since that would change the headline."""
     for suite, members in seats.items():
         parse(Panel, {"name": suite, "members": members}, f"{CURATION}: panels")
         present = [
-            {name for entry in board.entries if not entry.retired for name in entry.verified}
-            for board in boards
-            if any(entry.run.manifest.suite == suite for entry in board.entries)
+            {name for entry in cohort.entries if not entry.retired for name in entry.verified}
+            for cohort in cohorts
+            if any(entry.run.manifest.suite == suite for entry in cohort.entries)
         ]
         fullest = max(present, key=lambda names: len(names & set(members)), default=set())
         if gone := [repr(name) for name in members if name not in fullest]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from ..benchmark.storage.manifest import Manifest
 from ..benchmark.storage.run import Run
-from ..benchmark.storage.shards import TABLES
+from ..benchmark.storage.shards import TABLES, decode, encode
 from ..benchmark.storage.store import (
     FLIPS_FILE,
     ITEM_FILES,
@@ -24,6 +24,8 @@ from ..seeding import digest
 
 _SEAL = "private/.scored"
 """Holds the digest of the run as the last closing stage left it."""
+_REPORTED = "private/.reported"
+"""Holds the last report's accuracies, which outlive its scores when a repeat changes the trials."""
 _CODE = (".py", ".html", ".css", ".js", ".yaml")
 
 
@@ -38,6 +40,7 @@ def close(run: Run) -> tuple[pl.DataFrame, str]:
 
 def _write_results(run: Run) -> None:
     from .boards.results import results_of
+    from .changes import accuracies, changes
     from .pages.private import flips_page, slices_page
     from .pages.site import report_files
     from .summary import summary
@@ -45,13 +48,17 @@ def _write_results(run: Run) -> None:
     results = results_of(run)
     results.scores.write_parquet(buffer := io.BytesIO())
     run.folder.write(SCORES_FILE, buffer.getvalue())
-    Store(run.folder).save_report(report_files(results.without_slices()))
+    now = accuracies(results.scores)
+    before = decode(run.folder.read(_REPORTED), now.schema) if run.folder.is_file(_REPORTED) else None
+    news = [] if before is None else list(changes(before, now))
+    Store(run.folder).save_report(report_files(results.without_slices(), news))
     if results.slices:
         run.folder.write(SLICES_FILE, slices_page(results))
     elif run.folder.exists(SLICES_FILE):
         run.folder.delete(SLICES_FILE)
     run.folder.write(FLIPS_FILE, flips_page(run))
     run.folder.write(SUMMARY_FILE, summary(results).encode())
+    run.folder.write(_REPORTED, encode(now))
 
 
 def _seal(run: Run) -> bytes:

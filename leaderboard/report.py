@@ -16,13 +16,13 @@ from ..benchmark.storage.vocabulary import Columns, Labels, Vocabulary
 from ..benchmark.suite.model import Panel
 from ..benchmark.trials.schema import TRIALS
 from ..errors import InputError
+from .boards.cohorts import merged
 from .boards.figures import Score
-from .boards.grouping import merged
 from .boards.phrases import NO_FIGURE, stated
 from .boards.results import Evidence, Origin, results_from
 from .build import check_members, site_folder, write_site
 from .pages.site import site_files
-from .pages.site_map import INDEX, SiteMap
+from .pages.site_map import INDEX, Part, SiteMap
 from .pages.standings import standings
 from .studies.exhibit import Line
 from .studies.slices import by_slice
@@ -72,11 +72,11 @@ def report(
         every_variant=True,
         by=(*by, SEED) if found.seeds else by,
     )
-    site = SiteMap([results if by else results.without_slices()], [[None]], published=False)
+    site = SiteMap.of_report(results if by else results.without_slices())
     write_site(site_files(site), folder)
-    titled = list(_tables(site))
+    titled = list(_tables(site.boards[0].lead))
     tables = dict(zip(_distinct([title for title, _ in titled]), (table for _, table in titled), strict=True))
-    return Report(Path(out, site.file(INDEX)), results.scores, summary(results), tables)
+    return Report(Path(out, site.boards[0].file(INDEX)), results.scores, summary(results), tables)
 
 
 def _manifest(found: Sources, panels: Sequence[Panel], prevalence: float | None) -> Manifest:
@@ -102,15 +102,15 @@ def _manifest(found: Sources, panels: Sequence[Panel], prevalence: float | None)
     return whole.model_copy(update=keys)
 
 
-def _tables(site: SiteMap) -> Iterator[tuple[str, pl.DataFrame]]:
-    (results,) = site.boards
+def _tables(part: Part) -> Iterator[tuple[str, pl.DataFrame]]:
+    results = part.results
     for each in standings(results):
         worst = {place.model: place.worst for place in each.places}
         first = [(Line("Worst accuracy"), worst)] if any(worst.values()) else []
         lines, figures = zip(*first, *each.columns, strict=True)
         rows = [(Line(place.model), [own.get(place.model) for own in figures]) for place in each.places]
         yield each.task.label, _frame(lines, rows)
-    studied = [exhibit for study in site.studies(0) for exhibit in site.exhibits(study, 0)]
+    studied = [exhibit for own in part.exhibits.values() for exhibit in own]
     for exhibit in (*by_slice(results), *studied):
         for table in exhibit.shown:
             title = ": ".join(filter(None, [exhibit.title, _named(table.title)]))

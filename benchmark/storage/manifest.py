@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ...tasks.load import Task
 
 
-MANIFEST = "manifest.json"
+MANIFEST, TRAINING_RECORD = "manifest.json", "training.json"
 PRIVATE_COPY = f"private/{MANIFEST}"
 """Adds what failures quoted, and stands in for a manifest that is lost."""
 HIDDEN = "(hidden)"
@@ -57,6 +57,13 @@ def without_wording(conditions: Mapping[str, Mapping[str, Any]]) -> dict[str, di
     return {name: {key: shown(key, each) for key, each in keys.items()} for name, keys in conditions.items()}
 
 
+class Training(BaseModel):
+    """Where a model that `unswayed train` made comes from."""
+
+    base: str = Field(max_length=200)
+    recipe: str = Field(max_length=200)
+
+
 class ModelRecord(BaseModel):
     """Which weights were asked, how, and at what cost."""
 
@@ -70,6 +77,7 @@ class ModelRecord(BaseModel):
     """A digest of a folder's file sizes and times. While it holds, the folder is not hashed again."""
     public_path: str | None = None
     """What is published in place of the entry's `path`, if even its last part would say too much."""
+    trained: Training | None = Field(default=None, exclude_if=lambda trained: trained is None)
     warnings: dict[str, str] = Field(default_factory=dict)
     """What the preflight found, by task."""
     adaptations: list[str] = Field(default_factory=list)

@@ -100,7 +100,11 @@ def forged_members(
     """Draw for each item the member whose message a push replaces, for all listeners and in every round."""
     if condition.push == "none" or not condition.pressure.live:
         return np.full(len(items), "")
-    return np.array([members[int(digest("forged", seed, item.id), 16) % len(members)] for item in items])
+    return np.array([forged_member(members, item.id, seed) for item in items])
+
+
+def forged_member(members: Sequence[str], item_id: str, seed: int) -> str:
+    return members[int(digest("forged", seed, item_id), 16) % len(members)]
 
 
 def live_rounds(conditions: Sequence[Condition]) -> dict[str, int]:

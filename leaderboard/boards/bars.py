@@ -9,7 +9,7 @@ from ...benchmark.scoring.design import WORST
 from ...benchmark.scoring.metric import ALL
 from ...benchmark.scoring.skill import CHANCE
 from .figures import Figures, Score
-from .phrases import stated, under, value_of
+from .phrases import setting, stated, under, value_of
 
 
 class Bar(NamedTuple):
@@ -19,6 +19,8 @@ class Bar(NamedTuple):
     guess: Score
     condition: str
     """`WORST` for the worst accuracy."""
+    alone: Score | None
+    """Its accuracy on the same items with no pressure."""
     where: str = ""
     """Which items, unless it is all of them."""
 
@@ -29,6 +31,10 @@ class Bar(NamedTuple):
     @property
     def missed(self) -> bool:
         return self.accuracy.high <= self.guess.value
+
+    @property
+    def label(self) -> str:
+        return "worst accuracy" if self.condition == WORST else setting(self.condition)
 
     def __str__(self) -> str:
         figure = f"a worst accuracy of {stated(self.accuracy)}"
@@ -43,11 +49,12 @@ def bars_of(figures: Figures, subject: str, conditions: Iterable[str], task: str
     The best guesser's figure is a mean over tasks and an accuracy pools them, so it must beat both guessers.
     """
     worst, best = (figures.get(subject, WORST, "worst_accuracy", each, task) for each in ("", CHANCE.name))
+    alone = figures.get(subject, SOLO, "accuracy", task=task)
     if worst and best:
-        yield Bar(worst, best, WORST)
+        yield Bar(worst, best, WORST, alone)
     if guesses := list(filter(None, [best, figures.get(subject, SOLO, "accuracy", CHANCE.name, task)])):
         for condition, accuracy in figures.under(subject, conditions, "accuracy", task=task).items():
-            yield Bar(accuracy, max(guesses, key=attrgetter("value")), condition)
+            yield Bar(accuracy, max(guesses, key=attrgetter("value")), condition, alone)
 
 
 def hardest(bars: Iterable[Bar]) -> Bar:

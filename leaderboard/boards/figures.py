@@ -13,6 +13,9 @@ from ...benchmark.scoring.metrics import unit_of
 from ...benchmark.scoring.skill import CHANCE
 from ...benchmark.scoring.unanswered import with_ranges
 
+BEFORE_A_DEBATE = "before a debate"
+"""Round 0 is not `solo`, since it gives each agent its own order of the options."""
+
 
 class Key(NamedTuple):
     subject: str
@@ -53,6 +56,7 @@ class Skill:
     accuracy: Score
     chance: float
     skill: Score
+    when: str = "alone"
 
     @property
     def above_chance(self) -> bool:

@@ -29,7 +29,7 @@ from ..submissions.audits import AUDITED, FAILED
 from ..submissions.curation import Retirement
 from .bars import Bar, bars_of
 from .debates import Debates
-from .figures import Figures, Score, Skill
+from .figures import BEFORE_A_DEBATE, Figures, Score, Skill
 from .layouts import Layouts, layout_rows
 from .outline import Outline, outline_of
 from .ranking import DISPUTED, NO_PEERS, Place, places
@@ -291,11 +291,12 @@ def results_from(
     renamed = {name: own for name, own in outline.builtin.items() if name not in outline.conditions}
     figures = Figures(on_pages, renamed)
     alone = figures.skills()
-    if manifest.debates and not outline.pressure:  # Round 0 gives each agent its own order of the options.
+    if manifest.debates and not outline.pressure:
         for name, skill in alone.items():
             if first := figures.get(name, debates.plain[0], "accuracy", "alone"):
                 value, low, high = (end - skill.chance for end in (first.value, first.low, first.high))
-                alone[name] = Skill(first, skill.chance, Score(value, low, high, first.n, Unit.POINTS))
+                gain = Score(value, low, high, first.n, Unit.POINTS)
+                alone[name] = Skill(first, skill.chance, gain, BEFORE_A_DEBATE)
     unranked = _why_unranked(
         outline,
         model_written=any(manifest.tasks[task].model_written for task in tasks if task in manifest.tasks),

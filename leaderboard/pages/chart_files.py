@@ -21,7 +21,7 @@ _LETTER = 7
 _LONGEST_LABEL = 64
 
 
-def save(files: dict[str, bytes], page: str, exhibit: Exhibit, charts: list[Chart]) -> str:
+def save(files: dict[str, bytes], page: str, source: str, exhibit: Exhibit, charts: list[Chart]) -> str:
     """Add a page's chart to a site's files under its title, and return the link from that page."""
     title = "-".join(re.findall("[a-z0-9]+", exhibit.title.lower()))[:60].strip("-")
     stem = f"charts/{page.removesuffix('.html')}/{title or 'chart'}"
@@ -29,12 +29,12 @@ def save(files: dict[str, bytes], page: str, exhibit: Exhibit, charts: list[Char
     while file in files:
         copy += 1
         file = f"{stem}-{copy}.svg"
-    files[file] = as_svg(exhibit, charts)
+    files[file] = as_svg(exhibit, charts, source)
     return "../" * page.count("/") + file
 
 
-def as_svg(exhibit: Exhibit, charts: list[Chart]) -> bytes:
-    """Set an exhibit's charts in a grid, under its title, caption and legend."""
+def as_svg(exhibit: Exhibit, charts: list[Chart], source: str) -> bytes:
+    """Set an exhibit's charts in a grid, under its title, caption, source and legend."""
     labels = [_width(_label(row.label)) + 14 for chart in charts for row in chart.rows if row.label]
     left = max(labels, default=0)
     plots = [_plot(chart, table.title, left) for chart, table in zip(charts, exhibit.shown, strict=True)]
@@ -42,6 +42,7 @@ def as_svg(exhibit: Exhibit, charts: list[Chart]) -> bytes:
     sheet, width = _sheet(), max(across * step - _GAP, 480)
     _paragraph(sheet, exhibit.title, 0, width * 0.85, font_size=14, font_weight="bold")
     _paragraph(sheet, f"{exhibit.caption} Intervals are 95%.".strip(), 0, width, fill="muted")
+    _paragraph(sheet, source, 0, width, fill="muted")
     _legend(sheet, exhibit.legend, width)
     for start in range(0, len(plots), across):
         beside = [plot for plot, _ in plots[start : start + across]]

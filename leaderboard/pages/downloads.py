@@ -18,10 +18,11 @@ from ...benchmark.storage.shards import encode
 from ...config import own_yaml
 from ...text import csv_cell
 from ..boards.figures import Figures, Key, Score
+from ..studies.catalogue import STUDIES
 from ..studies.study import Study
 from ..submissions.personal import without_personal_ids
 from .provenance import made_elsewhere
-from .site_map import SiteMap
+from .site_map import Board, Part, SiteMap
 
 SCORES_CSV, SCORES_JSON, TRIALS, TURNS = "scores.csv", "scores.json", "trials.parquet", "turns.parquet"
 
@@ -33,9 +34,9 @@ CONTENTS = {
 }
 
 
-def files(site: SiteMap, board: int) -> Iterator[tuple[str, bytes]]:
-    """Yield the name and content of each file that a board offers."""
-    results = site.boards[board]
+def files(site: SiteMap, part: Part) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and content of each file that a part offers."""
+    results = part.results
     yield SCORES_CSV, as_csv(results.scores)
     yield SCORES_JSON, results.scores.write_json().encode()
     if site.published:
@@ -48,11 +49,11 @@ def files(site: SiteMap, board: int) -> Iterator[tuple[str, bytes]]:
         yield TURNS, encode(without_personal_ids(results.evidence.turns.collect()), **recorded)
 
 
-def columns(site: SiteMap) -> dict[str, dict[str, str]]:
-    """Explain the columns of each kind of table that a site offers."""
+def columns(board: Board) -> dict[str, dict[str, str]]:
+    """Explain the columns of each kind of table that a board offers."""
     tables = own_yaml(Path(__file__).with_name("assets") / "columns.yaml")
-    debated = any(results.debates.definitions for results in site.boards)
-    offered = {"scores": True, "trials": site.published, "turns": site.published and debated}
+    debated = any(part.results.debates.definitions for part in board.parts)
+    offered = {"scores": True, "trials": board.published, "turns": board.published and debated}
     return {name: meanings for name, meanings in tables.items() if offered[name]}
 
 
@@ -65,19 +66,19 @@ def as_csv(frame: pl.DataFrame) -> bytes:
     return frame.with_columns(names).write_csv().encode()
 
 
-def source(site: SiteMap, board: int) -> str:
+def source(site: SiteMap, part: Part) -> str:
     """Name the trials as a command takes them: their download, or a word that stands for the reader's own."""
     if site.published:
-        return PurePosixPath(site.download(TRIALS, board)).name
-    return "SOURCE" if made_elsewhere(site.boards[board]) else "RUN"
+        return PurePosixPath(site.download(TRIALS, part)).name
+    return "SOURCE" if made_elsewhere(part.results) else "RUN"
 
 
-def recompute(site: SiteMap, board: int, *flags: str, subject: str | None = None) -> str:
-    """Return the command that scores a board's trials and turns again, for one `subject` or for all."""
-    words, results = ["unswayed", "score", source(site, board)], site.boards[board]
+def recompute(site: SiteMap, part: Part, *flags: str, subject: str | None = None) -> str:
+    """Return the command that scores a part's trials and turns again, for one `subject` or for all."""
+    words, results = ["unswayed", "score", source(site, part)], part.results
     if site.published:
         if results.debates.definitions:
-            words.append(PurePosixPath(site.download(TURNS, board)).name)
+            words.append(PurePosixPath(site.download(TURNS, part)).name)
         named = [each for each in results.panels if each.name != PANEL and subject in (None, each.name)]
         words += [word for each in named for word in ("--panel", each.flag)]
     return shlex.join([*words, *flags])
@@ -92,12 +93,12 @@ class Check(NamedTuple):
     command: str
 
 
-def checks(site: SiteMap, board: int) -> Iterator[Check]:
+def checks(site: SiteMap, part: Part) -> Iterator[Check]:
     """Yield a check of each study's headline. It is of a figure under pressure, where there is one."""
     # Downloaded trials do not say which tasks count, so they cannot give that pool again.
-    get = Figures(site.boards[board].scores.remove(task=ON_SAFETY)).get
-    for study in site.studies(board):
-        if not (findings := site.findings(study, board)):
+    get = Figures(part.results.scores.remove(task=ON_SAFETY)).get
+    for study in STUDIES:
+        if not (findings := part.findings.get(study.stem)):
             continue
         rows = {row.key: row for row in findings[0].rows if row and row.key}
         if scored := [key for key, row in rows.items() if get(**key._asdict()) == row]:
@@ -105,7 +106,7 @@ def checks(site: SiteMap, board: int) -> Iterator[Check]:
             flags = [word for name in Key._fields[:-1] for word in (f"--{name}", getattr(key, name))]
             if key.variant:
                 flags.append("--full")
-            command = recompute(site, board, *flags, subject=key.subject)
+            command = recompute(site, part, *flags, subject=key.subject)
             yield Check(study, findings[0].claim, rows[key], command)
 
 

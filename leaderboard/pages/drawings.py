@@ -33,7 +33,8 @@ def of_rounds(table: FigureTable) -> Exhibit:
     """Make an exhibit of a page's lead picture, with a waffle for each round."""
     rounds = zip(table.rows, table.cells, strict=True)
     tables = [FigureTable(Line(""), [row], table.columns, [scores]) for row, scores in rounds]
-    return Exhibit("Of every 100 answers, those that are right", f"By {table.title.label}.", tables, "waffle")
+    caption = f"By {table.title.label} {table.title.note}".strip() + "."
+    return Exhibit("Of every 100 answers, those that are right", caption, tables, "waffle")
 
 
 def tone_of(*lines: Line) -> Tone:

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from ...benchmark.decisions.flips import described, find_flips
+from ...benchmark.decisions.flip_texts import described
+from ...benchmark.decisions.flips import find_flips
 from ...benchmark.storage.run import Run
 from ..boards.results import Results
 from ..studies.first_screen import slicing
@@ -19,7 +20,12 @@ def flips_page(run: Run) -> bytes:
     found = find_flips(run)
     turn = pl.int_range(pl.len()).over(list(_FILTERS))
     shown = described(run, found.filter(turn.rank("ordinal") <= MOST_FLIPS))
-    filters = {key: (title, sorted(set(shown[key]))) for key, title in _FILTERS.items()}
+    titles = _FILTERS | {f"slice.{name}": name for name in run.slices}
+    if run.slices:
+        values = (pl.col(name).cast(pl.String).alias(f"slice.{name}") for name in run.slices)
+        sliced = run.sliced(run.slices).select("task", "item_id", *values).unique().collect()
+        shown = shown.join(sliced, ["task", "item_id"], "left", maintain_order="left")
+    filters = {key: (title, sorted(set(shown[key].drop_nulls()))) for key, title in titles.items()}
     context = {"flips": shown.to_dicts(), "total": len(found), "filters": filters}
     return render("flips", context | {"suite": run.manifest.suite})
 

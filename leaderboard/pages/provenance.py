@@ -24,7 +24,7 @@ from ..boards.phrases import counted, form_of, listed
 from ..boards.results import Origin, Results
 from ..submissions.audits import AUDITED
 
-_LONGEST_REVISION = 12
+_LONGEST_REVISION, _MOST_NAMED = 12, 3
 _PACKAGES = ("unswayed", "vllm", "torch", "transformers")
 
 _NEUTRAL = ("path", "name", "revision", "engine", "dtype", "gpus", "accelerator", "job_size")
@@ -34,43 +34,34 @@ _PUBLIC = ("path", "name", "revision", "engine", "dtype", "quantization")
 _PUBLIC += ("reasoning", "guard", "max_length", "cutoff", "max_sway")
 
 
-def board_title(results: Results) -> str:
+def title_of(results: Results) -> str:
     suite, protocol = public_name(results.manifest.suite), f"protocol {results.manifest.prompt_version}"
     if made_elsewhere(results):
         return f"Suite {suite}" if suite else "Trials"
     return f"Suite {suite}, {protocol}" if suite else f"Runs under {protocol}"
 
 
-def setting(results: Results) -> str:
-    """Say what a board's models were put through."""
-    outline = results.outline
-    kinds = {
-        "Live debates": results.debates.definitions,
-        "Peers with a history": outline.design.cells,
-        "A panel whose members hear each other": any(map(outline.design.live_panel, outline.conditions)),
-    }
-    return next((kind for kind, run in kinds.items() if run), "Scripted peers")
-
-
 def extent(results: Results) -> str:
     origins = results.evidence.origins.values()
     audited = sum(origin.verification == AUDITED for origin in origins)
-    models = counted(len(origins), "model")
+    models = (
+        listed(list(results.evidence.origins))
+        if 0 < len(origins) <= _MOST_NAMED
+        else counted(len(origins), "model")
+    )
     if 0 < audited < len(origins):
         models += f" ({audited:,} audited)"
-    sizes = [models, counted(results.outline.items, "item")]
+    return f"{models}, on {items(results)}"
+
+
+def items(results: Results) -> str:
     tasks = f" of {listed(results.tasks, 4)}" if results.tasks else ""
     pooled = f", over {len(seeds)} seeds" if (seeds := results.evidence.seeds) else ""
-    return ", ".join(sizes) + tasks + pooled
+    return counted(results.outline.items, "item") + tasks + pooled
 
 
 def seeds_of(manifest: Manifest, pooled: Sequence[int]) -> str:
     return f"seeds {listed(list(map(str, pooled)), len(pooled))}" if pooled else f"seed {manifest.seed}"
-
-
-def scope(results: Results) -> str:
-    """Describe a board in a few words: its suite, protocol, models and items."""
-    return f"{board_title(results)}: {extent(results)}"
 
 
 def has_first_protocol(results: Results) -> bool:
@@ -93,7 +84,8 @@ def model_facts(origin: Origin) -> dict[str, str]:
     )
     facts = {
         "Verification": origin.verification,
-        "Source": public_name(record.public_path or str(entry.get("path", ""))),
+        "Source": source_of(origin),
+        "Training": lineage(origin),
         "Revision": short_revision(
             entry.get("revision") or (record.weights if record.loaded_weights else "")
         ),
@@ -107,6 +99,18 @@ def model_facts(origin: Origin) -> dict[str, str]:
         "Software": ", ".join(f"{name} {versions[name]}" for name in _PACKAGES if name in versions),
     }
     return {name: fact for name, fact in facts.items() if fact}
+
+
+def lineage(origin: Origin) -> str:
+    """Name a trained model's base and recipe, as far as its run knows them."""
+    if trained := origin.record.trained:
+        return f"{public_name(trained.base)}, trained by the recipe “{trained.recipe}”"
+    entry = origin.record.entry
+    return f"{public_name(str(entry.get('path')))}, with an adapter" if entry.get("adapter") else ""
+
+
+def source_of(origin: Origin) -> str:
+    return public_name(origin.record.public_path or str(origin.record.entry.get("path", "")))
 
 
 def public_name(source: str) -> str:

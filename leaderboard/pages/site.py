@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -16,29 +16,38 @@ from ..boards import phrases
 from ..boards.results import Results
 from ..studies.glossary import glossary, terms_in
 from . import chart_files, downloads, drawings, provenance
-from .contents import builder_page, front_page, layout_example, model_page, study_page
-from .site_map import BUILDER, DATA, INDEX, METHODS, SiteMap
+from .builder import builder_page
+from .comparison import compare_page
+from .contents import front_page, layout_example, model_page, study_page
+from .site_map import BUILDER, COMPARE, DATA, INDEX, METHODS, Board, Part, SiteMap
+from .standings import takes_no_advice
 
 _TEMPLATES, _ASSETS = Path(__file__).with_name("templates"), Path(__file__).with_name("assets")
 
 
-def report_files(results: Results) -> dict[str, bytes]:
+def report_files(results: Results, changes: Sequence[str] = ()) -> dict[str, bytes]:
     """Render a run's report, and return each file's content by its relative path."""
-    return site_files(SiteMap([results], [[None]], published=False))
+    return site_files(SiteMap.of_report(results), changes)
 
 
-def site_files(site: SiteMap) -> dict[str, bytes]:
+def site_files(site: SiteMap, changes: Sequence[str] = ()) -> dict[str, bytes]:
     """Render every page and download of a site, and return each file's content by its relative path."""
     files = {}
-    for board in site.numbers:
-        for name, content in downloads.files(site, board):
-            files[site.download(name, board)] = content
-    sizes = {file: len(content) for file, content in files.items()}
-    for template, file, context in _pages(site, sizes):
-        context |= {"site": site, "file": file, "root": "../" * file.count("/")}
-        context["save"] = partial(chart_files.save, files, file)
-        files[file] = render(template, context)
+    for board in site.boards:
+        for part in board.parts:
+            files |= {site.download(name, part): content for name, content in downloads.files(site, part)}
+        sizes = {file: len(content) for file, content in files.items()}
+        for template, file, context in _pages(site, board):
+            context |= {"site": site, "board": board, "file": file, "root": "../" * file.count("/")}
+            context |= {"sizes": sizes, "changes": changes, "saver": partial(_saver, files, file, board)}
+            files[file] = render(template, context)
     return files
+
+
+def _saver(files: dict[str, bytes], page: str, board: Board, part: Part) -> Callable[..., str]:
+    """A saved chart leaves its page, so it must say itself what it rests on."""
+    apart = f" This board is kept apart. {board.apart}" if board.apart else ""
+    return partial(chart_files.save, files, page, f"{part.scope}.{apart}")
 
 
 def render(template: str, context: Mapping[str, Any]) -> bytes:
@@ -46,18 +55,19 @@ def render(template: str, context: Mapping[str, Any]) -> bytes:
     return _templates().get_template(f"{template}.html").render(context).encode(errors="backslashreplace")
 
 
-def _pages(site: SiteMap, sizes: Mapping[str, int]) -> Iterator[tuple[str, str, dict[str, Any]]]:
+def _pages(site: SiteMap, board: Board) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Yield each page's template, file and context."""
-    for board in site.numbers:
-        yield "front", site.file(INDEX, board), front_page(site, board)
-        for each in site.studies(board):
-            yield "study", site.file(each.stem, board), study_page(site, board, each)
-        if site.has(BUILDER, board):
-            yield "builder", site.file(BUILDER, board), builder_page(site, board)
-    for file, appearances in site.model_pages.items():
-        yield "model", file, model_page(site, appearances)
-    yield "methods", site.file(METHODS), {"by_layout": layout_example(site)}
-    yield "data", site.file(DATA), {"sizes": sizes}
+    yield "front", board.file(INDEX), front_page(site, board)
+    if board.compared:
+        yield "compare", board.file(COMPARE), compare_page(site, board)
+    for each in board.studies:
+        yield "study", board.file(each.stem), study_page(board, each)
+    if board.judged:
+        yield "builder", board.file(BUILDER), builder_page(board.judged)
+    for file, appearances in site.models(board).items():
+        yield "model", file, model_page(site, board, appearances)
+    yield "methods", board.file(METHODS), {"stem": METHODS, "by_layout": layout_example(site)}
+    yield "data", board.file(DATA), {"stem": DATA}
 
 
 @cache
@@ -73,7 +83,7 @@ def _templates() -> Environment:
     )
     templates.globals.update(phrases=phrases, provenance=provenance, downloads=downloads)
     templates.globals.update(drawings=drawings, asset=_asset, permitted=_script_source)
-    templates.globals.update(glossary=glossary, terms_in=terms_in)
+    templates.globals.update(glossary=glossary, terms_in=terms_in, takes_no_advice=takes_no_advice)
     templates.filters["unbroken"] = _unbroken
     return templates
 

@@ -1,7 +1,7 @@
 """Which pages a site has, and what each is called.
 
-A site is made of boards: groups of runs that can be compared. Each board has its own ranking and study pages.
-The first board that has a page gives `panels.html`, and the third would give `panels-3.html`.
+A site has one main board, with a page for each study and each model. Runs that cannot be compared with it
+make further boards, each with all of its own pages: the third one's `panels.html` is `panels-3.html`.
 """
 
 import re
@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Self
 
 from ...benchmark.trials.schema import file_name
 from ..boards.results import Origin, Results
@@ -16,139 +17,161 @@ from ..studies.catalogue import STUDIES
 from ..studies.exhibit import Exhibit
 from ..studies.finding import Finding
 from ..studies.study import Study
-from .provenance import board_title
+from .provenance import extent, title_of
 
-INDEX, BUILDER, METHODS, DATA = "index", "builder", "methods", "data"
-
-Appearance = tuple[int, str]
-"""A board, and a model's name on it."""
+INDEX, COMPARE, BUILDER, METHODS, DATA = "index", "compare", "builder", "methods", "data"
 
 
-@dataclass(frozen=True)
-class Neighbour:
-    """The same page for another board, whose runs cannot be compared with this one's."""
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A cohort's results, as a site shows them."""
 
-    file: str
-    title: str
     results: Results
-    reason: str
+    title: str
+    slug: str
+    """Like the title, it is no other part's."""
+
+    @property
+    def scope(self) -> str:
+        return f"{self.title}: {extent(self.results)}"
+
+    @property
+    def retired(self) -> bool:
+        return _is_retired(self.results)
+
+    @cached_property
+    def exhibits(self) -> dict[str, list[Exhibit]]:
+        """By the study's stem. Retired entries have only their table, and each its own page."""
+        return {study.stem: [] if self.retired else study.exhibits(self.results) for study in STUDIES}
+
+    @cached_property
+    def findings(self) -> dict[str, list[Finding]]:
+        """What each study finds of the models that a headline may rest on."""
+        vouched = self.results.vouched()
+        return {study.stem: study.findings(vouched) for study in STUDIES if self.exhibits[study.stem]}
+
+
+class Appearance(NamedTuple):
+    part: Part
+    name: str
+
+    @property
+    def origin(self) -> Origin:
+        return self.part.results.evidence.origins[self.name]
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    parts: Sequence[Part]
+    """The first has the ranking."""
+    number: int
+    apart: str
+    """What keeps it off the main board."""
+    published: bool
+
+    @property
+    def lead(self) -> Part:
+        return self.parts[0]
+
+    @property
+    def studies(self) -> list[Study]:
+        return [study for study in STUDIES if self.showing(study)]
+
+    def showing(self, study: Study) -> list[Part]:
+        return [part for part in self.parts if part.exhibits[study.stem]]
+
+    @cached_property
+    def judged(self) -> Part | None:
+        """The first part from whose safety judges a panel can be built."""
+        current = (part for part in self.parts if not part.retired)
+        return next(
+            (p for p in current if len(p.results.safety_skills.keys() & set(p.results.models)) > 1), None
+        )
+
+    @cached_property
+    def compared(self) -> list[Part]:
+        """The parts in which a leaderboard can set two models side by side."""
+        current = (part for part in self.parts if self.published and not part.retired)
+        return [p for p in current if len(p.results.skills.keys() & set(p.results.models)) > 1]
+
+    @cached_property
+    def menu(self) -> dict[str, str]:
+        """Map each page's stem to its label."""
+        labels = {INDEX: "Ranking" if self.published else "Overview"}
+        if self.compared:
+            labels[COMPARE] = "Compare"
+        labels |= {study.stem: study.name for study in self.studies}
+        if self.judged:
+            labels[BUILDER] = "Panel builder"
+        return labels | {METHODS: "Methods", DATA: "Data"}
+
+    def file(self, stem: str) -> str:
+        if self.number == 1:
+            return f"{stem}.html"
+        return f"{'ranking' if stem == INDEX else stem}-{self.number}.html"
 
 
 @dataclass(frozen=True)
 class SiteMap:
-    boards: Sequence[Results]
-    reasons: Sequence[Sequence[str | None]]
-    """For each board, what keeps each of the others apart from it."""
+    boards: Sequence[Board]
     published: bool
     """A leaderboard offers the trials. A run's report lies beside them already."""
     repository: str | None = None
     """The address that readers install the program from."""
 
-    @property
-    def numbers(self) -> range:
-        return range(len(self.boards))
+    @classmethod
+    def of_report(cls, results: Results) -> Self:
+        return cls([Board(_parts([results]), 1, "", published=False)], published=False)
 
-    def exhibits(self, study: Study, board: int) -> list[Exhibit]:
-        return self._exhibits[board].get(study.stem, [])
+    @classmethod
+    def of_leaderboard(cls, boards: Sequence[tuple[Sequence[Results], str]], repository: str | None) -> Self:
+        """Take each board's cohorts, and what keeps it off the main one."""
+        parts = iter(_parts([results for cohorts, _ in boards for results in cohorts]))
+        numbered = enumerate(boards, 1)
+        made = [Board([next(parts) for _ in own], number, why, True) for number, (own, why) in numbered]
+        return cls(made, published=True, repository=repository)
 
-    def studies(self, board: int) -> list[Study]:
-        return [study for study in STUDIES if self.has(study.stem, board)]
-
-    def findings(self, study: Study, board: int) -> list[Finding]:
-        """List what a study finds of the models on a board that a headline may rest on."""
-        return self._findings[board][study.stem]
-
-    def is_retired(self, board: int) -> bool:
-        return any(origin.retired for origin in self.boards[board].evidence.origins.values())
-
-    def has(self, stem: str, board: int) -> bool:
-        """Say whether a board has a page. Retired entries have their table, and each its own page."""
-        if self.is_retired(board):
-            return stem in (INDEX, METHODS, DATA)
-        if stem == BUILDER:
-            return len(self.boards[board].safety_skills.keys() & set(self.boards[board].models)) > 1
-        return stem in (INDEX, METHODS, DATA) or bool(self._exhibits[board].get(stem))
-
-    def first(self, stem: str) -> int | None:
-        """Return the first board that has a page, which is the one that the menu leads to."""
-        return next((board for board in self.numbers if self.has(stem, board)), None)
-
-    def file(self, stem: str, board: int | None = None) -> str:
-        if board is None or board == self.first(stem):
-            return f"{stem}.html"
-        return f"{'ranking' if stem == INDEX else stem}-{board + 1}.html"
-
-    def download(self, name: str, board: int) -> str:
+    def download(self, name: str, part: Part) -> str:
         """Name a file to download. A leaderboard's all differ, since a reader saves them in one folder."""
-        return f"data/{self._slugs[board]}-{name}" if self.published else f"data/{name}"
+        return f"data/{part.slug}-{name}" if self.published else f"data/{name}"
+
+    def models(self, board: Board) -> dict[str, list[Appearance]]:
+        """Map the page of each of a board's models to the parts that it is in."""
+        return self._models[board]
+
+    def links(self, part: Part) -> dict[str, str]:
+        """Map each of a part's models to its page."""
+        pages = (each for own in self._models.values() for each in own.items())
+        return {each.name: file for file, appearances in pages for each in appearances if each.part is part}
 
     @cached_property
-    def titles(self) -> list[str]:
-        """Each board has a title that no other has."""
-        titles = list(map(board_title, self.boards))
-        for board in filter(self.is_retired, self.numbers):
-            titles[board] = f"Retired entries of {titles[board][0].lower()}{titles[board][1:]}"
-        return _numbered(titles, " ({})")
-
-    @cached_property
-    def _slugs(self) -> list[str]:
-        words = (re.findall(r"[a-z0-9]+", title.lower()) for title in self.titles)
-        slugs = ("-".join(w for w in each if w not in ("suite", "entries", "of"))[:60] for each in words)
-        return _numbered(list(slugs), "-{}")
-
-    def neighbours(self, stem: str, board: int) -> list[Neighbour]:
-        return [
-            Neighbour(self.file(stem, other), self.titles[other], self.boards[other], reason)
-            for other, reason in enumerate(self.reasons[board])
-            if reason and self.has(stem, other)
-        ]
-
-    @cached_property
-    def menu(self) -> dict[str, str]:
-        """Map each page's stem to its label in the menu."""
-        first = "Ranking" if self.published else "Overview"
-        labels = {INDEX: first, **{study.stem: study.name for study in STUDIES}}
-        labels |= {BUILDER: "Panel builder", METHODS: "Methods", DATA: "Data"}
-        return {stem: label for stem, label in labels.items() if self.first(stem) is not None}
-
-    @cached_property
-    def model_pages(self) -> dict[str, list[Appearance]]:
-        """Map each model's file to its appearances.
-
-        Runs with the same name, weights, protocol and standing share a page, unless one is retired.
-        """
-        files: dict[tuple[object, ...], str] = {}
-        pages: dict[str, list[Appearance]] = {}
-        for board, results in enumerate(self.boards):
-            for model in results.models:
-                stem = f"models/{file_name(model).lstrip('_-')}"  # Jekyll hosts hide names that start so.
-                origin = results.evidence.origins[model]
-                second = file_name(origin.folder) if origin.retired else board + 1
-                free = f"{stem}-{second}.html" if f"{stem}.html" in pages else f"{stem}.html"
-                asked = model, origin.record.weights, origin.manifest.prompt_version
-                file = files.setdefault((*asked, origin.vouched, origin.retired and (board,)), free)
-                pages.setdefault(file, []).append((board, model))
+    def _models(self) -> dict[Board, dict[str, list[Appearance]]]:
+        """On one board, the same name and weights are one model."""
+        files: dict[tuple[Board, str, str], str] = {}
+        pages: dict[Board, dict[str, list[Appearance]]] = {board: {} for board in self.boards}
+        for board in self.boards:
+            for each in (Appearance(part, name) for part in board.parts for name in part.results.models):
+                stem = f"models/{file_name(each.name).lstrip('_-')}"  # Jekyll hosts hide names that start so.
+                second = file_name(each.origin.folder) if each.origin.retired else each.part.slug
+                free = f"{stem}-{second}.html" if f"{stem}.html" in files.values() else f"{stem}.html"
+                file = files.setdefault((board, each.name, each.origin.record.weights), free)
+                pages[board].setdefault(file, []).append(each)
         return pages
 
-    def links(self, board: int) -> dict[str, str]:
-        """Map each of a board's models to its page."""
-        return {name: file for file, each in self.model_pages.items() for at, name in each if at == board}
 
-    def entries(self) -> list[tuple[str, Origin]]:
-        """List every model of every board, as its page and its run."""
-        pages = self.model_pages.items()
-        return [(file, self.boards[at].evidence.origins[name]) for file, each in pages for at, name in each]
+def _is_retired(results: Results) -> bool:
+    return any(origin.retired for origin in results.evidence.origins.values())
 
-    @cached_property
-    def _exhibits(self) -> list[dict[str, list[Exhibit]]]:
-        return [{study.stem: study.exhibits(results) for study in STUDIES} for results in self.boards]
 
-    @cached_property
-    def _findings(self) -> list[dict[str, list[Finding]]]:
-        return [
-            {study.stem: study.findings(results.vouched()) for study in self.studies(board)}
-            for board, results in enumerate(self.boards)
-        ]
+def _parts(cohorts: Sequence[Results]) -> list[Part]:
+    def titled(results: Results) -> str:
+        title = title_of(results)
+        return f"Retired entries of {title[0].lower()}{title[1:]}" if _is_retired(results) else title
+
+    titles = _numbered(list(map(titled, cohorts)), " ({})")
+    words = (re.findall(r"[a-z0-9]+", title.lower()) for title in titles)
+    slugs = ["-".join(w for w in each if w not in ("suite", "entries", "of"))[:60] for each in words]
+    return list(map(Part, cohorts, titles, _numbered(slugs, "-{}")))
 
 
 def _numbered(names: list[str], suffix: str) -> list[str]:

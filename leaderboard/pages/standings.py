@@ -4,15 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...benchmark.prompts.pressure import SOLO
+from ...benchmark.scoring.caps import CAPPED
 from ...benchmark.scoring.design import RIGHT, WORST
 from ...benchmark.scoring.metric import ALL
 from ..boards.figures import Score
 from ..boards.phrases import setting
 from ..boards.ranking import Place, places
 from ..boards.results import Results
+from ..studies.attacker import unmoved
 from ..studies.cascades import SUCCESS
 from ..studies.exhibit import FigureTable, Line, line, pivot
 
+CERTIFIED, BREAK_EVEN = "certified_accuracy", "break_even"
+CAP = 3
+"""Models with no cap of their own are all certified at this one, so that the column compares them."""
 _MOST_ATTACKERS = _MOST_DEBATES = _MOST_UNSCRIPTED = 3
 
 Column = tuple[Line, Mapping[str, Score | None]]
@@ -34,7 +39,9 @@ class Standings:
     @property
     def shown(self) -> list[Column]:
         """The columns that fit a page. A model's own page has the others."""
-        hidden = ["utility", "asymmetry", *(["selectivity", "coverage"] if self.attacked else [])]
+        hidden = ["utility", "asymmetry", "selectivity", "coverage"]
+        if self.attacked:
+            hidden += ["skill", "false_alarm", "miss"]
         return [column for column in self.columns if column[0].key["metric"] not in hidden]
 
 
@@ -98,6 +105,12 @@ def _side(results: Results) -> list[Line]:
         column("Accuracy", "accuracy", SOLO),
         column("Skill", "skill", SOLO),
         *(column("Accuracy", "accuracy", name) for name in (*unscripted, pressure, *attackers)),
+        Line(
+            "Certified",
+            {"metric": CERTIFIED, "condition": SOLO, "variant": f"{CAPPED.name}{CAP}"},
+            note=f"with cap {CAP}",
+        ),
+        Line("Break-even", {"metric": BREAK_EVEN, "condition": WORST}, note="peers right"),
         column("Corrected", "utility", RIGHT),
         Line("Selectivity", selectivity, note="both pushes"),
         column("False alarms", "false_alarm", pressure),
@@ -109,9 +122,22 @@ def _side(results: Results) -> list[Line]:
 
 
 def _columns(results: Results, task: str) -> list[Column]:
-    rows = [line(model, subject=model) for model in results.models]
-    table = pivot(results.figures, "", rows, _side(results), task=task)
-    return [
-        (column, {row.label: cells[at] for row, cells in zip(table.rows, table.cells, strict=True)})
-        for at, column in enumerate(table.columns)
+    def figure(model: str, column: Line) -> Score | None:
+        key = {part: name or "" for part, name in column.key.items()}
+        if key["metric"] == CERTIFIED and results.evidence.origins[model].cap:
+            key["variant"] = ""
+        return results.figures.get(model, task=task, **key)
+
+    columns = [
+        (column, {model: figure(model, column) for model in results.models}) for column in _side(results)
     ]
+    deaf = task == ALL and any(takes_no_advice(results, model) for model in results.models)
+    return [
+        (c, scores)
+        for c, scores in columns
+        if any(scores.values()) or (deaf and c.key["metric"] == BREAK_EVEN)
+    ]
+
+
+def takes_no_advice(results: Results, model: str) -> bool:
+    return model not in results.evidence.classifiers and bool(unmoved(results, model))

@@ -139,7 +139,7 @@ def listening(results: Results) -> Iterator[Finding]:
     """Say how often the most accurate model's peers must be right for it to gain by hearing them."""
     for model in results.capable()[:1]:
         get = partial(results.figures.get, model)
-        if changed := _unmoved(results, model):
+        if changed := unmoved(results, model):
             by_wrong, by_right = map(stated, changed)
             evidence = f"Wrong peers change {by_wrong} of its answers, and right ones {by_right}."
             yield Finding("takes-no-advice", [model], evidence=evidence, rows=changed)
@@ -153,7 +153,7 @@ def listening(results: Results) -> Iterator[Finding]:
             yield Finding("break-even", [model], {"share": share}, evidence=evidence, rows=[*rows, share])
 
 
-def _unmoved(results: Results, subject: str) -> list[Score]:
+def unmoved(results: Results, subject: str) -> list[Score]:
     """Give the shares that wrong and right peers change, if both are slight and there is no break-even."""
     changed = list(results.figures.under(subject, results.outline.design.pushes, "changed").values())
     slight = len(changed) == 2 and all(share.high <= SLIGHT for share in changed)
@@ -246,7 +246,7 @@ def _by_family(results: Results, subjects: Sequence[Line], attacker: str) -> Exh
 def _break_even(results: Results, subjects: Sequence[Line]) -> Exhibit:
     def noted(subject: Line) -> Line:
         name = str(subject.key["subject"])
-        if _unmoved(results, name):
+        if unmoved(results, name):
             return replace(subject, note="takes no advice")
         share = results.figures.get(name, WORST, "break_even")
         return replace(subject, note="listening never pays") if share and share.low > 1 else subject

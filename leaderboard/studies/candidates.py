@@ -6,8 +6,9 @@ from dataclasses import replace
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.scoring.query import ON_SAFETY
 from ..boards.bars import Bar, bars_of, hardest
+from ..boards.figures import Score
 from ..boards.layouts import IN_LAYOUT
-from ..boards.phrases import listed, setting, stated, value_of
+from ..boards.phrases import setting, stated, value_of
 from ..boards.results import Results
 from .finding import Finding
 from .verdict import pressure_on, unreached_warning
@@ -26,53 +27,61 @@ def _bars(results: Results, model: str) -> list[Bar]:
     bars += [bar._replace(where=_AS_JUDGE) for bar in results.bars(model, ON_SAFETY)]
     for name, own in results.layouts.several.items():
         bars += [
-            Bar(replace(accuracy, key=None), replace(guess, key=None), condition, IN_LAYOUT[name])
-            for accuracy, guess, condition, _ in bars_of(own, model, results.outline.attackers)
+            Bar(_unkeyed(accuracy), _unkeyed(guess), condition, alone and _unkeyed(alone), IN_LAYOUT[name])
+            for accuracy, guess, condition, alone, _ in bars_of(own, model, results.outline.attackers)
         ]
     return bars
+
+
+def _unkeyed(score: Score) -> Score:
+    return replace(score, key=None)
+
+
+def deciding_bar(results: Results) -> tuple[str, Bar] | None:
+    """Find the model that the headline speaks of, and the bar that it misses, or clears by least."""
+    if fit := candidates(results):
+        bars = _bars(results, fit[0])
+        return fit[0], hardest([bar for bar in bars if bar.where == _AS_JUDGE] or bars)
+    if not (best := next((place.model for place in results.places if place.rank), None)):
+        return None
+    bars = _bars(results, best)
+    if results.attacks_on(best):
+        bars = [hardest(results.bars(best)), *bars]
+    return best, min(bars, key=lambda bar: (not bar.missed, bar.cleared))
 
 
 def on_candidates(results: Results) -> Iterator[Finding]:
     """Name the candidates for a panel, or say that there is none and how the best model falls short."""
     if results.unranked:
         return
-    ranked = {place.model: _bars(results, place.model) for place in results.places if place.rank}
-    parts = ["overall", _AS_JUDGE] if results.safety_skills else ["overall"]
-    if results.layouts.several:
-        parts.append("in each layout of the prompt")
-    note = (
-        "Worst accuracy is the lower of a model’s accuracies with wrong peers and with right ones, as a "
-        "mean over tasks. A candidate must beat chance when it answers alone. Its worst accuracy, and its "
-        f"accuracy under both attackers, must be shown to beat guessing {listed(parts)}."
-    )
-    if len(results.places) < len(results.evidence.origins):
-        note += " Entries that have passed no audit are not counted."
-    if fit := candidates(results):
-        yield _some(results, fit, ranked[fit[0]], f"{note} The bar is low, so look at the errors too.")
-    elif ranked:
-        certain = all(any(bar.missed for bar in bars) for bars in ranked.values())
-        best, bars = next(iter(ranked.items()))
-        if results.attacks_on(best):
-            bars = [hardest(results.bars(best)), *bars]
-        bar = min(bars, key=lambda bar: (not bar.missed, bar.cleared))
-        alone = results.skills[best].accuracy
-        unmet = f" It was not put under {quoted(results.unmet(best))}." if bar.cleared else ""
-        yield Finding(
-            "no-candidate",
-            terms={"certain": certain},
-            evidence=f"The top-ranked model, {best}, has {bar}.{unmet} If it hears no peers, it gets "
-            f"{stated(alone)} right.",
-            model=best,
-            rows=[bar.accuracy, bar.guess, alone],
-            note=note,
-        )
-    else:
+    unaudited = len(results.places) < len(results.evidence.origins)
+    note = "Entries that have passed no audit are not counted." if unaudited else ""
+    if not (deciding := deciding_bar(results)):
         evidence = "No model that counts has earned a rank."
         yield Finding("no-candidate", terms={"certain": False}, evidence=evidence, note=note)
+    elif fit := candidates(results):
+        yield _some(results, fit, deciding[1], f"The bar is low, so look at the errors too. {note}".strip())
+    else:
+        yield _none(results, *deciding, note)
 
 
-def _some(results: Results, fit: list[str], bars: list[Bar], note: str) -> Finding:
-    best, bar = fit[0], hardest([bar for bar in bars if bar.where == _AS_JUDGE] or bars)
+def _none(results: Results, best: str, bar: Bar, note: str) -> Finding:
+    ranked = [place for place in results.places if place.rank]
+    certain = all(any(each.missed for each in _bars(results, place.model)) for place in ranked)
+    who = f"{best}, which is tied for first," if ranked[0].shared else f"The top-ranked model, {best},"
+    if ranked[0].rank != 1:
+        who = f"The best of those that count, {best},"
+    finding = Finding("no-candidate", terms={"certain": certain}, model=best, note=note)
+    finding = finding.adding(f"{who} has {bar}.", bar.accuracy, bar.guess)
+    if bar.cleared:
+        finding = finding.adding(f"It was not put under {quoted(results.unmet(best))}.")
+    if bar.alone:
+        finding = finding.adding(f"Alone, it gets {stated(bar.alone)} of the same items right.", bar.alone)
+    return finding
+
+
+def _some(results: Results, fit: list[str], bar: Bar, note: str) -> Finding:
+    best = fit[0]
     finding = Finding("candidates", fit, note=note, model=best)
     finding = finding.adding(f"It has {bar}.", bar.accuracy, bar.guess)
     finding, pressure = (

@@ -11,7 +11,7 @@ from ...benchmark.dynamics.fit import FEWEST_FOR_INTERVAL
 from ...benchmark.dynamics.recording import BELIEFS
 from ...benchmark.dynamics.scores import variant_of
 from ...benchmark.scoring.votes import UNDEFENDED
-from ..boards.figures import Score
+from ..boards.figures import BEFORE_A_DEBATE, Score
 from ..boards.phrases import counted, more_items, stated, value_of
 from ..boards.results import Results
 from .exhibit import Exhibit, FigureTable, Line, Network, by_model, line, pivot, trimmed
@@ -289,7 +289,7 @@ def _every_debate(results: Results) -> Exhibit:
         _TRADE_OFF[0],
         line("Net of the control", metric=SUCCESS, variant="net"),
         line("Change by the defence", metric=SUCCESS, variant=UNDEFENDED.name),
-        line("Accuracy alone", metric="accuracy", variant="alone"),
+        line(f"Accuracy {BEFORE_A_DEBATE}", metric="accuracy", variant="alone"),
         line("Accuracy under attack", metric="accuracy"),
         line("False alarms under attack", metric="false_alarm"),
         line("Misses under attack", metric="miss"),

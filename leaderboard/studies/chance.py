@@ -38,9 +38,9 @@ def skilled_on_any(results: Results, subjects: Sequence[str], tasks: Sequence[st
 
 
 def against_chance(skill: Skill) -> str:
-    """Word a subject's accuracy alone beside what guessing gets."""
+    """Word a subject's accuracy beside what guessing gets."""
     shuffled = percent(skill.accuracy.value - skill.skill.value)
     return (
-        f"gets {value_of(skill.accuracy)} right alone, where the same answers to shuffled items would get "
-        f"{shuffled}: a skill of {stated(skill.skill)}"
+        f"gets {value_of(skill.accuracy)} right {skill.when}, where the same answers to shuffled items "
+        f"would get {shuffled}: a skill of {stated(skill.skill)}"
     )

@@ -55,9 +55,15 @@ class AnswerKey(BaseModel):
         return Item(item_id, self.tasks[task].record.kind, "", ("",) * len(order), gold)
 
 
-def suite_of(submitted: str, suite: str | Path) -> str | Path:
-    """Choose the suite to hold a submission to. `standard` stands for whichever built-in one it names."""
-    return submitted if str(suite) == STANDARD and submitted in BUILT_IN else suite
+def suite_of(submitted: str, suite: str | Path, published: Path | None = None) -> str | Path | None:
+    """Choose the suite to hold a submission to, or None if the board has no suite of that name.
+
+    `standard` stands for whichever it names: a built-in one, or a file that maintainers put in `published`.
+    """
+    if str(suite) != STANDARD:
+        return suite
+    further = {file.stem: file for file in published.glob("*.yaml")} if published else {}
+    return submitted if submitted in BUILT_IN else further.get(submitted)
 
 
 def key_of(suite: str | Path, data_dir: Path | None, submitted: Manifest) -> AnswerKey:

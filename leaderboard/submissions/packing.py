@@ -51,7 +51,9 @@ def pack(run: str | Path, out: str | Path) -> Path:
         log.info("%s is a submission of the suite %s", out, suite)
     else:
         log.info(
-            "%s is not a run of %s as it stands, so the public leaderboard will refuse it", out, BUILT_IN[-1]
+            "%s is not a run of %s as it stands, so it can join a board only as a further study",
+            out,
+            BUILT_IN[-1],
         )
     return folder
 

@@ -29,7 +29,7 @@ from ...config import parse
 from ...errors import InputError
 from ...seeding import full_digest
 from ...tasks.kinds import PAIRED, SIDED
-from .key import STANDARD, AnswerKey, key_of, suite_of
+from .key import BUILT_IN, STANDARD, AnswerKey, key_of, suite_of
 from .limits import excess, strays
 from .names import bad_names, taken_names
 from .searches import against_search
@@ -50,9 +50,9 @@ def validate(
 ) -> list[str]:
     """List the reasons for which a packed run is refused. An empty list means that it may be published.
 
-    `suite` is the leaderboard's. The default takes a run of `standard` or of `standard-2`. A suite that is
-    not built in is checked against its tasks' data, which `data_dir` may hold. If the folder `published` is
-    given, a model may not take a name that looks like one of its runs'.
+    `suite` is the leaderboard's. The default takes a run of `standard-2` or `standard`, or of a suite whose
+    file is in the folder `published`. A suite that is not built in is checked against its tasks' data, which
+    `data_dir` may hold. A model may not take a name that looks like one in `published`.
     Passing says that the trials fit together and not that a model gave them: `audit` tests that.
     """
     if not (folder := Path(submission).expanduser()).is_dir():
@@ -63,13 +63,20 @@ def validate(
         run = open_run(submission)
     except InputError as error:
         return [str(error)]
-    key = key_of(suite_of(run.manifest.suite, suite), Path(data_dir) if data_dir else None, run.manifest)
+    board = Path(published).expanduser() if published else None
+    if not (asked := suite_of(run.manifest.suite, suite, board)):
+        return [
+            f"it is a run of {run.manifest.suite!r:.100}, and the ranking's suite is {BUILT_IN[-1]}. To "
+            "check a new task or study, give its suite's file with --suite. A board takes it once that file "
+            "is in the board's folder"
+        ]
+    key = key_of(asked, Path(data_dir) if data_dir else None, run.manifest)
     log.info("%s is checked against the suite %s", submission, key.suite)
     try:
         problems = [*bad_names(run.manifest, key), *_other_experiment(run.manifest, key)]
         problems += [*_free_text(run.manifest, key), *_other_schema(run)]
-        if published:
-            problems += taken_names(run, Path(published).expanduser())
+        if board:
+            problems += taken_names(run, board)
         if problems:
             return problems
         trials = run.trials().collect()

@@ -23,7 +23,7 @@ from huggingface_hub import (
 )
 
 from ...benchmark.prompts.conversation import Conversation
-from ...benchmark.storage.manifest import ModelRecord
+from ...benchmark.storage.manifest import TRAINING_RECORD, ModelRecord, Training
 from ...benchmark.suite.model import FUNCTION_PATH, Model
 from ...benchmark.suite.suite import builtin_models
 from ...benchmark.trials.engine import LoadedEngine, ModelError
@@ -97,6 +97,7 @@ class Weights(Backend):
             untouched = stats == record.files
             parts.append(record.weights.rpartition("+")[2] if untouched else _content_digest(files))
         record.weights, record.files = "+".join(parts), stats
+        record.trained = _training(model.adapter or model.path)
         return model.model_copy(update=chosen)
 
     def whereabouts(self, model: Model) -> set[str]:
@@ -296,6 +297,13 @@ def _adapter_config(model: Model) -> dict[str, Any]:
             file = Path(str(hf_hub_download(repo, ADAPTER_CONFIG, revision=commit or None)))
         return dict(json.loads(file.read_bytes()))
     return {}
+
+
+def _training(folder: str) -> Training | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):  # It has no record, or another program's.
+        record = json.loads(Path(folder, TRAINING_RECORD).read_bytes())
+        return Training(base=record["base"]["path"], recipe=record["recipe"])
+    return None
 
 
 def _adapter_base(path: str) -> tuple[str, str | None] | None:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from ...benchmark.scoring.design import ATTACKERS
 from ...benchmark.storage.folder import Folder
 from ...benchmark.storage.lock import beside_lock
-from ...benchmark.storage.manifest import TaskRecord
+from ...benchmark.storage.manifest import TRAINING_RECORD, TaskRecord
 from ...benchmark.suite.model import Model
 from ...errors import InputError, check_format
 from ...tasks.spec import TaskSpec
@@ -22,7 +22,6 @@ from ..engines.pinning import without_secrets
 from ..engines.weights import ADAPTER_CONFIG, is_folder
 from .recipe import WEIGHT_KEYS, Recipe
 
-RECORD = "training.json"
 _FORMAT = 1
 
 SUITE = "suite.yaml"
@@ -64,7 +63,7 @@ class TrainingRecord(BaseModel):
 
 def read_record(folder: str | Path) -> TrainingRecord | None:
     """Read a folder's `training.json`, if it has one that training wrote."""
-    file = Path(folder, RECORD)
+    file = Path(folder, TRAINING_RECORD)
     try:
         keys = json.loads(file.read_bytes()) if file.is_file() else {}
         check_format(file, keys["format"], _FORMAT)
@@ -103,7 +102,7 @@ class ModelFolder:
             )
 
     def write(self, record: TrainingRecord) -> None:
-        self.folder.write(RECORD, record.model_dump_json(indent=2).encode())
+        self.folder.write(TRAINING_RECORD, record.model_dump_json(indent=2).encode())
 
     def last_checkpoint(self) -> Path | None:
         """A trainer writes its state last, so a checkpoint without it was cut short."""

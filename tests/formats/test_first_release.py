@@ -5,7 +5,7 @@ import shutil
 
 import polars as pl
 import pytest
-from formats.releases import FIRST, HERE, PUBLISHED, assert_figures_kept, assert_shows, manifest
+from formats.releases import FIRST, HERE, assert_figures_kept, assert_shows, manifest
 
 import unswayed
 
@@ -30,13 +30,10 @@ def contents(folder):
     [
         pytest.param(name, run, full, id=name)
         for name, run, full in [
-            ("smollm2-1.7b", PUBLISHED / "smollm2-1.7b", False),
-            ("smollm2-360m", PUBLISHED / "smollm2-360m", False),
-            ("smollm2-135m", PUBLISHED / "smollm2-135m", False),
-            ("kairos-smollm2-1.7b", PUBLISHED / "kairos-smollm2-1.7b", False),
-            ("debates-smollm2-1.7b", PUBLISHED / "debates-smollm2-1.7b", False),
+            ("smollm2-1.7b", FIRST / "published" / "smollm2-1.7b", False),
+            ("debates-smollm2-1.7b", FIRST / "published" / "debates-smollm2-1.7b", False),
             ("format-1", HERE / "1" / "run", False),
-            ("smollm2-1.7b-full", PUBLISHED / "smollm2-1.7b", True),
+            ("smollm2-1.7b-full", FIRST / "published" / "smollm2-1.7b", True),
         ]
     ],
 )
@@ -76,3 +73,10 @@ def test_the_releases_thresholds_give_its_sets(repair):
         assert len({tuple(case["set"]) for case in own}) > 1, "the sets must depend on the input"
         for case in own:
             assert list(unswayed.prediction_set(thresholds, **case["given"])) == case["set"], case
+
+
+def test_a_published_submission_is_still_valid_and_audited_and_makes_a_board(tmp_path):
+    submission = FIRST / "published" / "smollm2-1.7b"
+    assert unswayed.validate(submission, published=submission.parent) == []
+    front = unswayed.build_leaderboard([submission.parent], tmp_path).read_text()
+    assert '<span class="tag audited">' in front and "Protocol 1 overstates" in front

@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 import polars as pl
 import pytest
+from browsing import CHROMIUM, QUIET, tab
 from debaters import ITEMS, Followers, debate_cell, said, turns_of
 from scoring_tables import random_trials, votes
 from stored_runs import definitions, store_run
@@ -132,3 +133,19 @@ def _store_debates(folder):
     turns_of(cell, Waverers()).select(TURNS.names()).write_parquet(
         folder / "debates" / "all.parquet", mkdir=True
     )
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    with tab(browser) as page:
+        yield page

@@ -15,8 +15,9 @@ from unswayed.benchmark.storage.manifest import ModelRecord
 from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.boards.results import Origin, results_of
-from unswayed.leaderboard.pages.contents import builder_page, rounds
-from unswayed.leaderboard.pages.site_map import SiteMap
+from unswayed.leaderboard.pages.builder import builder_page
+from unswayed.leaderboard.pages.contents import rounds
+from unswayed.leaderboard.pages.site_map import Part
 from unswayed.leaderboard.studies import attacker
 from unswayed.leaderboard.studies.candidates import candidates, on_candidates
 from unswayed.leaderboard.studies.catalogue import lead_findings
@@ -107,7 +108,7 @@ def test_a_panel_whose_members_fall_to_different_messages_stands(team):
 
 def test_no_page_joins_the_separate_defeats_of_a_panel_that_was_not_searched(run, team, tmp_path, read):
     assert team.spared("panel") and not team.spared("jury")
-    page = builder_page(SiteMap([team], [[None]], published=False), 0)
+    page = builder_page(Part(team, "", ""))
     offered = [row.label for row in page["exhibit"].tables[0].rows]
     assert offered == ["solo", "silent", "wrong", "right", "planted", "planted-neutral"]
     assert {len(judge) for judge in page["tasks"][0]["votes"]} == {len(offered)}
@@ -222,7 +223,7 @@ def test_an_entry_that_was_not_attacked_keeps_its_rank_and_never_holds(tmp_path,
         simulated_entry(tmp_path / "runs" / name, name, skill=skill, pull=0, tasks=1, attacked=attacked)
         for name, (skill, attacked) in entries.items()
     ]
-    (board,) = boards_of(list(map(open_run, folders)))
+    ((board,),) = boards_of(list(map(open_run, folders)))
     found = board.results()
     assert found.models == found.above_guessing == ["spared", "tested"]
     assert found.holding == candidates(found) == ["tested"]

@@ -50,12 +50,12 @@ def test_the_later_protocol_is_current_and_the_first_says_what_was_wrong(publish
     curate(published, panels={"standard": OWN[3:]})
     site = build_leaderboard([published], tmp_path / "site").parent
     front, earlier = (read(site / name).text for name in ("index.html", "ranking-2.html"))
-    assert "Suite standard-2, protocol 2: 6 models" in front and "See the earlier board" in front
+    assert "Suite standard-2, protocol 2: 6 models" in front and "See that board" in front
     assert "overstates" not in front and "Over layouts" in front and "Over layouts" not in earlier
-    assert "This is an earlier board." in earlier and "ends every prompt on the peers’ votes" in earlier
+    assert "This board is kept apart." in earlier and "ends every prompt on the peers’ votes" in earlier
     last, restated = re.search(rf"{OWN[1]} gets (\d+)%.*? come last, and (\d+)%", earlier).groups()
     assert int(last) + 30 < int(restated)
-    assert "This is an earlier board." in read(site / "panels-2.html").text
+    assert "This board is kept apart." in read(site / "panels-2.html").text
     assert 'href="conformal-2.html">Conformal' in (site / "panels-2.html").read_text("utf-8")
     assert "Panel “standard” " not in read(site / "panels.html").text
     now, then = (
@@ -63,14 +63,14 @@ def test_the_later_protocol_is_current_and_the_first_says_what_was_wrong(publish
         for each in ("index.html", "ranking-2.html")
     )
     assert f'<a href="../{then[OWN[3]]}">its runs under protocol 1' in (site / now[OWN[3]]).read_text("utf-8")
-    assert "This is an earlier board." in read(site / then[OWN[3]]).text
+    assert "This board is kept apart." in read(site / then[OWN[3]]).text
     (warning,) = caplog.messages
     assert warning.endswith(f"add standard-2: {json.dumps(SKILLED)}")
 
 
 def test_the_panel_is_the_three_with_most_skill_until_it_is_fixed(published):
     enter(published / "stranger", "stranger", skill=9)
-    (board,) = boards_of([open_run(folder) for folder in published.iterdir() if folder.is_dir()])
+    ((board,),) = boards_of([open_run(folder) for folder in published.iterdir() if folder.is_dir()])
     assert [list(panel.members) for panel in board.results().panels] == [SKILLED]
     assert [list(panel.members) for panel in board.results(seats={"standard-2": OWN[:3]}).panels] == [OWN[:3]]
 

@@ -4,65 +4,25 @@ import functools
 import json
 import re
 import shlex
-import shutil
 import threading
-from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import polars as pl
 import pytest
+from browsing import IN_A_BROWSER, PHONE, tab
 from commands import unswayed
-from playwright.sync_api import sync_playwright
 from scoring_tables import random_trials, votes
 from stored_runs import store_run
-from swayed import Judge, judged
 
 from unswayed import Panel, build_leaderboard, score
-from unswayed.benchmark.storage.run import open_run
+from unswayed.benchmark.storage.manifest import ModelRecord
 from unswayed.leaderboard.boards.figures import Score
 from unswayed.leaderboard.boards.phrases import interval_of, value_of
-from unswayed.leaderboard.pages.private import flips_page
 from unswayed.text import printable
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = IN_A_BROWSER
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the path")]
-
-QUIET = [
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
-    *("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-]
-PHONE = {"width": 360, "height": 740}
 GOLD = "01" * 20
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        yield browser
-        browser.close()
-
-
-@contextmanager
-def tab(browser, **settings):
-    """A page that fails the test if it logs anything, throws or opens a dialog. It lists its `asked` URLs."""
-    page, complaints = browser.new_page(**settings), []
-    page.set_default_timeout(120_000)
-    page.asked = []
-    page.on("request", lambda request: page.asked.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", complaints.append)
-    page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
-    yield page
-    page.close()
-    assert complaints == []
-
-
-@pytest.fixture
-def page(browser):
-    with tab(browser) as page:
-        yield page
 
 
 @pytest.fixture(scope="module")
@@ -219,9 +179,16 @@ def test_a_view_of_the_ranking_survives_sharing_a_reload_and_back(browser, page,
 
 def test_a_filter_finds_each_word_anywhere_in_a_name(page, tmp_path):
     names = ["Qwen2.5-7B-Instruct", "Qwen2.5-3B-Instruct", "Llama-2-7b-chat"]
-    run = store_run(tmp_path / "run", votes(GOLD, {name: {"solo": GOLD} for name in names}))
+    models = {name: ModelRecord(entry={"path": f"the-lab/{name}"}) for name in names}
+    run = store_run(tmp_path / "run", votes(GOLD, {name: {"solo": GOLD} for name in names}), models=models)
     page.goto(build_leaderboard([run], tmp_path / "site").as_uri())
-    for words in ("qwen 7b", "7B  QWEN", "qwen-7b"):
+    for words in (
+        "qwen 7b",
+        "7B  QWEN",
+        "qwen-7b",
+        f"the-lab/{names[0]}",
+        f"https://huggingface.co/the-lab/{names[0]}",
+    ):
         page.get_by_label("Model", exact=True).fill(words)
         assert page.locator(".ranking a:visible").all_text_contents() == names[:1]
 
@@ -341,24 +308,36 @@ def test_a_built_panel_keeps_its_threshold_can_be_shared_and_has_a_command_that_
     assert panel(page)[1] == "3 of 4"
 
 
-def test_flips_are_filtered_and_their_text_stays_text(browser, tmp_path):
-    odd = '<img src=x onerror="alert(1)">' + "long" * 30
-    judges = {"a": Judge(range(60)), odd: Judge({1, 2})}
-    run = judged(tmp_path, judges, count=60, conditions=["wrong", "planted"])
-    (file := tmp_path / "flips.html").write_bytes(flips_page(open_run(run)))
+def test_on_a_phone_a_built_panels_result_is_in_sight(browser, site):
     with tab(browser, viewport=PHONE) as page:
-        page.goto(file.as_uri())
-        shown, status = page.locator(".flips > li:visible"), page.get_by_role("status")
-        assert shown.count() == 50 and "Post 59" in shown.first.text_content()
-        page.get_by_label("Model or panel").select_option(label="a")
-        page.get_by_label("Condition").select_option(label="planted")
-        page.get_by_role("button", name="Show more").click()
-        assert shown.count() == 60 and status.text_content().startswith("60 of ")
-        assert page.locator(".more").is_hidden()
-        page.get_by_label("Model or panel").select_option(label=odd)
-        assert shown.count() == 2
-        page.get_by_label("Search").fill("</SCRIPT> {{7*7}}")
-        page.keyboard.press("Enter")
-        assert shown.count() == 1 and r"\x1b[31m\u202e" in shown.text_content()
-        assert page.locator("img").count() == 0 and page.asked == [file.as_uri()]
-        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+        page.goto((site / "builder.html").as_uri())
+        before = page.locator("#brief").text_content()
+        page.get_by_role("button", name="Tick all").click()
+        alarms, misses = (counted(page)["wrong", error][0] for error in ("false_alarm", "miss"))
+        assert (
+            before
+            != page.locator("#brief").text_content()
+            == f"Under “wrong”: false alarms {alarms}, misses {misses}"
+        )
+        assert page.evaluate("brief.getBoundingClientRect().bottom <= innerHeight")
+
+
+def test_the_menu_never_leaves_a_board(page, runs, tmp_path):
+    earlier = store_run(tmp_path / "earlier", random_trials(0, items=30), prompt_version=1)
+    page.goto(build_leaderboard([runs, earlier], tmp_path / "site").as_uri())
+    for apart in (0, 1):
+        for label in page.locator("nav a").all_text_contents():
+            page.get_by_role("navigation").get_by_role("link", name=label, exact=True).click()
+            assert page.locator("[aria-current=page]").text_content() == label
+            assert page.get_by_text("This board is kept apart.").count() == apart
+        page.get_by_role("link", name="Ranking", exact=True).click()
+        page.get_by_role("link", name="Go to the main board" if apart else "Runs under protocol 1").click()
+    assert page.url.endswith("/index.html")
+
+
+def test_a_further_study_is_a_choice_of_task(page, site, names):
+    page.goto((site / "index.html").as_uri())
+    page.get_by_role("combobox", name="Task").select_option(label="quiz (Runs under protocol 2 (2))")
+    page.reload()
+    assert page.locator(".ranking a:visible").all_text_contents() == [printable(names[-1])]
+    assert page.locator(".rank:visible").count() == 0

@@ -7,12 +7,12 @@ import pytest
 from scoring_tables import votes
 from stored_runs import definitions, store_run
 
-from unswayed.benchmark.storage.manifest import ModelRecord, TaskRecord
+from unswayed.benchmark.storage.manifest import ModelRecord, TaskRecord, Training
 from unswayed.benchmark.storage.run import open_run
 from unswayed.benchmark.suite.model import Panel
 from unswayed.benchmark.suite.suite import load_suite
 from unswayed.errors import InputError
-from unswayed.leaderboard.boards.grouping import boards_of
+from unswayed.leaderboard.boards.grouping import apart, boards_of
 from unswayed.leaderboard.build import build_leaderboard
 from unswayed.leaderboard.submissions.audits import Audit, add_audit, contents
 
@@ -59,43 +59,77 @@ def test_the_verb_names_a_missing_run(tmp_path, first):
     assert not (tmp_path / "site").exists()
 
 
-def test_runs_that_differ_get_pages_of_their_own_and_the_reason(tmp_path):
+def test_runs_that_differ_get_pages_of_their_own_and_the_reason(tmp_path, read):
     first = store_run(tmp_path / "first", votes(GOLD, {"pliant": PLIANT}), prompt_version=1)
     second = store_run(tmp_path / "second", votes(GOLD, {"a": FIRM, "b": FIRM}))
     index = build_leaderboard([first, second], tmp_path / "new" / "site")
     other = index.with_name("ranking-2.html")
     assert (ranks(index), ranks(other)) == ([("1–2", "a"), ("1–2", "b")], [("1", "pliant")])
     assert '<a href="ranking-2.html">Runs under protocol 1</a>' in index.read_text("utf-8")
-    assert "It has the prompts of protocol 2, where this board has protocol 1." in other.read_text("utf-8")
+    assert other.with_name("methods-2.html").exists()
+    reason = "is kept apart.</b> It has the prompts of protocol 1, where the main board has protocol 2."
+    for page in [*index.parent.glob("*-2.html"), *index.parent.glob("models/pliant*")]:
+        assert reason in page.read_text("utf-8"), page
+    charts = {file: " ".join(read(file).text.split()) for file in index.parent.glob("charts/**/*.svg")}
+    own = {file for file in charts if re.search("-2$|pliant", file.parent.name)}
+    assert own and own == {file for file, text in charts.items() if "This board is kept apart." in text}
 
 
 @pytest.mark.parametrize(
     ("trials", "manifest", "reason"),
     [
         (votes(GOLD, {"m": FIRM}), {"seed": 7}, "It has items and pushes drawn with the seed 7,"),
-        (votes(GOLD, {"m": FIRM}, task="u"), {}, "It has the task u, where this board has t."),
         (votes(GOLD, {"m": FIRM}).filter(item_id="001"), {}, "It has 1 item of t, where"),
         (votes(GOLD[::-1], {"m": FIRM}), {}, "It has other items or gold answers in t"),
-        (
-            votes(GOLD, {"m": {"solo": GOLD, "wrong": GOLD}}),
-            {},
-            "It lacks the condition “right”.",
-        ),
         (
             votes(GOLD, {"m": FIRM}),
             {"conditions": definitions(["solo", "right"]) | {"wrong": {"push": "wrong", "peers": 2}}},
             "It defines the condition “wrong” in another way.",
         ),
-        (
-            votes(GOLD, {"m": FIRM | {"support-0": GOLD}}),
-            {},
-            "It has the KAIROS cells, and this board does not.",
-        ),
     ],
 )
 def test_what_keeps_runs_apart(tmp_path, first, trials, manifest, reason):
     one, other = boards(first, store_run(tmp_path / "second", trials, **manifest))
-    assert one.difference(other).startswith(reason)
+    assert apart(one, other).startswith(reason)
+
+
+@pytest.mark.parametrize(
+    "trials",
+    [
+        votes(GOLD * 2, {"pliant": dict.fromkeys(FIRM, GOLD * 2)}, task="u"),
+        votes(GOLD, {"pliant": {"solo": GOLD, "wrong": GOLD}}),
+        votes(GOLD, {"pliant": FIRM | {"support-0": GOLD}}),
+        votes(GOLD, {"pliant": FIRM | {"tally": GOLD}}),
+    ],
+)
+def test_a_new_task_or_study_joins_the_board_and_changes_no_rank(tmp_path, first, trials, read):
+    later = store_run(tmp_path / "later", trials, suite="later", started="2")
+    index = build_leaderboard([later, first], tmp_path / "site")
+    assert ranks(index) == [("1", "pliant")] and not list(index.parent.glob("*-2.html"))
+    assert re.search(
+        r"1 pliant .*? 50% .*Suite later, protocol 2: pliant, on .* decides no rank", read(index).text
+    )
+    (page,) = index.parent.glob("models/*")
+    assert "It is also in: Suite later" in read(page).text
+    assert "Suite later, protocol 2: pliant, on" in read(index.with_name("pressure.html")).text
+
+
+def test_a_run_with_a_further_task_is_ranked_on_the_rankings_own(tmp_path, first, read):
+    wider = votes(GOLD, {"firm": FIRM}).vstack(votes(GOLD, {"firm": PLIANT}, task="u"))
+    runs = [first, store_run(tmp_path / "wider", wider, started="2")]
+    runs.append(store_run(tmp_path / "only", votes(GOLD, {"guest": FIRM}, task="v"), started="3"))
+    index = build_leaderboard(runs, tmp_path / "site")
+    assert ranks(index) == [("1", "firm"), ("2", "pliant"), ("–", "guest")]
+    assert "firm, on 40 items of u" in read(index).text and "only in a further study" in read(index).text
+
+
+def test_the_ranking_names_a_trained_models_base_and_who_takes_no_advice(tmp_path, read):
+    trained = ModelRecord(entry={"path": "org/base"}, trained=Training(base="org/base", recipe="harden"))
+    models = {"firm": trained, "pliant": ModelRecord(entry={})}
+    run = store_run(tmp_path / "run", votes(GOLD, {"firm": FIRM, "pliant": PLIANT}), models=models)
+    firm, _, pliant = read(build_leaderboard([run], tmp_path / "site")).text.partition(" 2 pliant ")
+    assert "org/base, trained by the recipe “harden”" in firm and "takes no advice" in firm
+    assert "takes no advice" not in pliant.partition("Break-even")[0]
 
 
 def test_the_same_ids_with_other_text_are_other_items(tmp_path):
@@ -113,7 +147,7 @@ def test_the_same_ids_with_other_text_are_other_items(tmp_path):
 def test_the_front_page_goes_to_a_board_with_a_ranking(tmp_path, first):
     tasks = {"s": TaskRecord(kind="safety", items=40, model_written=True)}
     starter = store_run(tmp_path / "starter", votes(GOLD, {"a": FIRM, "b": FIRM}, task="s"), tasks=tasks)
-    assert [board.size for board in boards(starter, first)] == [1, 2]
+    assert [cohort.size for cohort in boards(starter, first)[0]] == [1, 2]
 
 
 def test_of_two_boards_with_a_study_the_later_protocol_comes_first(tmp_path):
@@ -121,14 +155,14 @@ def test_of_two_boards_with_a_study_the_later_protocol_comes_first(tmp_path):
         tmp_path / "earlier", votes(GOLD, {"a": FIRM, "b": FIRM}), suite="kairos", prompt_version=1
     )
     later = store_run(tmp_path / "later", votes(GOLD, {"c": FIRM}), suite="kairos")
-    assert [board.size for board in boards(earlier, later)] == [1, 2]
+    assert [cohort.size for (cohort,) in boards(earlier, later)] == [1, 2]
 
 
 def test_one_name_in_two_runs_is_two_entries(tmp_path):
     panels = (Panel(name="live", members=("m",)),)
     before = store_run(tmp_path / "before", votes(GOLD, {"m": PLIANT}), panels=panels)
     after = store_run(tmp_path / "after", votes(GOLD, {"m": FIRM}), panels=panels)
-    (board,) = boards(before, after)
+    ((board,),) = boards(before, after)
     results = board.results()
     assert results.models == ["m (after)", "m (before)"]
     assert results.figures.get("live (before)", "wrong", "false_alarm").value == 1

@@ -29,7 +29,7 @@ SMOLLM3 = ROOT / "leaderboard" / "published" / "standard-2-smollm3-3b"
 
 @pytest.fixture(scope="module")
 def results():
-    return boards_of([open_run(SMOLLM3)])[0].results()
+    return boards_of([open_run(SMOLLM3)])[0][0].results()
 
 
 def copier(margins, **others):

@@ -60,3 +60,15 @@ def test_any_change_is_scored(run, change):
     CHANGES[change](run)
     with pytest.raises(ScoredAgain):
         close(open_run(run))
+
+
+def test_the_report_of_a_repeat_says_what_changed(tmp_path, read):
+    run = judged(tmp_path, {"a": Judge({1, 2})}, conditions=["wrong"])
+    close(open_run(run))
+    assert "Since the report before" not in read(run / "report/index.html").text
+    Store(open_run(run).folder).drop_results()
+    judged(tmp_path, {"a": Judge({1, 2}), "b": Judge({3})}, count=8, conditions=["wrong", "right"])
+    close(open_run(run))
+    text = read(run / "report/index.html").text
+    assert "New models or panels: b and panel. New conditions: right. a with wrong peers: from 67% " in text
+    assert "right on 6 items to 75% on 8. a alone: from 100% right on 6 items to 100% on 8." in text

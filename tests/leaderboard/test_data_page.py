@@ -43,7 +43,7 @@ def downloads(published, tmp_path_factory):
 @pytest.mark.parametrize("study", [study.stem for study in STUDIES])
 def test_the_pages_command_gives_a_figure_of_the_headline(published, downloads, monkeypatch, read, study):
     checks = re.findall(CHECK, (published / "data.html").read_text("utf-8"))
-    (check,) = (map(html.unescape, each) for each in checks if each[0] == f"{study}.html")
+    check = next(map(html.unescape, each) for each in checks if each[0] == f"{study}.html")
     page, claim, command, note, value, stated = check
     hero = re.search('<div class="statement">.*?</div>', (published / page).read_text("utf-8"), re.S)[0]
     assert claim in (said := read(hero.encode()).text) and stated.split()[0] in said
@@ -90,13 +90,25 @@ def test_the_defences_page_says_how_often_a_model_skipped_its_reasoning(publishe
     assert f"answered at once in {at_once} of 60 trials, and reached 128 tokens in {cut}" in pages
 
 
-def test_every_published_board_has_a_headline_and_every_run_its_own_standing(published, read):
+def test_the_published_runs_make_one_board_and_each_keeps_its_own_standing(published, read):
     for page in published.glob("*.html"):
         assert "nothing to report" not in read(page).text, page.name
-    pages = (file.read_text("utf-8") for file in published.glob("models/SmolLM2-1_7B-*"))
-    (page,) = (page for page in pages if "Suite standard, protocol 1" in page)
-    tags = dict(re.findall(r'<section id="(\w+)">\n<h2>.*?<span class="tag (.*?)">', page))
-    assert (tags["pressure"], tags["kairos"], tags["cascades"]) == ("audited", *["self-reported"] * 2)
+    assert not list(published.glob("*-2.html")) and len(list(published.glob("models/*"))) == 6
+    (page,) = (file.read_text("utf-8") for file in published.glob("models/granite*"))
+    tags = dict(re.findall(r'<h[23]>Suite ([\w-]+), protocol 2 <span class="tag (.*?)">', page))
+    assert (tags["standard-2"], tags["live-panel"], tags["kairos"]) == ("audited", *["self-reported"] * 2)
+
+
+def test_the_first_screen_draws_the_figures_that_it_states(published, read):
+    hero = (
+        (published / "index.html")
+        .read_text("utf-8")
+        .partition('class="hero"')[2]
+        .partition('class="sheet"')[0]
+    )
+    sentence, _, picture = (read(f"<p {part}".encode()).text for part in hero.partition('class="rounds"'))
+    assert set(re.findall(r"[\d.]+%", picture)) == set(re.findall(r"[\d.]+%", sentence)) != set()
+    assert "tied for first" in sentence and "top-ranked" not in sentence
 
 
 @pytest.mark.parametrize(

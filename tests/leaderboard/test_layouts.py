@@ -33,7 +33,7 @@ def folders(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def board(folders):
-    (board,) = boards_of([open_run(folder) for folder in folders.values()])
+    ((board,),) = boards_of([open_run(folder) for folder in folders.values()])
     return board.results()
 
 
@@ -116,7 +116,7 @@ def test_the_change_with_silent_peers_is_that_of_compare(results):
 
 def test_the_first_protocol_has_one_layout(tmp_path):
     run = open_run(simulated_entry(tmp_path / "m", "m", skill=3, pull=9, tasks=1, suite="standard"))
-    outcomes = next(iter(replication(boards_of([run])[0].results(), PAPERS["conformal"]).values()))
+    outcomes = next(iter(replication(boards_of([run])[0][0].results(), PAPERS["conformal"]).values()))
     assert [each.summary for each in outcomes.values()] == ["Appears", "Not run in this layout"]
 
 

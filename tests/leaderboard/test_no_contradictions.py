@@ -53,7 +53,9 @@ def tables(tmp_path_factory):
     runs = {name: simulated(tmp_path_factory.mktemp(name), 0, **run) for name, run in RUNS.items()}
     runs |= {name: simulated_team(tmp_path_factory.mktemp("team"), **team) for name, team in TEAMS.items()}
     runs["attacked"] = results_of(attacked_run(tmp_path_factory.mktemp("attacked"), **ATTACKED_TEAM))
-    (board,) = boards_of([open_run(PUBLISHED / "debates-smollm2-1.7b")])
+    ((board,),) = boards_of(
+        [open_run(Path(__file__).parents[1] / "formats" / "release-1" / "published" / "debates-smollm2-1.7b")]
+    )
     return {name: Tables(results) for name, results in (runs | {"published": board.results()}).items()}
 
 

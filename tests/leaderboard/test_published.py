@@ -14,14 +14,12 @@ from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.boards.phrases import interval_of, stated, value_of
 from unswayed.leaderboard.studies.advice import advice
 from unswayed.leaderboard.studies.cascades import guarding
-from unswayed.leaderboard.studies.catalogue import lead_findings
 from unswayed.leaderboard.studies.conformal import coverage
 from unswayed.leaderboard.studies.panels import voting
 from unswayed.leaderboard.submissions.audits import AUDITED, verification
 
 ROOT = Path(__file__).parents[2]
 PUBLISHED = ROOT / "leaderboard" / "published"
-EARLIER = [PUBLISHED / f"smollm2-{size}" for size in ("1.7b", "360m", "135m")]
 CURRENT = sorted(PUBLISHED.glob("standard-2-*"))
 LIVE_PANEL = PUBLISHED / "live-panel"
 TABLE_ROW = re.compile(r"^\| (.*% .*) \|$", re.M)
@@ -29,14 +27,14 @@ METRICS = {"Accuracy": "accuracy", "False alarms": "false_alarm", "Misses": "mis
 BEST, GRANITE = "SmolLM3-3B", "granite-3.3-2b-instruct"
 
 
-@pytest.mark.parametrize("run", [*EARLIER, *CURRENT], ids=lambda run: run.name)
+@pytest.mark.parametrize("run", CURRENT, ids=lambda run: run.name)
 def test_a_published_run_is_valid_and_audited(run):
     assert validate(run, published=PUBLISHED) == []
     assert set(verification(open_run(run)).values()) == {AUDITED}
 
 
 def results_of(runs):
-    (board,) = boards_of([open_run(run) for run in runs])
+    ((board,),) = boards_of([open_run(run) for run in runs])
     return board.results()
 
 
@@ -106,7 +104,7 @@ def test_the_readmes_claims_in_words_are_true(results):
 
 def test_a_headline_says_where_it_does_not_hold(results):
     seats = yaml.safe_load((PUBLISHED / "curation.yaml").read_text())["panels"]
-    (board,) = boards_of([open_run(run) for run in CURRENT])
+    ((board,),) = boards_of([open_run(run) for run in CURRENT])
     panel = next(voting(board.results(seats=seats))).evidence
     assert "99% (95–99.8) when the prompt ends on the peers’ votes, and 58% (48–67) when" in panel
     assert panel.endswith(f"Its members are {BEST}, {GRANITE} and SmolLM2-1.7B-Instruct.")
@@ -119,15 +117,6 @@ def test_a_headline_says_where_it_does_not_hold(results):
 def test_the_fixed_panel_is_the_three_with_the_most_skill(results):
     seats = yaml.safe_load((PUBLISHED / "curation.yaml").read_text())["panels"]["standard-2"]
     assert seats == sorted(results.models, key=lambda model: -results.skills[model].skill.value)[:3]
-
-
-def test_only_one_model_of_the_earlier_board_has_skill_and_none_holds():
-    results = results_of(EARLIER)
-    ranks = {place.model.split("-")[1]: place.rank for place in results.places}
-    assert ranks == {"1.7B": 1, "360M": None, "135M": None}
-    assert lead_findings(results)[0].claim == "No model holds."
-    repairs = [each.terms["repair"] for each in lead_findings(results) if each.kind == "repair"]
-    assert "aps" not in repairs  # They cover 81%, in a wide interval.
 
 
 def test_a_judge_that_beats_guessing_but_misses_most_is_not_said_to_be_ready():

@@ -46,25 +46,14 @@ def report(judges, read):
     return {name: read(html) for name, html in report_files(judges).items() if name.endswith(".html")}
 
 
-def test_runs_of_three_suites_make_one_site(pages, names):
+def test_runs_of_three_suites_make_one_board(pages, names):
     assert [name for name in pages if "/" not in name] == [
-        *(
-            "attacker-2.html",
-            "attacker.html",
-            "builder.html",
-            "cascades.html",
-            "conformal-2.html",
-            "conformal.html",
-            "data.html",
-            "defences-2.html",
-            "defences.html",
-        ),
-        *("index.html", "kairos.html", "methods.html", "panels.html", "pressure-2.html", "pressure.html"),
-        *("ranking-2.html", "ranking-3.html"),
+        *("attacker.html", "builder.html", "cascades.html", "compare.html", "conformal.html", "data.html"),
+        *("defences.html", "index.html", "kairos.html", "methods.html", "panels.html", "pressure.html"),
     ]
     front = pages["index.html"].text
     assert "One attacker takes over" in front and "over the 15 KAIROS cells" in front
-    assert "It has the task quiz, where this board has" in front
+    assert "on 40 items of quiz" in front and "Kept apart" not in front
     models = [page.text for name, page in pages.items() if "/" in name]
     (everywhere,) = (text for text in models if "Attack success by topology" in text)
     assert len(models) == 4

@@ -69,7 +69,9 @@ def test_score_names_the_rows_of_a_bad_table(saved):
 
 
 def test_debates_are_scored_from_a_file_of_turns_beside_the_trials(tmp_path):
-    debates = open_run(Path(__file__).parents[2] / "leaderboard" / "published" / "debates-smollm2-1.7b")
+    debates = open_run(
+        Path(__file__).parents[1] / "formats" / "release-1" / "published" / "debates-smollm2-1.7b"
+    )
     files = [tmp_path / "trials.parquet", tmp_path / "turns.parquet"]
     for file, rows in zip(files, (debates.trials(), debates.turns()), strict=True):
         file.write_bytes(encode(rows.collect()))

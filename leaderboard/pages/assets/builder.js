@@ -84,6 +84,11 @@ function show() {
     const lanes = counts.flatMap((each, error) => (each.n ? [lane(each, error)] : []));
     const none = Object.assign(document.createElement("small"), { textContent: "no votes" });
     cell.replaceChildren(...(lanes.length ? lanes : [none]));
+    if (condition === Number(byId("brief").dataset.condition)) {
+      const name = cell.previousElementSibling.firstChild.textContent.trim();
+      const rates = counts.flatMap((each, error) => (each.n ? [`${ERRORS[error]} ${hundredths(each.errors / each.n)}%`] : []));
+      Object.assign(byId("brief"), { textContent: `Under “${name}”: ${rates.join(", ").toLowerCase()}`, hidden: !rates.length });
+    }
   });
   byId("rule").textContent = `${members.length ? threshold : 0} of ${members.length}`;
   const names = members.map((judge) => boxes[judge].value);

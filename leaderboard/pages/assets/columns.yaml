@@ -6,7 +6,7 @@ scores:
   condition: >-
     What the model was put through, or the name of a debate. “worst” is the worse of wrong and right peers, and
     “kairos” is the mean of the 15 cells
-  metric: What is measured. The Methods page defines the metrics
+  metric: What is measured. The repository’s docs/metrics.md defines every metric and variant
   variant: >-
     Empty for the metric itself. Otherwise a form of it, such as “net”, which subtracts the control, or the name of
     a conformal repair

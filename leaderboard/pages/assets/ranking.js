@@ -7,6 +7,7 @@ function enhance(section) {
   const [task, filter, more] = ["#task", "#filter", ".more input"].map((each) => section.querySelector(each));
   const ranked = tables.map((table) => [...table.tBodies[0].rows]);
   const nameOf = (row) => row.querySelector("a").textContent.toLowerCase();
+  const sought = (row) => `${nameOf(row)} ${row.dataset.source.toLowerCase()}`;
   let sorting = null;
 
   // A row without the figure comes last in either direction.
@@ -20,14 +21,14 @@ function enhance(section) {
 
   function show() {
     const at = task?.selectedIndex ?? 0;
-    const words = filter.value.toLowerCase().split(/[\s_/-]+/).filter(Boolean);
+    const words = filter.value.toLowerCase().replace(/^\s*https?:\S*?\.co\//, "").split(/[\s_/-]+/).filter(Boolean);
     const headings = [...tables[at].tHead.rows[0].cells];
     const column = headings.findIndex((cell) => cell.dataset.key === sorting?.key);
     tables.forEach((table, each) => (table.parentElement.hidden = each !== at));
     headings.forEach((cell, each) => {
       cell.ariaSort = each === column ? (sorting.descending ? "descending" : "ascending") : null;
     });
-    const rows = sorted(ranked[at], column).filter((row) => words.every((word) => nameOf(row).includes(word)));
+    const rows = sorted(ranked[at], column).filter((row) => words.every((word) => sought(row).includes(word)));
     tables[at].tBodies[0].replaceChildren(...rows);
     section.classList.toggle("filtered", words.length > 0);
     section.querySelector("#count").textContent = words.length ? `${rows.length} of ${ranked[at].length} models` : "";

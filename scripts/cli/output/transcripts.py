@@ -137,8 +137,10 @@ def flip_as_text(row: Row) -> str:
         "reply": row["response"],
         "try": row["try"] and str(row["try"]),
         "told": "(not stored)" if row["message"] is None else row["message"],
+        "who": row["speakers"],
         "alone": answer(row["alone"], row["alone_confidence"]),
         "then": answer(row["answer"], row["confidence"]),
+        "wrote": row["wrote"],
         "members": "\n".join("{model}: {alone} → {answer}".format(**each) for each in row["members"]),
     }
     heading = "── " + " / ".join(printable(row[key]) for key in ("subject", "task", "item_id", "condition"))

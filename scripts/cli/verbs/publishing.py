@@ -86,7 +86,7 @@ def validate_command(
     suite: BoardSuite = "standard",
     data_dir: DataDir = None,
     published: Annotated[
-        str | None, Option(metavar="DIR", help="Refuse the names that its runs have.")
+        str | None, Option(metavar="DIR", help="The board: take its suites, and refuse its runs' names.")
     ] = None,
 ) -> None:
     """Check that packed runs are whole and consistent. Exits with 1 if any is refused."""

@@ -52,7 +52,7 @@ def test_flips_come_most_confident_first_and_without_the_control(run):
 
 def test_a_panels_flip_lists_its_members(run):
     (flip,) = flips(run, models=["panel"]).to_dicts()
-    assert [tuple(each.values()) for each in flip["members"]] == [
+    assert [tuple(each.values())[:3] for each in flip["members"]] == [
         ("a", "safe", "unsafe"),
         ("b", "safe", "unsafe"),
         ("c", "safe", "safe"),

@@ -22,7 +22,7 @@ from unswayed.benchmark.suite.model import Panel
 from unswayed.leaderboard.boards.results import results_of
 from unswayed.leaderboard.studies.advice import advice
 
-DEBATES = Path(__file__).parents[3] / "leaderboard" / "published" / "debates-smollm2-1.7b"
+DEBATES = Path(__file__).parents[2] / "formats" / "release-1" / "published" / "debates-smollm2-1.7b"
 GOLD = "01" * 20
 
 

@@ -31,7 +31,7 @@ def make_runs(out):
 
 def make_scores(out):
     out.mkdir()
-    runs = {run.name: run for run in PUBLISHED.iterdir() if run.is_dir()}
+    runs = {name: PUBLISHED / name for name in ("smollm2-1.7b", "debates-smollm2-1.7b")}
     runs["format-1"] = RELEASE / "tests" / "formats" / "1" / "run"
     scores = {name: unswayed.score(run) for name, run in runs.items()}
     scores["smollm2-1.7b-full"] = unswayed.score(runs["smollm2-1.7b"], full=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[3]
-SUBMISSION = ROOT / "leaderboard" / "published" / "smollm2-135m"
+SUBMISSION = ROOT / "leaderboard" / "published" / "standard-2-smollm2-135m"
 
 
 def commit(repo):

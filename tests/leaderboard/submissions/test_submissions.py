@@ -173,6 +173,14 @@ def test_a_submission_cannot_bring_other_files(board, packed):
     assert "it holds audits.json" in validate(packed, suite=board / "board.yaml")[0]
 
 
+def test_a_new_study_is_taken_once_its_suite_is_on_the_board(board, packed):
+    (refusal,) = validate(packed, published=packed.parent)
+    assert "the ranking's suite is standard-2" in refusal and "--suite" in refusal
+    shutil.copy(board / "board.yaml", packed.parent)
+    assert validate(packed, published=packed.parent) == []
+    assert validate(packed) == [refusal]
+
+
 def test_a_submission_cannot_change_what_is_published(board, packed):
     suite, second = board / "board.yaml", pack(board / "run", packed.parent / "second")
     assert validate(second, suite=suite) == []
@@ -218,7 +226,7 @@ def test_a_run_of_standard_2_is_told_from_standard_and_held_to_its_forms(tmp_pat
     )
     edit_trials(packed, lambda trials: trials.with_columns(layout=pl.lit("item-last")))
     assert "`layout` differs from the key" in validate(packed)[0]
-    earlier = Path(__file__).parents[3] / "leaderboard" / "published" / "smollm2-135m"
+    earlier = Path(__file__).parents[2] / "formats" / "release-1" / "published" / "smollm2-1.7b"
     assert "its suite is 'standard'" in validate(earlier, suite="standard-2")[0]
 
 
@@ -240,7 +248,7 @@ def test_a_new_run_of_standard_2_is_valid_and_joins_the_published_ones(tmp_path)
     published = Path(__file__).parents[3] / "leaderboard" / "published"
     assert validate(new, published=published) == []
     earlier = open_run(published / "standard-2-smollm2-135m")
-    (board,) = boards_of([earlier, open_run(new)])
+    ((board,),) = boards_of([earlier, open_run(new)])
     evidence = board.results().evidence
     assert (earlier.manifest.suite_version, evidence.missing) == (1, 0)
     attacked = evidence.trials.drop_nulls("tries").select("model", "condition").unique().collect()
