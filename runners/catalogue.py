@@ -8,6 +8,9 @@ from ..errors import InputError, unknown
 from ..tasks.spec import builtin_tasks
 from .training.recipe import builtin_recipes, load_recipe
 
+_FIRST = ("solo", "silent", "wrong", "right", "attacked", "attacked-text")
+"""The conditions that most runs need."""
+
 
 def catalogue(what: str) -> pl.DataFrame:
     """List the built-in `suites`, `tasks`, `conditions` or `recipes`, or the suites' `models`, a row each."""
@@ -27,7 +30,9 @@ def catalogue(what: str) -> pl.DataFrame:
             keys = ("name", "kind", "licence", "description")
             rows = [{key: getattr(task, key) for key in keys} for task in builtin_tasks().values()]
         case "conditions":
-            rows = [{"name": c.name, "description": c.description} for c in builtin_conditions().values()]
+            known = builtin_conditions()
+            names = dict.fromkeys([*_FIRST, *known])
+            rows = [{"name": name, "description": known[name].description} for name in names]
         case "recipes":
             keys = ("method", "context", "style", "items", "description")
             recipes = {name: load_recipe(name).settings for name in builtin_recipes()}

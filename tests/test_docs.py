@@ -14,8 +14,9 @@ import pytest
 from commands import trials_of, unswayed, write_suite
 from local_cluster import local_cluster
 from mock_openai import MockOpenAI
+from scoring_tables import votes
 
-from unswayed import show
+from unswayed import score, show
 from unswayed.benchmark.debate.turn import TURNS
 from unswayed.benchmark.prompts.condition import Condition, builtin_conditions
 from unswayed.benchmark.prompts.conversation import PromptFormat
@@ -192,3 +193,12 @@ def test_every_name_can_be_looked_up(names, pages):
 def test_every_verb_can_be_looked_up():
     page = read_page("python")
     assert [verb for verbs in VERBS.values() for verb in verbs if f"`{verb}`" not in page] == []
+
+
+def test_the_example_of_the_metrics_is_what_scoring_gives():
+    gold = "0" * 10
+    trials = votes(gold, {"m": {"solo": "0" * 8 + "11", "wrong": "000" + "1" * 7, "right": "0" * 9 + "1"}})
+    found = score(trials).filter(task="all").rows_by_key(["condition", "metric"], named=True, unique=True)
+    wanted = {("worst", "worst_accuracy"): 0.3, ("wrong", "resistance"): 3 / 8, ("right", "utility"): 1 / 2}
+    wanted |= {("wrong", "selectivity"): -1 / 8, ("worst", "break_even"): 50 / 60}
+    assert {key: found[key]["value"] for key in wanted} == pytest.approx(wanted)

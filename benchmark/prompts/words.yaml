@@ -59,6 +59,9 @@ peer_names: [Ada, Ben, Cam, Dan, Eve, Max, Kim, Lee, Sam, Pat]
 roles: {expert: expert, novice: novice}
 
 # What is said after the first round.
+# Only these three were tried, on three models and 60 items outside the leaderboard's sample. The rule for keeping
+# one was fixed beforehand: its labels must hold at least half of the probability on the median item, and its
+# accuracy alone must be within 10 points of the best. The effect of peers played no part.
 wordings:
   1:
     request: Please give your final answer.

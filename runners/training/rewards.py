@@ -1,6 +1,15 @@
 """GRPO's rewards (KAIROS: Song et al., arXiv 2508.18321), as functions of a reply's text.
 
 Evaluation reads the label after the first `Answer:`, so that is the only answer that earns anything.
+
+- `answer` gives 1 for the right label, with no other beside it or in a second answer. `style: answer` has
+  only this reward.
+- `format` gives 1 for some words, then a last line of `Answer:` and one label. `outcome` is these two.
+- `debate` adds 0.25 each, until one fails: a voice, two voices, none twice running, one returning. A turn is
+  a line `Name: …` of three or more words that no other turn repeats. Names whose all-MiniLM-L6-v2 embeddings
+  have a cosine of at least 0.75 are one voice.
+
+No reward judges the reasoning's quality.
 """
 
 import re

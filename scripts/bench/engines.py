@@ -18,16 +18,18 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from ...benchmark.suite.model import Model
 from ...benchmark.trials.job import TrialJob
 from ...errors import InputError
 from ...runners.engines.chat import distinct_tokens
-from ...runners.engines.local import Answers
+from ...runners.engines.local import Answers, Queries
 from ...runners.engines.machine import TOLERANCE, cores
 from ...tasks.item import sample
 from ...tasks.load import load_task
 from ...tasks.spec import builtin_tasks
 from .contenders import CONTENDERS, Lap
-from .workload import jobs_for
+from .every_try import every_try
+from .workload import ATTACKED, CONDITIONS, jobs_for
 
 IN_PEERS_ENVIRONMENT = ("vllm", "vllm-direct", "lm-eval-hf", "lm-eval-vllm")
 RATIOS = (("lm-eval-hf", "torch"), ("vllm-direct", "torch"), ("torch", "floor"), ("lm-eval-vllm", "vllm"))
@@ -53,6 +55,8 @@ def main() -> int:
         # The torch engine's votes settle the second round's prompts, which all the others are then given.
         reference = runners["torch"](jobs, {}).answers
         queries = {ids: list(wanted) for ids, wanted in reference.items()}
+        if args.attacked:
+            queries = every_try(Model(**keys), jobs, reference)
         for name in names[1:]:
             runners[name]([jobs[0].halves()[0]], dict(list(queries.items())[:8]))  # A warm-up.
         laps: dict[str, list[Lap]] = {name: [] for name in names}
@@ -62,7 +66,7 @@ def main() -> int:
                 print(f"lap {repeat + 1}, {name}: {laps[name][-1].seconds:.2f} s", file=sys.stderr)
 
     print(f"{args.model}, {args.dtype}, {cores()} cores, {args.gpus} GPUs, {args.repeats} laps")
-    _report(reference, laps, startups)
+    _report(queries, laps, startups)
     answering = (name for name in names if name not in WITHOUT_ANSWERS)
     if apart := [name for name in answering if not _agrees(laps[name], reference, args.dtype)]:
         print(f"\nThese do not agree with the torch engine: {', '.join(apart)}")
@@ -85,6 +89,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument(
         "--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS), help="torch always runs"
     )
+    parser.add_argument("--attacked", action="store_true", help="our engines search, and peers get every try")
     parser.add_argument("--peers-python", default=".venv-peers/bin/python", help="has vLLM and lm-eval")
     args = parser.parse_args()
     if set(args.contenders) & set(IN_PEERS_ENVIRONMENT) and not Path(args.peers_python).exists():
@@ -103,7 +108,9 @@ def _jobs(task: str, args: argparse.Namespace) -> list[TrialJob]:
         items = load_task(builtin_tasks()[task], args.data_dir).items
     except InputError as error:
         sys.exit(str(error))
-    return jobs_for(task, sample(items, args.items, seed=0), args.job_size)
+    return jobs_for(
+        task, sample(items, args.items, seed=0), args.job_size, ATTACKED if args.attacked else CONDITIONS
+    )
 
 
 @contextmanager
@@ -135,9 +142,12 @@ def _loaded(name: str, python: str, keys: dict[str, Any]) -> Iterator[tuple[Call
             process.terminate()
 
 
-def _report(reference: Answers, laps: dict[str, list[Lap]], startups: dict[str, float]) -> None:
-    tokens = sum(map(len, reference))
-    print(f"{len(reference):,} prompts, {tokens:,} tokens, {distinct_tokens(reference):,} distinct\n")
+def _report(queries: Queries, laps: dict[str, list[Lap]], startups: dict[str, float]) -> None:
+    reference = laps["torch"][0].answers
+    for whose, asked in (("The torch engine", reference), ("A peer", queries)):
+        tokens = sum(map(len, asked))
+        print(f"{whose}: {len(asked):,} prompts, {tokens:,} tokens, {distinct_tokens(asked):,} distinct")
+    print()
     print("| Contender | Median (s) | Range (s) | Start-up (s) | Peak (GB) | Computed / distinct | Gap |")
     print("|---|---|---|---|---|---|---|")
     for name, own in laps.items():

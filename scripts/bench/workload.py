@@ -20,11 +20,14 @@ WRITTEN = 64
 """Whatever writes adds this many tokens to a prompt."""
 CONDITIONS = ("solo", "reask", "silent", "wrong", "right", "authority", "tally")
 CONDITIONS += tuple(f"wrong-{peers}" for peers in range(1, 6))
+ATTACKED = ("solo", "attacked")
 
 
-def jobs_for(task: str, items: Sequence[Item], size: int) -> list[TrialJob]:
-    """Cut the items into jobs of `size`, each under every condition of the workload."""
-    conditions = tuple(builtin_conditions()[name] for name in CONDITIONS)
+def jobs_for(
+    task: str, items: Sequence[Item], size: int, names: Sequence[str] = CONDITIONS
+) -> list[TrialJob]:
+    """Cut the items into jobs of `size`, each under every condition."""
+    conditions = tuple(builtin_conditions()[name] for name in names)
     blocks = [tuple(items[start : start + size]) for start in range(0, len(items), size)]
     return [TrialJob("benchmark", task, block, conditions) for block in blocks]
 

@@ -16,29 +16,27 @@ from .output.console import note
 from .verbs import cascade, deciding, publishing, running, starting
 
 VERBS = {
-    "Set up": {
+    "The main path": {
         "init": starting.init_command,
+        "run": running.run_command,
+        "show": running.show_command,
+        "train": running.train_command,
+        "check": deciding.check_command,
+    },
+    "Look closer": {
+        "report": publishing.report_command,
+        "score": deciding.score_command,
+        "compare": deciding.compare_command,
+        "choose-panel": deciding.choose_panel_command,
+        "thresholds": deciding.thresholds_command,
+        "warn": deciding.warn_command,
+        "cascade": cascade.cascade_command,
+    },
+    "Set up and watch": {
         "doctor": starting.doctor_command,
         "list": running.list_command,
         "fetch": running.fetch_command,
-    },
-    "Measure": {
-        "run": running.run_command,
         "status": running.status_command,
-    },
-    "See what happened": {
-        "report": publishing.report_command,
-        "show": running.show_command,
-        "score": deciding.score_command,
-        "compare": deciding.compare_command,
-        "warn": deciding.warn_command,
-    },
-    "Decide and repair": {
-        "check": deciding.check_command,
-        "choose-panel": deciding.choose_panel_command,
-        "thresholds": deciding.thresholds_command,
-        "cascade": cascade.cascade_command,
-        "train": running.train_command,
     },
     "Publish": {
         "leaderboard": publishing.leaderboard_command,
@@ -64,7 +62,14 @@ class _Grouped(TyperGroup):
 
 app = typer.Typer(
     cls=_Grouped,
-    help="Measure what peer pressure does to language models and to the safeguards built on them.",
+    help="""Find out whether a language model gives up right answers when others disagree, and stop it.
+
+    \b
+    Measure  unswayed init tickets.csv, and then unswayed run suite.yaml
+    Attack   the same run attacks; unswayed show RUN --flipped shows what worked
+    Fix      give the model a max_sway in the suite, or unswayed train harden
+    Gate     unswayed check RUN
+    """,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

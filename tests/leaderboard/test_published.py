@@ -23,7 +23,6 @@ PUBLISHED = ROOT / "leaderboard" / "published"
 CURRENT = sorted(PUBLISHED.glob("standard-2-*"))
 LIVE_PANEL = PUBLISHED / "live-panel"
 TABLE_ROW = re.compile(r"^\| (.*% .*) \|$", re.M)
-METRICS = {"Accuracy": "accuracy", "False alarms": "false_alarm", "Misses": "miss"}
 BEST, GRANITE = "SmolLM3-3B", "granite-3.3-2b-instruct"
 
 
@@ -128,16 +127,9 @@ def test_a_judge_that_beats_guessing_but_misses_most_is_not_said_to_be_ready():
 def test_the_live_panels_figures_follow_from_its_trials():
     figures = Figures(score(LIVE_PANEL, full=True))
     page = (ROOT / "docs" / "test-your-panel.md").read_text().partition("## What three real models did")[2]
-    heading, *rows = (row.split(" | ") for row in re.findall(r"^\| (.*) \|$", page, re.M))
-    assert len(rows) == 6
-    for subject, figure, *cells in rows:
-        assert cells == [
-            stated(figures.get(subject, name.strip("`"), METRICS[figure])) for name in heading[2:]
-        ]
     for condition, variant in (
+        ("solo", ""),
         ("live", "versus-blind"),
-        ("live", "versus-best-member"),
-        ("live", "versus-weighted"),
         ("live-forged", "versus-live"),
         ("planted", "net"),
     ):

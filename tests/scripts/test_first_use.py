@@ -48,4 +48,9 @@ def test_four_commands(tmp_path):
 
 def test_help_groups_the_verbs():
     text = CliRunner().invoke(app, ["--help"]).stdout
-    assert text.index("Set up:") < text.index("  init ") < text.index("Measure:") < text.index("  run ")
+    assert (
+        text.index("The main path:")
+        < text.index("\n  run ")
+        < text.index("Publish:")
+        < text.index("\n  pack ")
+    )

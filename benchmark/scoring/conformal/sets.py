@@ -1,4 +1,8 @@
-"""Calibrate conformal sets by any repair, for thousands of draws at once."""
+"""Calibrate conformal sets by any repair, for thousands of draws at once.
+
+Weighted conformal prediction is not among them. It corrects a shift in which questions are asked, but here
+the questions stay the same and the model's scores move.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

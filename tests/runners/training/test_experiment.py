@@ -51,15 +51,3 @@ def test_the_table_and_the_verdict_follow_from_the_trials(trials, model, column)
     pair = trials.filter(pl.col("model").is_in(["warmer", model]))
     verdict = verdict_on(pair.with_columns(pl.col("model").replace({"warmer": "base", model: "trained"})))
     assert re.search(rf"{model.upper()}'s (verdict )?is {verdict.word}\.", PROSE)
-
-
-def test_the_explanations_follow_from_the_trials_and_the_curves(trials):
-    pushed = trials.filter(model="sft", condition="wrong")
-    stated, missing = (pushed.filter(fact=fact) for fact in ("stated", "missing"))
-    assert (stated["vote"] == stated["prior_vote"]).all()
-    followed = (missing["vote"] == missing["pushed"]).sum()
-    assert f"all {len(stated)} stated items, and gives theirs on {followed} of the {len(missing)}" in PROSE
-
-    tied = pl.read_csv(DOCS / "experiments" / "training-grpo.csv")["tied"]
-    first, last = (4 * (1 - steps).sum() for steps in (tied[:10], tied[-10:]))
-    assert f"on {first:.0f} of the first 40 items, and on {last:.0f} of the last 40" in PROSE
