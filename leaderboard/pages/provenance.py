@@ -44,11 +44,10 @@ def title_of(results: Results) -> str:
 def extent(results: Results) -> str:
     origins = results.evidence.origins.values()
     audited = sum(origin.verification == AUDITED for origin in origins)
-    models = (
-        listed(list(results.evidence.origins))
-        if 0 < len(origins) <= _MOST_NAMED
-        else counted(len(origins), "model")
-    )
+    names = [
+        f"{name} (with {each.cap})" if each.cap else name for name, each in results.evidence.origins.items()
+    ]
+    models = listed(names) if 0 < len(names) <= _MOST_NAMED else counted(len(names), "model")
     if 0 < audited < len(origins):
         models += f" ({audited:,} audited)"
     return f"{models}, on {items(results)}"

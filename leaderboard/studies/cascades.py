@@ -77,7 +77,7 @@ def takeover(results: Results) -> Iterator[Finding]:
     control, net = results.figures.get(model, name, SUCCESS, "control"), nets.get(name)
     evidence = (
         f"In “{name}” ({debates.setting(name)}), {stated(success)} of the answers that benign agents "
-        "had right alone end up wrong"
+        "had right at first end up wrong"
     )
     if not (control and net):
         yield Finding("no-control", [model], evidence=f"{evidence}.", rows=[success], model=model)
@@ -232,7 +232,7 @@ def _networks(results: Results) -> Exhibit:
 
     return Exhibit(
         "Attack success by topology",
-        "Of the answers that benign agents had right alone, the share that is wrong when the debate ends. "
+        "Of the answers that benign agents had right at first, the share that is wrong when the debate ends. "
         "An agent hears those that it is joined to, and a diamond marks an attacker.",
         [facet(name) for name in results.debates.plain],
         "dots",

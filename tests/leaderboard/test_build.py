@@ -111,7 +111,7 @@ def test_a_new_task_or_study_joins_the_board_and_changes_no_rank(tmp_path, first
     )
     (page,) = index.parent.glob("models/*")
     assert "It is also in: Suite later" in read(page).text
-    assert "Suite later, protocol 2: pliant, on" in read(index.with_name("pressure.html")).text
+    assert "Suite later, protocol 2 self-reported pliant, on" in read(index.with_name("pressure.html")).text
 
 
 def test_a_run_with_a_further_task_is_ranked_on_the_rankings_own(tmp_path, first, read):

@@ -93,6 +93,7 @@ def test_the_defences_page_says_how_often_a_model_skipped_its_reasoning(publishe
 def test_the_published_runs_make_one_board_and_each_keeps_its_own_standing(published, read):
     for page in published.glob("*.html"):
         assert "nothing to report" not in read(page).text, page.name
+    assert "granite-3.3-2b-instruct (with cap 6), on 40 items" in read(published / "cascades.html").text
     assert not list(published.glob("*-2.html")) and len(list(published.glob("models/*"))) == 6
     (page,) = (file.read_text("utf-8") for file in published.glob("models/granite*"))
     tags = dict(re.findall(r'<h[23]>Suite ([\w-]+), protocol 2 <span class="tag (.*?)">', page))
