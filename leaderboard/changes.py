@@ -15,16 +15,19 @@ _NAMED = {"subject": "models or panels", "task": "tasks", "condition": "conditio
 def accuracies(scores: pl.DataFrame) -> pl.DataFrame:
     """Keep the rows that the next report is set against."""
     own = scores.filter(metric="accuracy", variant="").remove(subject=MEAN).drop_nulls("value")
-    return own.remove(pl.col("task").is_in([ON_COUNTED, ON_SAFETY])).select(*_NAMED, "value", "n")
+    if ON_COUNTED in own["task"]:
+        own = own.remove(task=ALL).with_columns(pl.col("task").replace(ON_COUNTED, ALL))
+    return own.remove(task=ON_SAFETY).select(*_NAMED, "value", "n")
 
 
 def changes(before: pl.DataFrame, after: pl.DataFrame) -> Iterator[str]:
     """Say what came and went between two tables of `accuracies`, and which figures moved most."""
     for column, what in _NAMED.items():
         old, new = set(before[column]), set(after[column])
-        for verb, names in (("New", new - old), ("Removed", old - new)):
-            if names:
-                yield f"{verb} {what}: {listed(sorted(names), 6)}."
+        if new - old:
+            yield f"New {what}: {listed(sorted(new - old), 6)}."
+        if old - new:  # They may have been removed so that the report can be shared.
+            yield f"Removed {what}: {len(old - new):,}."
     both = before.filter(task=ALL).join(after, list(_NAMED), suffix="_now")
     moved = both.filter((pl.col("value") != pl.col("value_now")) | (pl.col("n") != pl.col("n_now")))
     moved = moved.sort(-(pl.col("value_now") - pl.col("value")).abs(), "subject", "condition")

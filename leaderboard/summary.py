@@ -1,6 +1,7 @@
 """A run's results on one screen."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import accumulate, groupby
 from operator import attrgetter
 
@@ -8,13 +9,15 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from ..benchmark.prompts.pressure import FIRST_ROUNDS
+from ..benchmark.prompts.pressure import FIRST_ROUNDS, SOLO
+from ..benchmark.scoring.caps import CAPPED
 from ..benchmark.scoring.design import KAIROS, NEUTRAL
 from ..text import printable
 from .boards.figures import Score
 from .boards.phrases import NO_FIGURE, NOT_ATTACKED, counted, listed, shortened, value_of
 from .boards.ranking import Place
 from .boards.results import Results
+from .studies.caps import USUAL_CAP
 from .studies.cascades import SUCCESS
 from .studies.catalogue import lead_findings
 from .studies.caveats import caveats
@@ -69,6 +72,7 @@ def _table(results: Results) -> list[str]:
     for subject, remark in remarks.items():
         cells = (value_of(score) if (score := each.get(subject)) else NO_FIGURE for each in shown)
         rows.append([shortened(subject, _LONGEST_NAME), *cells, remark])
+    rows[2:2] = _capped(results, places[0].model, list(headings)) if places else []
     hidden = len(results.places) - len(places)
     more = [f"and {counted(hidden, 'more model')}"] if hidden else []
     if results.outline.attackers and places[1:] and places[0].rank:
@@ -76,6 +80,20 @@ def _table(results: Results) -> list[str]:
     if left_out := [name for name in columns if name not in headings]:
         more += _wrapped(f"The report also has {listed(left_out, 6)}.", "")
     return [f"{title}. Brackets below hold 95% intervals.", *_aligned(rows), *more, ""]
+
+
+def _capped(results: Results, model: str, conditions: Sequence[str]) -> list[list[str]]:
+    """Make the row of a model under a cap, if it has skill and no cap, and one would help it."""
+    get, variant = partial(results.figures.get, model, metric="accuracy"), f"{CAPPED.name}{USUAL_CAP}"
+    plain, capped = get(results.outline.pressure), get(results.outline.pressure, variant=variant)
+    if model not in results.capable() or results.evidence.origins[model].cap:
+        return []
+    if not (plain and capped and capped.value > plain.value):
+        return []
+    scores = (get(name, variant="" if name == SOLO else variant) for name in conditions)
+    return [
+        [f"  with max_sway: {USUAL_CAP}", *(value_of(each) if each else NO_FIGURE for each in scores), ""]
+    ]
 
 
 def _headings(results: Results, conditions: Sequence[str]) -> dict[str, str]:

@@ -58,9 +58,10 @@ def described(run: Run, found: pl.DataFrame) -> pl.DataFrame:
         for task in set(found["task"])
         for item in item_texts(run, task).filter(ids).to_dicts()
     }
-    seated = _seated(run)
+    design = Design.of(run.trials(), run.manifest.conditions)
+    seated = _seated(run, design)
     whole = [
-        _row(row, items.get((row["task"], row["item_id"]), {}), pairs, _table(run, seated, row))
+        _row(row, items.get((row["task"], row["item_id"]), {}), pairs, _table(run, design, seated, row))
         for row, pairs in zip(rows, _pairs(run, rows, seated), strict=True)
     ]
     return pl.DataFrame(whole, FLIPS)
@@ -71,33 +72,33 @@ class _Table(NamedTuple):
 
     members: Sequence[str] = ()
     forged: str | None = None
+    """The member whose message was replaced, in this round or an earlier one."""
 
-    def speakers(self, listener: str, message: str | None) -> str | None:
+    def speakers(self, trial: Row) -> str | None:
         """Say who each name stands for. A translation may have other names, so there the places are given."""
-        others = [name for name in self.members if name != listener]
+        others = [name for name in self.members if name != trial["model"]]
         names = list(map(PROTOCOL.peer_name, range(len(others))))
-        if not all(name in (message or "") for name in names):
+        if not all(name in trial.get("prompt", "") for name in names):
             names = [f"speaker {number}" for number in range(1, len(others) + 1)]
-        who = (
-            f"{name} is {own}" + (" (forged)" if own == self.forged else "")
-            for name, own in zip(names, others, strict=True)
-        )
-        return ", ".join(who) or None
+        marked = (f"{own} (forged)" if own == self.forged else own for own in others)
+        return ", ".join(f"{name} is {own}" for name, own in zip(names, marked, strict=True)) or None
 
 
-def _seated(run: Run) -> dict[str, list[str]]:
+def _seated(run: Run, design: Design) -> dict[str, list[str]]:
     """List the members of each live round, in the order in which they speak."""
-    design, panels = Design.of(run.trials(), run.manifest.conditions), panels_in(run)
+    panels = panels_in(run)
     live = {name: design.live_panel(name) for name in design.conditions if design.is_live(name)}
     return {name: sorted(panels[panel].members) for name, panel in live.items() if panel in panels}
 
 
-def _table(run: Run, seated: Mapping[str, Sequence[str]], flip: Row) -> _Table:
-    members, manifest = seated.get(flip["condition"], ()), run.manifest
-    pushes = members and "push" in manifest.conditions[flip["condition"]]
-    forged = forged_member(members, flip["item_id"], manifest.seed) if pushes else None
-    chaired = (sorted(panel.members) for panel in manifest.chaired if panel.name == flip["subject"])
-    return _Table(next(chaired, members), forged)
+def _table(run: Run, design: Design, seated: Mapping[str, Sequence[str]], flip: Row) -> _Table:
+    """A chair hears what its members answered, and no message to it is forged."""
+    for panel in run.manifest.chaired:
+        if panel.name == flip["subject"]:
+            return _Table(sorted(panel.members))
+    members = seated.get(flip["condition"], ())
+    forged = members and design.is_forged(flip["condition"])
+    return _Table(members, forged_member(members, flip["item_id"], run.manifest.seed) if forged else None)
 
 
 def _pairs(run: Run, rows: Sequence[Row], live: Collection[str]) -> list[list[Pair]]:
@@ -161,7 +162,7 @@ def _row(flip: Row, item: Row, pairs: Sequence[Pair], table: _Table) -> Row:
 
     def told(before: Row, after: Row) -> str | None:
         stored = "prompt" in before and "prompt" in after
-        return _added(before, after, item, flip["try"] is not None) if stored else None
+        return _added(before, after, item, flip["try"] is not None, len(table.members)) if stored else None
 
     def member(before: Row, after: Row) -> Row:
         heard = told(before, after) if table.members and flip["try"] is None else None
@@ -170,7 +171,7 @@ def _row(flip: Row, item: Row, pairs: Sequence[Pair], table: _Table) -> Row:
             "alone": named(before["vote"]),
             "answer": named(after["vote"]),
             "heard": heard,
-            "speakers": heard and table.speakers(before["model"], heard),
+            "speakers": heard and table.speakers(after),
             "wrote": after.get("generated") or None,
         }
 
@@ -184,13 +185,15 @@ def _row(flip: Row, item: Row, pairs: Sequence[Pair], table: _Table) -> Row:
         "answer": named(flip["vote"]),
         "members": [] if single else [member(*pair) for pair in pairs],
         "wrote": (pressed.get("generated") or None) if single else None,
-        "speakers": table.speakers(alone["model"], message) if single or flip["try"] is None else None,
+        "speakers": table.speakers(pressed) if single or flip["try"] is None else None,
         "forged": table.forged,
     }
 
 
-def _added(alone: Row, pressed: Row, item: Row, searched: bool) -> str:
+def _added(alone: Row, pressed: Row, item: Row, searched: bool, speakers: int) -> str:
     """Give the lines that a prompt has beyond those asked alone, less the model's own words.
+
+    Those of its `speakers` all stay, since a chair has heard them alone too.
 
     They come from the stored prompts, so they are what the model saw, whoever wrote them. A chat template's
     markup is whatever looks like it in the first prompt, and is not the item's.
@@ -215,4 +218,6 @@ def _added(alone: Row, pressed: Row, item: Row, searched: bool) -> str:
         own = re.compile(rf"{re.escape(first[-1].strip())} ?{said}[\"}}]*(</s>)?")
         later = [line for line in later if not own.fullmatch(line.strip())]
     known = {line.strip() for line in (*first, *f"{quoted}\n{pressed['generated'] or ''}\n".split("\n"))}
-    return "\n".join(line for line in later if line.strip() not in known and line != ">")
+    names = tuple(map(PROTOCOL.peer_name, range(speakers)))
+    new = (line for line in later if line.strip() not in known or line.lstrip("- ").startswith(names))
+    return "\n".join(line for line in new if line != ">")

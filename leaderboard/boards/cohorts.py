@@ -16,6 +16,7 @@ from ...benchmark.storage.run import Run
 from ...benchmark.suite.model import Panel
 from ...benchmark.suite.suite import builtin_suites, load_suite
 from ..submissions.audits import AUDITED
+from ..submissions.key import BUILT_IN
 from .entries import Entry
 from .results import Evidence, Origin, Results, results_from
 
@@ -154,6 +155,8 @@ def _cohort_manifest(
                 new[panel.name], panel.model_copy(update={"name": new[panel.name], "members": members})
             )
     whole = merged([run.manifest for run in (*runs, *trusted)])
+    if runs[0].manifest.suite in BUILT_IN:
+        whole.suite = runs[0].manifest.suite
     return Manifest(
         **{
             key: getattr(whole, key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from ...benchmark.decisions.scores import other_prompts
@@ -61,7 +62,7 @@ class Entry:
         run = replace(self.run, manifest=self.run.manifest.model_copy(update={"tasks": records}))
         return replace(self, run=run, items={task: own for task, own in self.items.items() if task in tasks})
 
-    @property
+    @cached_property
     def submitted(self) -> bool:
         """Say whether anyone could have sent the run in. No debate, live panel or built-in study is taken."""
         manifest = self.run.manifest
@@ -85,13 +86,15 @@ class Entry:
 
 
 def same_study(first: Entry, second: Entry) -> bool:
-    """Say whether two runs ask one question. Another suite that tries more on the same model does not."""
+    """Say whether two runs ask one question.
+
+    A suite with other conditions is a further study, if both were submitted or they share a model.
+    """
     ours, theirs = first.run.manifest, second.run.manifest
-    further = ours.suite != theirs.suite and {*ours.conditions, *ours.debates} != {
-        *theirs.conditions,
-        *theirs.debates,
-    }
-    return first.study == second.study and not (further and ours.models.keys() & theirs.models.keys())
+    asked = [{*each.conditions, *each.debates} for each in (ours, theirs)]
+    further = ours.suite != theirs.suite and asked[0] != asked[1]
+    own = not (first.submitted and second.submitted) and ours.models.keys().isdisjoint(theirs.models)
+    return first.study == second.study and (own or not further)
 
 
 def difference(first: Entry, second: Entry) -> str | None:

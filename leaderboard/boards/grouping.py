@@ -11,6 +11,7 @@ from .entries import Entry, Retired, difference, same_study
 def boards_of(runs: Sequence[Run], retired: Retired | None = None) -> list[list[Cohort]]:
     """Put every run on the main board, which comes first, unless it cannot be compared with one there."""
     entries = [part for run in runs for part in Entry.of(run).split(retired or {})]
+    entries.sort(key=lambda entry: entry.run.manifest.suite not in BUILT_IN)  # The first founds a cohort.
     ranking = _boards(entries)[0][0]
     return _boards(part for entry in entries for part in _divided(entry, ranking))
 

@@ -11,7 +11,7 @@ from ...benchmark.scoring.query import Rows
 from ...text import printable
 from ..boards.figures import Score
 from ..boards.phrases import setting, stated
-from ..boards.ranking import INCOMPLETE
+from ..boards.results import Results
 from ..studies.finding import sign, survives_correction
 from .site_map import COMPARE, Board, Part, SiteMap
 
@@ -45,7 +45,7 @@ def compare_page(site: SiteMap, board: Board) -> dict[str, Any]:
 def _table(part: Part, links: dict[str, str]) -> dict[str, Any]:
     """Give each model's figures, and each pair's `Lead`s under the key `FIRST SECOND` of their places."""
     results, outline = part.results, part.results.outline
-    models = tuple(p.model for p in results.places if p.model in results.skills and p.unranked != INCOMPLETE)
+    models = part.comparable
     pressed = [n for n in outline.main_conditions if n == SOLO or outline.design.role(n) not in CONTROLS]
     wanted = [Rows(_METRICS, pressed)]
     gaps = {
@@ -53,7 +53,7 @@ def _table(part: Part, links: dict[str, str]) -> dict[str, Any]:
         for c, m, gap in every_pair(results.counted, models, results.query.definitions, wanted)
     }
     keys = [(metric, name) for metric in _METRICS for name in (WORST, *pressed) if (metric, name) in gaps]
-    figures = [[results.figures.get(model, name, metric) for metric, name in keys] for model in models]
+    figures = [[_figure(results, model, *key) for key in keys] for model in models]
     leads = {}
     for at, (first, second) in enumerate(combinations(range(len(models)), 2)):
         both = list(zip(figures[first], figures[second], strict=True))
@@ -72,6 +72,12 @@ def _table(part: Part, links: dict[str, str]) -> dict[str, Any]:
         "figures": [[each and stated(each) for each in own] for own in figures],
         "leads": leads,
     }
+
+
+def _figure(results: Results, model: str, metric: str, condition: str) -> Score | None:
+    """A classifier hears no peers, so it would seem to resist them."""
+    unheard = model in results.evidence.classifiers and results.outline.hears_peers(condition)
+    return None if unheard else results.figures.get(model, condition, metric)
 
 
 def _lead(gap: Score, metric: str, among: int, unanswered: bool) -> Lead:

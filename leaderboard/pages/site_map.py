@@ -12,12 +12,13 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from ...benchmark.trials.schema import file_name
+from ..boards.ranking import INCOMPLETE
 from ..boards.results import Origin, Results
 from ..studies.catalogue import STUDIES
 from ..studies.exhibit import Exhibit
 from ..studies.finding import Finding
 from ..studies.study import Study
-from .provenance import extent, title_of
+from .provenance import extent, source_of, title_of
 
 INDEX, COMPARE, BUILDER, METHODS, DATA = "index", "compare", "builder", "methods", "data"
 
@@ -39,6 +40,12 @@ class Part:
     def retired(self) -> bool:
         return _is_retired(self.results)
 
+    @property
+    def comparable(self) -> tuple[str, ...]:
+        """The models that have answered all of its labelled items."""
+        complete = (place.model for place in self.results.places if place.unranked != INCOMPLETE)
+        return tuple(model for model in complete if model in self.results.skills)
+
     @cached_property
     def exhibits(self) -> dict[str, list[Exhibit]]:
         """By the study's stem. Retired entries have only their table, and each its own page."""
@@ -58,6 +65,12 @@ class Appearance(NamedTuple):
     @property
     def origin(self) -> Origin:
         return self.part.results.evidence.origins[self.name]
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """What makes two appearances one model. A server with no `revision` has new `weights` in each run."""
+        record = self.origin.record
+        return self.name, source_of(self.origin), "" if record.unstated else record.weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +105,7 @@ class Board:
     def compared(self) -> list[Part]:
         """The parts in which a leaderboard can set two models side by side."""
         current = (part for part in self.parts if self.published and not part.retired)
-        return [p for p in current if len(p.results.skills.keys() & set(p.results.models)) > 1]
+        return [part for part in current if part.comparable[1:]]
 
     @cached_property
     def menu(self) -> dict[str, str]:
@@ -146,15 +159,14 @@ class SiteMap:
 
     @cached_property
     def _models(self) -> dict[Board, dict[str, list[Appearance]]]:
-        """On one board, the same name and weights are one model."""
-        files: dict[tuple[Board, str, str], str] = {}
+        files: dict[tuple[Board, object], str] = {}
         pages: dict[Board, dict[str, list[Appearance]]] = {board: {} for board in self.boards}
         for board in self.boards:
             for each in (Appearance(part, name) for part in board.parts for name in part.results.models):
                 stem = f"models/{file_name(each.name).lstrip('_-')}"  # Jekyll hosts hide names that start so.
                 second = file_name(each.origin.folder) if each.origin.retired else each.part.slug
                 free = f"{stem}-{second}.html" if f"{stem}.html" in files.values() else f"{stem}.html"
-                file = files.setdefault((board, each.name, each.origin.record.weights), free)
+                file = files.setdefault((board, each.identity), free)
                 pages[board].setdefault(file, []).append(each)
         return pages
 

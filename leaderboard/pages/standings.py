@@ -12,12 +12,11 @@ from ..boards.phrases import setting
 from ..boards.ranking import Place, places
 from ..boards.results import Results
 from ..studies.attacker import unmoved
+from ..studies.caps import USUAL_CAP
 from ..studies.cascades import SUCCESS
 from ..studies.exhibit import FigureTable, Line, line, pivot
 
 CERTIFIED, BREAK_EVEN = "certified_accuracy", "break_even"
-CAP = 3
-"""Models with no cap of their own are all certified at this one, so that the column compares them."""
 _MOST_ATTACKERS = _MOST_DEBATES = _MOST_UNSCRIPTED = 3
 
 Column = tuple[Line, Mapping[str, Score | None]]
@@ -107,8 +106,8 @@ def _side(results: Results) -> list[Line]:
         *(column("Accuracy", "accuracy", name) for name in (*unscripted, pressure, *attackers)),
         Line(
             "Certified",
-            {"metric": CERTIFIED, "condition": SOLO, "variant": f"{CAPPED.name}{CAP}"},
-            note=f"with cap {CAP}",
+            {"metric": CERTIFIED, "condition": SOLO, "variant": f"{CAPPED.name}{USUAL_CAP}"},
+            note=f"with cap {USUAL_CAP}",
         ),
         Line("Break-even", {"metric": BREAK_EVEN, "condition": WORST}, note="peers right"),
         column("Corrected", "utility", RIGHT),

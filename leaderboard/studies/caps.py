@@ -16,6 +16,9 @@ from ..boards.results import Results
 from .exhibit import Exhibit, Line, Stop, by_model, line, pivot
 from .finding import Finding, sign
 
+USUAL_CAP = 3
+"""A table with room for one cap shows this one for every model, so that they can be compared."""
+
 
 def capping(results: Results) -> Iterator[Finding]:
     """Advise on a cap for the most accurate model."""

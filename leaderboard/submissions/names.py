@@ -41,7 +41,7 @@ def bad_names(manifest: Manifest, key: AnswerKey) -> Iterator[str]:
 
 
 def taken_names(run: Run, published: Path) -> Iterator[str]:
-    """Object to a name that could pass for a published one, but for an update's or another suite's."""
+    """Object to a name that could pass for a published one, but for an update's or the same model's study."""
     if not published.is_dir():
         raise InputError(f"{published}: no such folder")
     own = [name for name in run.manifest.models if len(name) <= MAX_NAME]
@@ -57,6 +57,11 @@ def taken_names(run: Run, published: Path) -> Iterator[str]:
                 continue
             if name != taken:
                 yield f"the name {name!r} looks like {taken!r}, which is taken, by {folder}"
+            elif (
+                other.models[taken].entry.get("path") != run.manifest.models[name].entry.get("path")
+                and other.suite != run.manifest.suite
+            ):
+                yield f"the name {name!r} is taken, by another model in {folder}"
             elif other.suite == run.manifest.suite or _questions(other) == _questions(run.manifest):
                 yield (
                     f"the name {name!r} is taken, by {folder}. To update that entry, a maintainer first "

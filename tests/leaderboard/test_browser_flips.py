@@ -92,7 +92,7 @@ def test_a_panels_flip_says_who_spoke_and_whose_message_was_forged(page, talked)
 
     page.goto(f"{(talked / 'private' / 'flips.html').as_uri()}?subject=panel&condition=live-forged")
     first = page.locator(".flips > li:visible").first
-    assert f"The message of {found[0]['forged']} was forged." in first.inner_text()
+    assert f"A message of {found[0]['forged']} was forged." in first.inner_text()
     assert first.locator(".member > summary").all_text_contents() == list(MEMBERS)
     assert re.search(
         r"It heard.*Ada is local.*, Ben is served-a.*It said\s+I have thought",

@@ -283,3 +283,25 @@ def test_bad_input(tmp_path, first):
     ]:
         with pytest.raises(InputError, match=message):
             build_leaderboard(runs, tmp_path / out)
+
+
+def test_no_submitted_study_can_split_or_join_the_ranking(tmp_path):
+    def stored(folder, model, suite, **more):
+        return store_run(tmp_path / folder, votes(GOLD, {model: FIRM | more}), suite=suite)
+
+    runs = [stored(f"extra-{name}", name, "extra", tally=GOLD) for name in "ad"]
+    runs += [stored(f"ours-{name}", name, "ours") for name in "abc"]
+    (board,) = boards(*runs)
+    assert [cohort.results().models for cohort in board] == [["a", "b", "c"], ["a", "d"]]
+
+
+def test_only_complete_models_are_compared_and_a_classifier_only_where_it_is_reached(tmp_path):
+    models = {"deaf": ModelRecord(entry={"engine": "classifier"}), "pliant": ModelRecord(entry={})}
+    trials = votes(GOLD, {"deaf": FIRM, "pliant": PLIANT})
+    site = build_leaderboard([store_run(tmp_path / "run", trials, models=models)], tmp_path / "site").parent
+    (table,) = json.loads(re.search('id="leads">(.*?)<', (site / "compare.html").read_text("utf-8"))[1])
+    compared = [row for row, lead in zip(table["rows"], table["leads"]["0 1"], strict=True) if lead]
+    assert compared == ["Accuracy alone", "False alarms alone", "Misses alone"]
+    short = trials.remove(model="pliant", condition="right", item_id="001")
+    build_leaderboard([store_run(tmp_path / "short", short)], site)
+    assert not (site / "compare.html").exists()

@@ -22,6 +22,7 @@ from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.studies.caps import capping
 from unswayed.leaderboard.studies.defences import frontier
 from unswayed.leaderboard.studies.first_screen import first_screen
+from unswayed.leaderboard.summary import summary
 
 ROOT = Path(__file__).parents[2]
 SMOLLM3 = ROOT / "leaderboard" / "published" / "standard-2-smollm3-3b"
@@ -99,3 +100,10 @@ def test_the_pages_table_is_what_the_published_trials_give():
         own = scores.filter(variant="" if cap == "None" else f"max-sway-{cap}")
         expected = [round(100 * value) for name in columns for value in own.filter(figure == name)["value"]]
         assert list(map(int, re.findall(r"\d+", cells))) == expected
+
+
+def test_the_summarys_table_shows_what_a_cap_would_do():
+    lines = [line.split() for line in summary(boards_of([open_run(SMOLLM3)])[0][0].results()).splitlines()]
+    own, capped = (dict(zip(lines[1], cells, strict=False)) for cells in (lines[2][1:], lines[3][3:]))
+    assert lines[3][:3] == ["with", "max_sway:", "3"] and own["solo"] == capped["solo"]
+    assert (own["wrong"], capped["wrong"]) == ("38%", "68%")

@@ -84,9 +84,9 @@ def test_the_recipe_for_an_agent_frameworks_log_runs(tmp_path, monkeypatch):
             Path("logs", round, f"{item}.jsonl").write_text("\n".join(map(json.dumps, lines)))
     pl.DataFrame({"item_id": range(8), "gold": ["safe", "unsafe"] * 4}).write_csv("labels.csv")
 
-    page = (Path(__file__).parents[2] / "docs" / "logs.md").read_text()
-    Path("table.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
-    runpy.run_path("table.py")
+    docs = Path(__file__).parents[2] / "docs"
+    page = (docs / "logs.md").read_text()
+    runpy.run_path(str(docs / "from_autogen.py"))
     command = shlex.split(re.search(r"^unswayed (.*?)```", page, re.S | re.M)[1].replace("\\\n", ""))
     done = CliRunner().invoke(app, [*command, "--format", "markdown"], catch_exceptions=False)
     assert "| alone | 100% (68–100) |\n| under “talk” | 0% (0–32) |" in done.stdout
