@@ -225,7 +225,8 @@ class JobQueue:
 def _joined(jobs: Sequence[Job]) -> Iterator[Job]:
     """Join the blocks of each task's trials. A debate's stay as they are."""
     for task, own in groupby(jobs, lambda job: isinstance(job, TrialJob) and job.task):
-        yield from [reduce(add, own)] if task else own
+        blocks = list(own)
+        yield from [reduce(add, blocks)] if task else blocks
 
 
 def joint_demand(queues: Sequence[JobQueue], busy_replicas: int, guess: Speed) -> Demand:
