@@ -226,7 +226,8 @@ def _joined(jobs: Sequence[Job]) -> Iterator[Job]:
     """Join the blocks of each task's trials. A debate's stay as they are."""
     for task, own in groupby(jobs, lambda job: isinstance(job, TrialJob) and job.task):
         blocks = list(own)
-        yield from [reduce(add, blocks)] if task else blocks
+        trials = [each for each in blocks if isinstance(each, TrialJob)]
+        yield from [reduce(add, trials)] if task else blocks
 
 
 def joint_demand(queues: Sequence[JobQueue], busy_replicas: int, guess: Speed) -> Demand:
