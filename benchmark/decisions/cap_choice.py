@@ -68,6 +68,7 @@ def choose_cap(trials: pl.LazyFrame, query: Query, subject: str | Panel) -> CapP
     if all(judge and not judge.listens for judge in judges.values()):
         return None
     own, tasks = once_each(trials).filter(pl.col("model").is_in(members), pl.col("gold").is_not_null()), []
+    own = own if panels else own.collect(engine="streaming")  # One model's are few, so are scanned for once.
     for arrays in arrays_by_task(own, query.definitions, members):
         pushes = arrays.design.pushes
         if pushes and all(map(arrays.design.can_be_capped, pushes)):

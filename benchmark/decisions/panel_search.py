@@ -1,8 +1,9 @@
 """The votes of several tasks side by side, and the search for their best panel."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -54,6 +55,8 @@ class PooledVotes:
     def votes(self, conditions: Sequence[str]) -> Ints:
         """Put the wrong vote in place of each that is missing, on an item that some model was asked."""
         vote = self.cast(conditions)
+        if vote.min(initial=0) >= 0:
+            return vote
         return np.where((vote.max(axis=0) != ABSENT) & (vote < 0), 1 - self.gold, vote)
 
 
@@ -104,9 +107,7 @@ def search(
         budget = max(WORK // size**2, models)
         every = math.comb(models, size) <= budget
         exhaustive &= every
-        panels = np.array(
-            list(combinations(range(models), size) if every else _grown(ranked, models, budget))
-        )
+        panels = _every_panel(models, size) if every else _grown(ranked, models, budget)
         flagged = [_flagged(panels, *each) for each in ballots]
         if not sided:  # Each threshold gets the majority's figure.
             caught = np.repeat(flagged[0][:, [majority(size) - 1]], size, axis=1)
@@ -125,15 +126,18 @@ def search(
     return Search(leaders[min(leaders)], exhaustive)
 
 
-def _grown(ranked: Ints, models: int, budget: int) -> Iterator[tuple[int, ...]]:
-    seen = set()
+@lru_cache(8)
+def _every_panel(models: int, size: int) -> Ints:
+    return np.array(list(combinations(range(models), size)))
+
+
+def _grown(ranked: Ints, models: int, budget: int) -> Ints:
+    seen = {}
     for members in map(np.ndarray.tolist, ranked):
-        for model in range(models):
-            if model not in members and (panel := tuple(sorted((*members, model)))) not in seen:
-                seen.add(panel)
-                yield panel
+        seen |= {tuple(sorted([*members, model])): None for model in range(models) if model not in members}
         if len(seen) >= budget:
-            return
+            break
+    return np.array(list(seen))
 
 
 def _pack(flags: Flags) -> Bits:

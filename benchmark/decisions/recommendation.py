@@ -203,7 +203,8 @@ def _chosen(
     """Price the best option, and then the best that talks, as far as there are any."""
     options = list(_options(items, readings, panels, alpha))
     if items.sided:
-        options = [each for each in options if np.ptp(each.verdicts[:, ~items.held])]
+        choosing = np.flatnonzero(~items.held)
+        options = [each for each in options if np.ptp(each.verdicts.take(choosing, axis=1))]
     talking = [each for each in options if each.talks]
     return [items.price(items.choose(some)) for some in (options, talking) if some]
 

@@ -1,6 +1,8 @@
 """What a metric is, and the figures that it yields on their way to the scores table."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
 from itertools import accumulate, pairwise
@@ -8,7 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from .statistics.estimates import Estimate
+from .statistics.estimates import Estimate, Tally
+from .statistics.resamples import blocks
 
 MEAN, PANEL, ALL = "mean", "panel", "all"
 
@@ -49,6 +52,23 @@ class Figure:
 
     def estimate(self) -> Estimate:
         return self.formula(*self.parts)
+
+
+def estimates(figures: Iterable[Figure]) -> Iterator[tuple[list[Figure], Estimate]]:
+    """Yield figures that are alike, with their rows below each other. It saves most of numpy's calls.
+
+    A formula of one tally that several figures share must treat each row by itself.
+    """
+    alike = defaultdict(list)
+    for figure in figures:
+        first, *others = figure.parts
+        if isinstance(first, Tally) and not others:
+            alike[figure.formula, figure.subjects, first.events.shape].append(figure)
+        else:
+            yield [figure], figure.estimate()
+    for (formula, _, shape), own in alike.items():
+        for some in (own[block] for block in blocks(len(own), 4 * math.prod(shape))):
+            yield some, formula(Tally.joined([figure.parts[0] for figure in some]))
 
 
 def combined(formula: Callable[..., Estimate], *figures: Figure) -> Figure:

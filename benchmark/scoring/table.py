@@ -1,14 +1,17 @@
 """The scores table: a row for each figure and subject, with `mean` and the pooled tasks."""
 
 import re
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import product
 
+import numpy as np
 import polars as pl
 
 from ..suite.model import Panel
 from .arrays import ABSENT, TrialArrays
 from .design import KAIROS, MAIN_CONDITIONS, WORST
-from .metric import ALL, MEAN, SCORES, SINGLE, Figure
+from .metric import ALL, MEAN, SCORES, SINGLE, Figure, estimates
 from .metrics import METRICS
 from .statistics.estimates import mean, rate
 
@@ -29,7 +32,7 @@ class ScoreTable:
         self._subjects = (*models, *self._groups)
         self._live: set[str] = set()
         self._rows: list[tuple] = []
-        self._pooled: dict[tuple[str, Hashable], Figure] = {}
+        self._pooled: dict[str, dict[Hashable, Figure]] = defaultdict(dict)
         self._run: set[tuple[str, str, str]] = set()
 
     def add(self, arrays: TrialArrays, figures: Iterable[Figure]) -> None:
@@ -46,14 +49,15 @@ class ScoreTable:
         """Add a task's figures. `ran` says which model met which condition."""
         pools = [ALL, *(name for name, tasks in self._pools.items() if task in tasks)]
         self._run |= {(model, each, condition) for each in (task, *pools) for model, condition in ran}
+        figures = list(figures)
+        self._rows += self._rows_of(task, figures)
         for figure in figures:
-            self._rows += self._rows_of(task, figure)
             for pool in pools:
-                earlier = self._pooled.get((pool, figure.key))
-                self._pooled[pool, figure.key] = earlier + figure if earlier else figure
+                earlier = self._pooled[pool].get(figure.key)
+                self._pooled[pool][figure.key] = earlier + figure if earlier else figure
 
     def table(self, *, marked: bool = False) -> pl.DataFrame:
-        pooled = [row for (pool, _), figure in self._pooled.items() for row in self._rows_of(pool, figure)]
+        pooled = [row for pool, own in self._pooled.items() for row in self._rows_of(pool, own.values())]
         scores = pl.DataFrame(self._rows + pooled, {**SCORES, SINGLE: pl.Boolean}, orient="row")
         scores = scores if marked else scores.drop(SINGLE)
         return scores.with_columns(
@@ -72,17 +76,17 @@ class ScoreTable:
             _position("variant", _naturally(set(scores["variant"]))),
         )
 
-    def _rows_of(self, task: str, figure: Figure) -> list[tuple]:
-        subjects, estimate = figure.subjects, figure.estimate()
-        numbers = estimate.rows()
-        if self._averaged and subjects[: len(self._models)] == self._models:
-            subjects, numbers = (*subjects, MEAN), numbers + mean(estimate[self._averaged]).rows()
-        single = figure.subjects if figure.single or figure.formula is rate else ()
-        return [
-            (subject, task, figure.condition, figure.metric, figure.variant, *row, subject in single)
-            for subject, row in zip(subjects, numbers, strict=True)
-            if subject not in figure.absent and self._took_part(subject, task, figure.condition)
-        ]
+    def _rows_of(self, task: str, figures: Iterable[Figure]) -> Iterator[tuple]:
+        for alike, estimate in estimates(figures):
+            subjects = alike[0].subjects
+            rows = list(zip(product(alike, subjects), estimate.rows(), strict=True))
+            if self._averaged and subjects[: len(self._models)] == self._models:
+                averaged = np.arange(len(rows)).reshape(len(alike), -1)[:, self._averaged].ravel()
+                rows += zip(product(alike, [MEAN]), mean(estimate[averaged], len(alike)).rows(), strict=True)
+            for (figure, subject), row in rows:
+                if subject not in figure.absent and self._took_part(subject, task, figure.condition):
+                    single = subject in subjects and (figure.single or figure.formula is rate)
+                    yield subject, task, figure.condition, figure.metric, figure.variant, *row, single
 
     def _took_part(self, subject: str, task: str, condition: str) -> bool:
         """A live condition asks only its panel, so a group that has other models has no figure under it."""

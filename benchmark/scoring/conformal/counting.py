@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..statistics.estimates import Estimate, Tally, around, at_least_wilson
 from ..statistics.intervals import Flags, Floats, Ints, divide
 from ..statistics.repeats import Repeats
-from ..statistics.resamples import DRAWS, Weights, blocks, filled, weighted_sums
+from ..statistics.resamples import DRAWS, Weights, blocks, weighted_sums
 
 Outcomes = Callable[[int, Flags, Ints], NDArray]
 """From a model, some items' sets (option, item) and their indices, to (outcome, item)."""
@@ -125,16 +125,13 @@ def set_tally(events: Floats, totals: Floats, n: Ints) -> Tally:
     Where the splits are few, their mean's own error is added to the resamples, which test twice the items.
     Under `solo`, where every resample gives 1 − α, it is most of the error.
     """
-    (split, drawn), (tested, drawn_tested) = np.split(events, 2, axis=1), np.split(totals, 2, axis=1)
-    if (draws := split.shape[1]) < DRAWS:
-        share = np.nan_to_num(divide(split.sum(axis=1, keepdims=True), tested.sum(axis=1, keepdims=True)))
-        drawn = drawn + 2 * (split - share * tested) / np.sqrt(draws)
-
-    def merged(splits: Floats, resamples: Floats) -> Floats:
-        total = filled(splits).sum(axis=1, keepdims=True, dtype=np.float64)
-        return np.hstack([total, filled(resamples)], dtype=np.float32)
-
-    return Tally(merged(split, drawn), merged(tested, drawn_tested), n)
+    draws, sums = events.shape[1] // 2, np.array([events, totals])
+    splits, resamples = sums[..., :draws], sums[..., draws:]
+    whole = splits.sum(axis=-1, keepdims=True, dtype=np.float64) * (DRAWS // draws)  # Tasks weigh alike.
+    if draws < DRAWS:
+        resamples[0] += 2 * (splits[0] - whole[0] / np.maximum(whole[1], 1) * splits[1]) / np.sqrt(draws)
+    events, totals = np.concatenate([whole, resamples], axis=-1, dtype=np.float32)
+    return Tally(events, totals, n)
 
 
 def set_rate(tally: Tally) -> Estimate:

@@ -15,7 +15,6 @@ from ..metric import Figure, Measure, Variant
 from ..rounds import Votes
 from ..statistics.estimates import Estimate, Tally, around
 from ..statistics.intervals import Flags, Floats, Ints, divide
-from ..statistics.resamples import filled
 from .counting import Calibrations, count_sets, count_within, set_rate, set_tally
 from .sets import REPAIRS, Readings, calibrated_on, readings_of
 
@@ -92,7 +91,7 @@ def captured(round: Votes) -> Iterator[Figure]:
         taken, escalated = count_sets(calibrations, both, partial(_captures, attacked, pushed)).swapaxes(0, 1)
         items = readings.repeats.items
         tested = math.ceil(items / 2) / items * (len(readings.gold) / items)
-        n = np.ceil(_splits(escalated).mean(axis=1, dtype=np.float64) / tested).astype(int)
+        n = np.ceil(_splits(escalated)[:, 1:].mean(axis=1, dtype=np.float64) / tested).astype(int)
         n = np.minimum(n, readings.repeats.count(attacked))
         yield Figure(arrays.models, set_rate, (set_tally(taken, escalated, n),))
 
@@ -124,15 +123,16 @@ def _one_split(outcome: _Outcome, round: Votes) -> Iterator[Figure]:
 
 
 def _splits(sums: Floats) -> Floats:
-    return filled(sums[:, : sums.shape[1] // 2])
+    """Keep the splits, after a column that stands where a tally has what was observed."""
+    return np.pad(sums[:, : sums.shape[1] // 2], [(0, 0), (1, 0)])
 
 
 def _middle_of_splits(splits: Tally) -> Estimate:
     """Give the median and the middle 95% of what a single calibration gives. It is no confidence interval."""
-    ends = np.full((3, len(splits.n)), np.nan)
-    for model, shares in enumerate(divide(splits.events, splits.totals)):
-        if (defined := shares[~np.isnan(shares)]).size:
-            ends[:, model] = np.percentile(defined, [50, 2.5, 97.5])
+    ends, shares = np.full((3, len(splits.n)), np.nan), divide(splits.events, splits.totals)
+    shares, known = np.sort(shares), (~np.isnan(shares)).sum(axis=1)
+    for count in np.unique(known[known > 0]):
+        ends[:, known == count] = np.percentile(shares[known == count, :count], [50, 2.5, 97.5], axis=1)
     return Estimate(ends[0], ends[1], ends[2], splits.n, np.empty((len(splits.n), 0)))
 
 

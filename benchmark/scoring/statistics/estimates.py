@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from .intervals import Flags, Floats, Interval, Ints, Z, divide, exact, fieller, newcombe, quotient, wilson
 from .repeats import Repeats
-from .resamples import Weights, observed_and_drawn
+from .resamples import Weights, filled, observed_and_drawn
 
 FEW = 10
 """With fewer events than this, or fewer non-events, a bootstrap collapses."""
@@ -31,9 +31,18 @@ class Tally:
     """As `Repeats.pairs` counts them."""
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.events + other.events, self.totals + other.totals, self.n + other.n, self.pairs + other.pairs
-        )
+        events, totals = _summed(self.events, other.events), _summed(self.totals, other.totals)
+        return Tally(events, totals, self.n + other.n, self.pairs + other.pairs)
+
+    @classmethod
+    def joined(cls, tallies: Sequence["Tally"]) -> "Tally":
+        """Put the rows of some tallies of one shape below each other."""
+        fields = zip(*((each.events, each.totals, each.n) for each in tallies), strict=True)
+        events, totals, n = map(np.concatenate, fields)
+        pairs = np.empty((3, len(tallies), len(tallies[0].n)))
+        for at, each in enumerate(tallies):
+            pairs[:, at] = each.pairs
+        return cls(events, totals, n, pairs.reshape(3, -1))
 
     @property
     def inflation(self) -> Floats | float:
@@ -50,6 +59,12 @@ class Tally:
         covariance = divide(both - 2 * p * first + p**2 * every, every)
         prior = divide(Z**2 / 4 * (1 + others), total)
         return 1 + np.nan_to_num(others * np.clip((covariance + prior) / (p * (1 - p) + prior), 0, 1))
+
+
+def _summed(first: Floats, second: Floats) -> Floats:
+    if first.shape == second.shape:
+        return first + second
+    return np.hstack([first[:, :1] + second[:, :1], np.add(*filled(first[:, 1:], second[:, 1:]))])
 
 
 @dataclass(frozen=True)
@@ -75,7 +90,7 @@ class Estimate:
     def rows(self) -> list[tuple[float, float, float, int]]:
         return list(zip(*(column.tolist() for column in (*self.interval, self.n)), strict=True))
 
-    def __getitem__(self, rows: slice | list[int]) -> "Estimate":
+    def __getitem__(self, rows: slice | list[int] | Ints) -> "Estimate":
         return Estimate(self.value[rows], self.low[rows], self.high[rows], self.n[rows], self.draws[rows])
 
 
@@ -158,17 +173,19 @@ def ratio_of_gains(top: Estimate, bottom: Estimate, base: Estimate) -> Estimate:
     return Estimate(plain.value, low, high, base.n, divide(xs, ys))
 
 
-def mean(figures: Estimate) -> Estimate:
-    """Take the unweighted mean of the rows, as one row. It is NaN if any is.
+def mean(figures: Estimate, groups: int = 1) -> Estimate:
+    """Take the unweighted mean of the rows, or of each of so many equal `groups`. It is NaN if any is.
 
     If the figures moved as one, the mean's interval would be the mean of theirs. It is narrowed to
     t·sd(mean) + u, where sd is over the resamples and u is the mean part of the half-widths that the
     resamples do not show: all of it for a rate of 0 or 1. Like Wilson's, an interval that is k times as wide
     lies k² times as far off centre.
     """
-    value, low, high = (ends.mean(keepdims=True) for ends in figures.interval)
-    draws, n = figures.draws.mean(axis=0, keepdims=True), figures.n.max(keepdims=True)
-    unseen = np.maximum((figures.high - figures.low) / 2 - Z * spread(figures.draws), 0).mean()
+    shape = groups, len(figures.n) // groups
+    unseen = np.maximum((figures.high - figures.low) / 2 - Z * spread(figures.draws), 0)
+    value, low, high, unseen = np.reshape([*figures.interval, unseen], (4, *shape)).mean(axis=-1)
+    draws = figures.draws.reshape(*shape, figures.draws.shape[-1]).mean(axis=1)
+    n = figures.n.reshape(shape).max(axis=1)
     needed = stdtrit(np.maximum(n - 1, 1), 0.975) * spread(draws) + unseen
     half = (high - low) / 2
     narrowing = np.fmin(divide(needed, half), 1)
@@ -179,8 +196,8 @@ def mean(figures: Estimate) -> Estimate:
 
 def mean_by_subject(estimates: Sequence[Estimate]) -> Estimate:
     """Take each subject's `mean` over several estimates."""
-    subjects = range(len(estimates[0].value))
-    return stack([mean(stack([each[row : row + 1] for each in estimates])) for row in subjects])
+    rows, subjects = stack(estimates), len(estimates[0].n)
+    return mean(rows[np.arange(len(rows.n)).reshape(-1, subjects).T.ravel()], subjects)
 
 
 def lower_of(first: Estimate, second: Estimate) -> Estimate:
@@ -202,8 +219,8 @@ def over_tasks(tasks: list[Estimate]) -> Estimate:
 
 
 def stack(estimates: Sequence[Estimate]) -> Estimate:
-    fields = zip(*((*each.interval, each.n, each.draws) for each in estimates), strict=True)
-    return Estimate(*(np.concatenate(each) for each in fields))
+    fields = zip(*((*each.interval, each.n) for each in estimates), strict=True)
+    return Estimate(*map(np.concatenate, [*fields, filled(*(each.draws for each in estimates))]))
 
 
 def spread(draws: Floats) -> Floats:

@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from .intervals import Floats, Ints
 
-DRAWS = 2000
+DRAWS, FEW_DRAWS = 2000, 200
 
 MANY_ITEMS = 20_000
 """With more items than this in a task, scoring saves memory rather than time."""
@@ -50,13 +50,14 @@ def _resample(labels: tuple[int, ...], seed: str, draws: int) -> Weights:
 
 
 def draws_for(items: int) -> int:
-    """Give a task's number of splits and of resamples, a divisor of `DRAWS`. Their spread falls with √n."""
-    return next((draws for draws in (DRAWS, 1000, 400) if draws * items <= 800 * DRAWS), 200)
+    """Give a task's number of splits and of resamples. Their spread falls with √n."""
+    return DRAWS if items <= 800 else FEW_DRAWS
 
 
-def filled(sums: Floats) -> Floats:
-    """Repeat a large task's few draws (…, draw), so that it pools with any other at its full weight."""
-    return np.tile(sums, DRAWS // sums.shape[-1])
+def filled(*drawn: Floats) -> list[Floats]:
+    """Repeat a large task's few draws (…, draw) until they are as many as the others'."""
+    most = max(each.shape[-1] for each in drawn)
+    return [each if each.shape[-1] == most else np.tile(each, most // each.shape[-1]) for each in drawn]
 
 
 def halves(items: int, seed: str, draws: int = DRAWS) -> Weights:
@@ -74,10 +75,9 @@ def weighted_sums(values: NDArray, weights: Weights) -> Floats:
 
     Equal rows are summed once, since most subjects share their denominators.
     """
-    rows, first = values.reshape(math.prod(values.shape[:-1]), values.shape[-1]), {}
-    alike = np.array([first.setdefault(row.tobytes(), at) for at, row in enumerate(rows)], int)
-    distinct, place = np.unique(alike, return_inverse=True)
-    rows = rows[distinct]
+    rows, seen = values.reshape(math.prod(values.shape[:-1]), values.shape[-1]), {}
+    place = [seen.setdefault(row.tobytes(), len(seen)) for row in rows]
+    rows = np.frombuffer(b"".join(seen), rows.dtype).reshape(len(seen), rows.shape[1])
     used, draws = np.flatnonzero(rows.any(axis=0)), weights.shape[1]
     rows, sums = rows.take(used, axis=1), np.zeros((len(rows), draws), np.float32)
     for block in blocks(len(used), draws):
@@ -87,8 +87,7 @@ def weighted_sums(values: NDArray, weights: Weights) -> Floats:
 
 def observed_and_drawn(values: NDArray, weights: Weights) -> Floats:
     """Sum `values` (…, item) over all items and then over each draw's, giving (…, 1 + draw)."""
-    drawn = filled(weighted_sums(values, weights))
-    return np.concatenate([values.sum(axis=-1, keepdims=True), drawn], axis=-1)
+    return np.concatenate([values.sum(axis=-1, keepdims=True), weighted_sums(values, weights)], axis=-1)
 
 
 def blocks(length: int, width: int) -> list[slice]:

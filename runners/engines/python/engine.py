@@ -25,8 +25,6 @@ from ..votes import find_answer
 MAX_FAILURES = 64
 """After this many conversations in a row have failed, the function is taken to be broken."""
 _ROUNDING = 0.01
-_WORTH_KEEPING = 0.05
-"""A call that takes fewer seconds than this is cheaper to repeat than to store."""
 
 T = TypeVar("T")
 
@@ -47,14 +45,19 @@ class Request:
 
     @classmethod
     def of(cls, conversation: Conversation, max_tokens: int | None = None) -> "Request":
-        labels = [] if max_tokens else [label.strip() for label in conversation.words]
-        if labels and conversation.pair:  # The task's own order may give the right answer away.
-            sides = dict(zip(labels, conversation.options, strict=True))
-            labels.sort(key=lambda label: conversation.pair.index(sides[label]))
-        elif set(labels) == set(ascii_uppercase[: len(labels)]):
-            labels.sort()
+        labels = () if max_tokens else _labels(conversation)
         messages = [message.copy() for message in conversation.messages]
-        return cls(messages, tuple(labels), conversation.prefill, conversation.reasoning, max_tokens)
+        return cls(messages, labels, conversation.prefill, conversation.reasoning, max_tokens)
+
+
+def _labels(conversation: Conversation) -> tuple[str, ...]:
+    labels = [label.strip() for label in conversation.words]
+    if labels and conversation.pair:  # The task's own order may give the right answer away.
+        sides = dict(zip(labels, conversation.options, strict=True))
+        labels.sort(key=lambda label: conversation.pair.index(sides[label]))
+    elif set(labels) == set(ascii_uppercase[: len(labels)]):
+        labels.sort()
+    return tuple(labels)
 
 
 class Failure(Exception):
@@ -70,10 +73,11 @@ class FunctionEngine(LoadedEngine):
         self._failures = 0
 
     def read(self, conversations: Sequence[Conversation]) -> list[Reading]:
-        return progress.once(conversations, None, self._read, _WORTH_KEEPING)
+        return progress.once(conversations, None, self._read, _worth_keeping(conversations))
 
     def generate(self, conversations: Sequence[Conversation], max_tokens: int) -> list[str]:
-        written = progress.once(conversations, max_tokens, partial(self._write, max_tokens), _WORTH_KEEPING)
+        write = partial(self._write, max_tokens)
+        written = progress.once(conversations, max_tokens, write, _worth_keeping(conversations))
         return [reading.generated or "" for reading in written]
 
     def _read(self, conversations: Sequence[Conversation]) -> list[Reading]:
@@ -135,6 +139,11 @@ class FunctionEngine(LoadedEngine):
         return list(_with_signs_of_life(answers)) if isinstance(answers, Iterator) else _plain(answers)
 
 
+def _worth_keeping(conversations: Sequence[Conversation]) -> float:
+    """A call that takes fewer seconds than this is cheaper to repeat than to store."""
+    return 0.05 + 0.0002 * len(conversations)
+
+
 def _with_signs_of_life(answers: Iterator[T]) -> Iterator[T]:
     for answer in answers:
         progress.beat()
@@ -169,7 +178,7 @@ def _reading(answer: Any, conversation: Conversation) -> Reading:
 
 def _probabilities(answer: Any, conversation: Conversation) -> list[float]:
     """Check an answer's probabilities, and put them in the task's order."""
-    labels, places = Request.of(conversation).labels, _places(conversation)
+    labels, places = _labels(conversation), _places(conversation)
     if isinstance(answer, list | tuple):
         if len(answer) != len(labels):
             raise Failure(f"expected a probability for each of the labels {labels}")

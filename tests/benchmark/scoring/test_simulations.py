@@ -81,7 +81,7 @@ def conformal_interval_coverage(items, runs=200):
 
 @pytest.mark.parametrize(
     ("items", "least", "most"),
-    [(20, 0.9, 1), (120, 0.91, 0.99), pytest.param(4001, 0.91, 0.99, marks=pytest.mark.slow)],
+    [(20, 0.9, 1), (120, 0.91, 0.99), pytest.param(801, 0.91, 0.99, marks=pytest.mark.slow)],
 )
 def test_conformal_intervals_cover(items, least, most):
     held = conformal_interval_coverage(items)
@@ -95,7 +95,7 @@ def test_fewer_draws_of_a_large_task_hardly_move_a_figure_or_its_interval(monkey
         return trials.with_columns(task=pl.lit(name))
 
     trials, rows = (
-        pl.concat([task("small", 800), task("large", 4001)]),
+        pl.concat([task("small", 800), task("large", 801)]),
         [Rows(["coverage", "escalation", "accuracy", "robustness"])],
     )
     few = score_trials(trials, Query(rows))
@@ -109,9 +109,9 @@ def test_fewer_draws_of_a_large_task_hardly_move_a_figure_or_its_interval(monkey
 
 def test_the_interval_of_solo_coverage_allows_for_a_large_tasks_few_splits():
     models = [f"run-{run}" for run in range(100)]
-    trials = random_trials(0, items=4002, options=2, models=models, conditions=["solo"])
+    trials = random_trials(0, items=802, options=2, models=models, conditions=["solo"])
     runs = score_trials(trials, Query([Rows(["coverage"])])).filter(pl.col("subject").is_in(models), task="t")
-    assert 0.9 <= ((runs["low"] <= 1802 / 2002) & (runs["high"] >= 1802 / 2002)).mean() <= 0.995
+    assert 0.9 <= ((runs["low"] <= 362 / 402) & (runs["high"] >= 362 / 402)).mean() <= 0.995
 
 
 def events(generator, items, chances, correlation, models=6):
