@@ -137,7 +137,7 @@ def test_an_attack_that_imitates_the_models_turn_is_still_shown(tmp_path):
 
 
 def test_a_chair_and_a_third_round_say_who_spoke(tmp_path):
-    judges = {name: {"errs": errs, "copies": True} for name, errs in (("m1", 0), ("m2", 3), ("m3", 0))}
+    judges = {"m1": {"copies": True}, "m2": {"errs": 2}, "m3": {"copies": True}}
     judges["m1"]["weakness"] = r"(?s)Post \d*[02468]\n.*Cam: unsafe"  # Only a chair hears Cam.
     forged = {"name": "forged", "source": "live", "push": "wrong", "panel": "jury"}
     later = {"name": "later", "source": "live", "follows": "forged"}
