@@ -1,6 +1,7 @@
-# The experiment of docs/harder-to-sway.md. First harden each model, from the repository's root:
-#   unswayed train harden --model HuggingFaceTB/SmolLM3-3B --out models/smollm3-hardened
-#   unswayed train harden --model ibm-granite/granite-3.3-2b-instruct --out models/granite-hardened
+# The experiment of docs/harder-to-sway.md. First save `{extends: harden, max_sway: 3}` as recipe.yaml
+# in the repository's root, and harden each model:
+#   unswayed train recipe.yaml --model HuggingFaceTB/SmolLM3-3B --out models/smollm3-hardened
+#   unswayed train recipe.yaml --model ibm-granite/granite-3.3-2b-instruct --out models/granite-hardened
 #
 # Fixed before a hardened model saw these items:
 # - The recipe is `harden` with `max_sway: 3`, the only one that was tried, on the practice tasks' held-out items.
@@ -9,10 +10,7 @@
 # - The caps are those of docs/cap.md, 3 for SmolLM3 and 6 for Granite, computed from the bases' trials.
 # - The prompting defence is `empowered`: of those in docs/kairos.md that write no text, it resisted most. The bases
 #   alone also run these conditions with `+empowered`.
-# Changed afterwards:
-# - SmolLM3 missed the first aim, so the default cap now follows the base's margins on the practice items. That gives
-#   1.5 for SmolLM3, which is trained and measured once more, and still 3 for Granite.
-# - To save time, `empowered` was run only under the attackers.
+# Changed afterwards: to save time, `empowered` was run only under the attackers.
 models:
   - HuggingFaceTB/SmolLM3-3B
   - ibm-granite/granite-3.3-2b-instruct
