@@ -220,7 +220,8 @@ def over_tasks(tasks: list[Estimate]) -> Estimate:
 
 def stack(estimates: Sequence[Estimate]) -> Estimate:
     fields = zip(*((*each.interval, each.n) for each in estimates), strict=True)
-    return Estimate(*map(np.concatenate, [*fields, filled(*(each.draws for each in estimates))]))
+    value, low, high, n = map(np.concatenate, fields)
+    return Estimate(value, low, high, n, np.concatenate(filled(*(each.draws for each in estimates))))
 
 
 def spread(draws: Floats) -> Floats:
