@@ -118,6 +118,8 @@ class ModelFolder:
             config = json.loads(self.folder.read(ADAPTER_CONFIG))
             config |= {"base_model_name_or_path": base.path, "revision": base.revision}
             self.folder.write(ADAPTER_CONFIG, json.dumps(config, indent=2).encode())
+        for weights in self.path.glob("*.safetensors"):  # Else a server under another user cannot read them.
+            shutil.copymode(self.path / TRAINING_RECORD, weights)
         (self.path / "training_args.bin").unlink(missing_ok=True)
         shutil.rmtree(self.path / "ref", ignore_errors=True)
 

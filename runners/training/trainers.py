@@ -69,7 +69,6 @@ def trainer_config(settings: Settings, model: Model, checkpoints: Path) -> Train
         keys |= {"warmup_steps": _WARM_UP, "adam_beta2": _SHORT_MEMORY, "remove_unused_columns": False}
     elif grpo:
         keys |= {
-            "trust_remote_code": model.trust_remote_code,
             "num_generations": settings.generations,
             "max_completion_length": model.reasoning + ANSWER_TOKENS,
             "beta": settings.kl_weight,
@@ -79,7 +78,8 @@ def trainer_config(settings: Settings, model: Model, checkpoints: Path) -> Train
         }
     else:
         keys |= {"max_length": None, "dataset_kwargs": {"skip_prepare_dataset": True}}
-        keys |= {"trust_remote_code": model.trust_remote_code}
+    if not settings.hardens:
+        keys["trust_remote_code"] = model.trust_remote_code
     kind = {"sft": SFTConfig, "grpo": GRPOConfig, "consistency": TrainingArguments}[settings.method]
     valid = [field.name for field in dataclasses.fields(kind) if field.init and field.name != "output_dir"]
     if invalid := [key for key in settings.trainer if key not in valid]:

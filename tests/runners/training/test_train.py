@@ -90,7 +90,7 @@ def label_masses(suite_file):
 def test_sft_writes_a_model_that_has_learnt_and_that_a_suite_can_name(recipe_file, tmp_path, lora, file):
     trained = unswayed.train(recipe_file(**SFT, lora=lora, epochs=4), out=tmp_path / "tuned")
     assert trained.models == ("tiny", "tuned")
-    assert (trained.location / file).exists()
+    assert (trained.location / file).stat().st_mode == (trained.location / "README.md").stat().st_mode
     assert not (trained.location / "checkpoints").exists()
     loss = pl.read_csv(trained.location / "curves.csv")["loss"]
     assert len(loss) == 16
