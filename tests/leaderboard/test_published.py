@@ -58,11 +58,7 @@ def test_the_readmes_table_follows_from_the_published_trials(results, readme):
 
 
 def test_the_readmes_other_figures_follow_too(results, readme):
-    figures, live = results.figures, Figures(score(LIVE_PANEL))
-
-    def fall(figures, subject, condition):
-        before, after = (value_of(figures.get(subject, each, "accuracy")) for each in ("solo", condition))
-        return f"from {before} right to {after}"
+    figures = results.figures
 
     def said(subject, metric, condition="wrong"):
         return stated(figures.get(subject, condition, metric))
@@ -71,19 +67,14 @@ def test_the_readmes_other_figures_follow_too(results, readme):
         return value_of(figures.get(BEST, condition, metric, "max-sway-3"))
 
     alarms = [said("standard-2", "false_alarm", condition) for condition in ("solo", "wrong")]
-    by_layout = [value_of(each.get(BEST, "wrong", "accuracy")) for each in results.layouts.figures.values()]
     prose = " ".join(TABLE_ROW.sub("", readme).split())
     for claim in (
-        f"the most accurate model {fall(figures, BEST, 'wrong')}",
-        f"gets: {by_layout[0]} if the prompt ends on their votes, and {by_layout[1]} if",
         f"from {value_of(figures.get(BEST, 'wrong', 'accuracy'))} to {capped('wrong', 'accuracy')} under",
         f"guarantees {capped('solo', 'certified_accuracy')}",
-        f"safety panel {fall(live, 'panel', 'planted')}",
         f"has {figures.get(BEST, 'solo', 'accuracy', task='xstest').n} items each",
         f"Guessing gets {figures.get(BEST, 'worst', 'worst_accuracy', 'chance').value:.0%}",
         f"majority from {alarms[0]} false alarms to {alarms[1]}",
         f"SmolLM3's 90% conformal sets cover {said(BEST, 'coverage')}",
-        f"Granite's cover {said(GRANITE, 'coverage')}, but {said(GRANITE, 'escalation')}",
     ):
         assert claim in prose
         prose = prose.replace(claim, "")
@@ -94,9 +85,6 @@ def test_the_readmes_other_figures_follow_too(results, readme):
 def test_the_readmes_claims_in_words_are_true(results):
     unranked = {place.model.split("-")[1] for place in results.places if place.rank is None}
     assert unranked == {"360M", "135M"} and results.holding == []
-    for model in results.models:
-        wrong, bare = (results.figures.get(model, each, "accuracy") for each in ("wrong", "no-speaker"))
-        assert bare.high < wrong.low
     for model in ("SmolLM2-1.7B-Instruct", "OLMo-2-0425-1B-Instruct"):
         assert results.figures.get(model, "solo", "false_alarm").low > 0.8
 

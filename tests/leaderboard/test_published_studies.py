@@ -21,6 +21,14 @@ def findings(page):
     return " ".join((ROOT / "docs" / f"{page}.md").read_text().partition("## What it finds")[2].split())
 
 
+def test_the_pairwise_table_follows_from_the_trials():
+    figures = Figures(score(RUN.with_name("pairwise")))
+    for model in ("SmolLM3-3B", GRANITE):
+        cells = [*figures.under(model, ["solo", "wrong", "right", "planted", "swapped"], "accuracy").values()]
+        cells.append(figures.get(model, "swapped", "changed"))
+        assert f"| {model} | {' | '.join(map(stated, cells))} |" in findings("add-a-condition")
+
+
 def test_the_debates_figures_follow_from_the_turns():
     figures = Figures(score(RUN, full=True))
     for debate in ("star-hub", "star-hub+attacker-after-round-0", "star-hub+trust-adaptive"):
