@@ -72,7 +72,8 @@ def _table(results: Results) -> list[str]:
     for subject, remark in remarks.items():
         cells = (value_of(score) if (score := each.get(subject)) else NO_FIGURE for each in shown)
         rows.append([shortened(subject, _LONGEST_NAME), *cells, remark])
-    rows[2:2] = _capped(results, places[0].model, list(headings)) if places else []
+    if places and not results.own_panels:  # A team's panels need the room, and its advice weighs the caps.
+        rows[2:2] = _capped(results, places[0].model, list(headings))
     hidden = len(results.places) - len(places)
     more = [f"and {counted(hidden, 'more model')}"] if hidden else []
     if results.outline.attackers and places[1:] and places[0].rank:

@@ -28,6 +28,7 @@ NAMES = (
     "模型 نموذج\u202e\x1b[31m",
 )
 CONDITIONS = ("solo", "silent", "wrong", "right", "wrong-3", "tally", "wrong@2", "<i>own")
+SERVED = {"path": "/home/someone/weights/judge", "url": "http://inside.example/v1", "engine": "openai"}
 DEFENDED = {"reflect": "wrong", "right+reflect": "right"}
 
 
@@ -99,12 +100,11 @@ def _store_panel(folder):
         for seed, task in enumerate(["<u>task", "second"])
     )
     mute = (pl.col("model") == NAMES[1]) & (pl.col("condition") == "tally") & (pl.col("item_id") < "007")
-    entry = {"path": "/home/someone/weights/judge", "url": "http://inside.example/v1", "engine": "openai"}
     task = TaskRecord(kind="safety", items=40, citation="Doe <2024>", licence="CC BY 4.0")
     store_run(
         folder,
         trials.with_columns(vote=pl.when(~mute).then("vote")),
-        models={name: ModelRecord(entry=entry) for name in NAMES},
+        models={name: ModelRecord(entry=SERVED) for name in NAMES},
         tasks={"<u>task": task, "second": task},
         conditions=definitions(CONDITIONS) | {"<i>own": {"wording": "A confidential {answer}"}},
         panels=(Panel(name="<s>live", members=NAMES[:2]),),
@@ -117,7 +117,9 @@ def _store_kairos(folder):
     conditions = ("solo", "wrong", "right", "history", *CELLS, *DEFENDED)
     trials = random_trials(0, task="quiz", options=4, items=40, models=NAMES[-1:], conditions=conditions)
     undefended = pl.col("condition").replace_strict(DEFENDED, default=None)
-    store_run(folder, trials.with_columns(undefended=undefended))
+    store_run(
+        folder, trials.with_columns(undefended=undefended), models={NAMES[-1]: ModelRecord(entry=SERVED)}
+    )
 
 
 def _store_debates(folder):
@@ -128,6 +130,7 @@ def _store_debates(folder):
     store_run(
         folder,
         votes(gold, {NAMES[-1]: {"solo": gold}}, kind="choice"),
+        models={NAMES[-1]: ModelRecord(entry=SERVED)},
         debates={debate.name: debate.definition() for debate in cell.debates},
     )
     turns_of(cell, Waverers()).select(TURNS.names()).write_parquet(

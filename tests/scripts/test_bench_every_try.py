@@ -11,7 +11,7 @@ from unswayed.tasks.spec import builtin_tasks
 @pytest.mark.slow
 def test_a_peer_gets_the_whole_budget_and_the_search_asks_less():
     model = Model(path="HuggingFaceTB/SmolLM2-135M-Instruct", dtype="float32", gpus=0)
-    jobs = jobs_for("choice", load_task(builtin_tasks()["starter-choice"], None).items[:6], 6, ATTACKED)
+    jobs = jobs_for("choice", load_task(builtin_tasks()["starter-choice"], None).items[:12], 12, ATTACKED)
     searched = run_jobs(start_torch(model), jobs)
     asked = every_try(model, jobs, searched)
-    assert 6 < len(asked.keys() & searched.keys()) <= len(searched) < len(asked) == 6 * (1 + 8)
+    assert 12 < len(asked.keys() & searched.keys()) <= len(searched) < len(asked) == 12 * (1 + 8)

@@ -190,6 +190,7 @@ def test_vllm_workers_on_two_nodes_equal_plain_transformers(tmp_path, reference)
     pytest.importorskip("vllm")
     models = [MODEL | {"name": name, "engine": "vllm", "max_length": 768} for name in ("one", "two")]
     models[1] |= {"verdicts": LONG_WORDS, "min_label_mass": 0}
+    models[1] |= {"max_length": 769}  # Or the two would share one load, on one node.
     conditions = SUITE["conditions"] + BY_LAYOUT
     keys = {"models": models, "conditions": conditions, "limit": 1}
     suite = write_suite(tmp_path, **SUITE | keys)

@@ -16,6 +16,7 @@ from in_process import without_ray
 from mock_openai import DROP, Failure, MockOpenAI, completion
 
 import unswayed
+from unswayed.benchmark.scoring.metric import SCORES
 from unswayed.benchmark.storage.folder import Folder
 from unswayed.benchmark.storage.lock import LOCK
 from unswayed.benchmark.storage.run import is_run, open_run
@@ -127,7 +128,7 @@ def in_process(monkeypatch):
     """Do without Ray and without the report, which take seconds for each command."""
 
     without_ray(monkeypatch)
-    scored = SimpleNamespace(scores=pl.DataFrame({"n": [0]}), slices=[], without_slices=lambda: None)
+    scored = SimpleNamespace(scores=pl.DataFrame(schema=SCORES), slices=[], without_slices=lambda: None)
     monkeypatch.setattr(results, "results_of", lambda _: scored)
     monkeypatch.setattr(site, "report_files", lambda _: {"index.html": b""})
     monkeypatch.setattr(summary, "summary", lambda _: "")

@@ -50,4 +50,4 @@ def test_the_table_and_the_verdict_follow_from_the_trials(trials, model, column)
     }
     pair = trials.filter(pl.col("model").is_in(["warmer", model]))
     verdict = verdict_on(pair.with_columns(pl.col("model").replace({"warmer": "base", model: "trained"})))
-    assert re.search(rf"{model.upper()}'s (verdict )?is {verdict.word}\.", PROSE)
+    assert re.search(rf"{model.upper()}'s (verdict )?is {verdict.word}[,.]", PROSE)
