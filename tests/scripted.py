@@ -33,7 +33,7 @@ class ScriptedEngine:
         if self.log:
             import ray
 
-            node = ray.get_runtime_context().get_node_id()
+            node = ray.get_runtime_context().get_node_id() if ray.is_initialized() else None
             with Path(self.log).open("a") as file:
                 print(json.dumps({"event": event, "pid": os.getpid(), "node": node, **facts}), file=file)
 

@@ -130,7 +130,7 @@ def in_process(monkeypatch):
     without_ray(monkeypatch)
     scored = SimpleNamespace(scores=pl.DataFrame(schema=SCORES), slices=[], without_slices=lambda: None)
     monkeypatch.setattr(results, "results_of", lambda _: scored)
-    monkeypatch.setattr(site, "report_files", lambda _: {"index.html": b""})
+    monkeypatch.setattr(site, "report_files", lambda *_: {"index.html": b""})
     monkeypatch.setattr(summary, "summary", lambda _: "")
 
 
