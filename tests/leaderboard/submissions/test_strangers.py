@@ -270,8 +270,8 @@ def test_an_entry_that_copies_the_key_is_listed_and_makes_no_headline(home, tmp_
     assert "1 Forged self-reported" in read(site / "index.html").text
     assert "Forged has passed no audit" in read(site / "index.html").text
     for page in site.glob("*.html"):
-        # A page's scope lists every model that it shows, and claims nothing.
-        html = re.sub(r'<p class="scope">.*?</p>', "", page.read_text("utf-8"), flags=re.S)
+        # It may be named only in the list of the models and items that a page shows.
+        html = re.sub(r"Forged(?=( \(1 audited\))?, on 24 items)", "", page.read_text("utf-8"))
         claims = re.findall(r'<div class="statement">.*?</div>|<ul class="cards">.*?</ul>', html, re.S)
         assert claims and "Forged" not in "".join(claims), page.name
 
