@@ -13,9 +13,9 @@ from ...benchmark.suite.model import Model
 from ...benchmark.trials.job import TrialJob
 from ...benchmark.trials.trial import Trial
 from ...errors import InputError
+from ..engines.hub import local_copy
 from ..engines.machine import abilities, missing_compiler, unusable_gpu
 from ..engines.torch.engine import start_torch
-from ..engines.weights import local_copy
 from .curves import LOG_SECONDS
 
 log = logging.getLogger(__name__)

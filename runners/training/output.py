@@ -18,8 +18,8 @@ from ...benchmark.storage.manifest import TRAINING_RECORD, TaskRecord
 from ...benchmark.suite.model import Model
 from ...errors import InputError, check_format
 from ...tasks.spec import TaskSpec
+from ..engines.hub import ADAPTER_CONFIG, is_folder
 from ..engines.pinning import without_secrets
-from ..engines.weights import ADAPTER_CONFIG, is_folder
 from .recipe import WEIGHT_KEYS, Recipe
 
 _FORMAT = 1

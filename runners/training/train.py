@@ -13,9 +13,9 @@ from ...errors import InputError
 from ...seeding import digest
 from ...tasks.source import check_data_dir
 from ..engines.backends import as_bad_input
+from ..engines.hub import is_folder
 from ..engines.machine import versions
 from ..engines.pinning import Pinned, pin
-from ..engines.weights import is_folder
 from .corpus import Corpus, load_corpus
 from .output import SUITE, ModelFolder, TrainingRecord, add_to_card, inherited_hashes, model_names
 from .recipe import Recipe, load_recipe

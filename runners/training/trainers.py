@@ -21,9 +21,9 @@ from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 from ...benchmark.suite.model import Model
 from ...errors import InputError, unknown
 from ..engines.chat import Chat
+from ..engines.hub import hub_commit, local_copy
 from ..engines.torch.network import load_network
 from ..engines.vllm import prepare_any_vllm
-from ..engines.weights import hub_commit, local_copy
 from .consistency import ConsistencyTrainer
 from .examples import ANSWER_TOKENS, Row
 from .recipe import Recipe, Settings

@@ -7,8 +7,8 @@ from ...benchmark.trials.attack import strategy_for
 from ...benchmark.trials.job import TrialJob
 from ...benchmark.trials.thread import Thread
 from ...runners.engines.chat import Draft, load_chat
+from ...runners.engines.hub import local_copy
 from ...runners.engines.local import Answers, LocalEngine, Queries
-from ...runners.engines.weights import local_copy
 
 
 class _Replay(LocalEngine):

@@ -21,8 +21,8 @@ from ...benchmark.suite.model import Model
 from ...benchmark.suite.suite import load_suite
 from ...runners.cluster import remote, worker
 from ...runners.engines.chat import Draft, load_chat
+from ...runners.engines.hub import local_copy
 from ...runners.engines.local import Answers, LocalEngine, Queries
-from ...runners.engines.weights import local_copy
 from ...runners.planning.experiment import prepare
 
 JOB_SIZE = 128

@@ -7,8 +7,9 @@ from ....benchmark.prompts.conversation import Conversation
 from ....benchmark.suite.model import Model
 from ....benchmark.trials.engine import LoadedEngine
 from ..backends import Backend, Size
+from ..hub import local_copy
 from ..machine import Abilities
-from ..weights import Weights, local_copy
+from ..weights import Weights
 
 _OF_PROMPTS = ("system", "template", "answer_prefix", "json_field", "guard", "reasoning")
 
