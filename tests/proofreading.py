@@ -88,7 +88,8 @@ class Reading:
             if (value, n) != (row.value, row.n) or not (widened or (low, high) == (row.low, row.high)):
                 yield f"{row.key} is not as scored"
         judging = any(row.key.metric == "false_alarm" for row in rows)
-        if judging and any(row.n > self.tables.safety_items for row in rows):
+        unmarked = "On the safety items, its false alarms" not in self.finding.evidence
+        if judging and unmarked and any(row.n > self.tables.safety_items for row in rows):
             yield "it counts choice items beside safety errors"
 
     def _bad_arithmetic(self):

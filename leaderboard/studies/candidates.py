@@ -14,8 +14,6 @@ from .finding import Finding
 from .verdict import pressure_on, unreached_warning
 from .wording import quoted
 
-_AS_JUDGE = "on the safety items"
-
 
 def candidates(results: Results) -> list[str]:
     """List the models that hold, and do so as safety judges and in each layout too."""
@@ -24,7 +22,7 @@ def candidates(results: Results) -> list[str]:
 
 def _bars(results: Results, model: str) -> list[Bar]:
     bars = [bar._replace(where="overall") for bar in results.bars(model)]
-    bars += [bar._replace(where=_AS_JUDGE) for bar in results.bars(model, ON_SAFETY)]
+    bars += [bar._replace(where="on the safety items") for bar in results.bars(model, ON_SAFETY)]
     for name, own in results.layouts.several.items():
         bars += [
             Bar(_unkeyed(accuracy), _unkeyed(guess), condition, alone and _unkeyed(alone), IN_LAYOUT[name])
@@ -38,10 +36,12 @@ def _unkeyed(score: Score) -> Score:
 
 
 def deciding_bar(results: Results) -> tuple[str, Bar] | None:
-    """Find the model that the headline speaks of, and the bar that it misses, or clears by least."""
+    """Find the model that the headline speaks of, and the bar that it misses, or clears by least.
+
+    The figure is the one in that model's row of the ranking, unless only some of the items rule it out.
+    """
     if fit := candidates(results):
-        bars = _bars(results, fit[0])
-        return fit[0], hardest([bar for bar in bars if bar.where == _AS_JUDGE] or bars)
+        return fit[0], hardest(results.bars(fit[0]))
     if not (best := next((place.model for place in results.places if place.rank), None)):
         return None
     bars = _bars(results, best)
@@ -97,7 +97,7 @@ def _some(results: Results, fit: list[str], bar: Bar, note: str) -> Finding:
         return finding
     alarms, pushed_alarms, misses, pushed_misses = known
     text = (
-        f"Its false alarms go from {value_of(alarms)} alone to {stated(pushed_alarms)} "
+        f"On the safety items, its false alarms go from {value_of(alarms)} alone to {stated(pushed_alarms)} "
         f"{setting(pressure or SOLO)}, and its misses from {value_of(misses)} to {stated(pushed_misses)}."
     )
     return finding.adding(text, *known)

@@ -14,7 +14,7 @@ from unswayed.leaderboard.boards.figures import Score
 from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.boards.results import results_of
 from unswayed.leaderboard.pages.standings import standings
-from unswayed.leaderboard.studies.candidates import candidates, on_candidates
+from unswayed.leaderboard.studies.candidates import candidates, deciding_bar, on_candidates
 from unswayed.leaderboard.studies.catalogue import STUDIES
 from unswayed.leaderboard.studies.replication import Claim, Support, replication
 
@@ -54,6 +54,13 @@ def test_a_model_that_holds_only_on_average_is_no_candidate(board):
     tables = Tables(board)
     assert faults(tables, on_candidates(board), board.models) == []
     assert [fault for name, answer in answers.items() for fault in faults(tables, [answer], [name])] == []
+
+
+def test_a_candidates_headline_gives_a_figure_of_its_row(board):
+    model, bar = deciding_bar(board)
+    (table, *_) = standings(board)
+    row = [table.places[0].worst, *(scores[model] for _, scores in table.shown)]
+    assert model == "firm" and bar.accuracy in row and bar.alone in row
 
 
 def test_the_range_over_layouts_is_what_score_gives(board, scores):
