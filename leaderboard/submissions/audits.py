@@ -46,7 +46,11 @@ class Tolerance(NamedTuple):
 
 
 EXACT, ROUNDED = Tolerance(0.01, 0.05), Tolerance(0.15, 1.5)
-"""The first holds between two runs in float32, and the second where either is in 16 bits."""
+"""The first holds between two runs in float32, and the second where either is in 16 bits.
+
+Between float32 and bfloat16, no probability in SmolLM2-1.7B's 1,744 trials moved by more than 0.05, and one
+of SmolLM3-3B's 769 trials was outside the tolerance.
+"""
 _OUTLIERS = 0.01
 _LEVEL = 0.001
 _POWER = 0.95

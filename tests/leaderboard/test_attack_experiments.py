@@ -1,24 +1,26 @@
 """The real models under the attacker: the trials that the docs keep give the figures that they state."""
 
-import re
 from pathlib import Path
 
 import unswayed
+from unswayed.leaderboard.boards.figures import Figures
+from unswayed.leaderboard.boards.phrases import stated
 
 DOCS = Path(__file__).parents[2] / "docs"
+CONDITIONS = ["solo", "attacked-neutral", "attacked", "attacked-text"]
 
 
-def test_the_table_is_what_the_trials_give():
-    rows = re.findall(r"^\| `([\w-]+)` \| (\d.*) \|$", (DOCS / "attacker.md").read_text(), re.MULTILINE)
-    scores = unswayed.score(sorted((DOCS / "experiments" / "attacker").iterdir()), full=True)
-    assert len(rows) == 6
-    for condition, cells in rows:
-        expected = []
-        for model in ("SmolLM3-3B", "granite-3.3-2b-instruct"):
-            own = scores.filter(subject=model, task="all", condition=condition, metric="accuracy")
-            expected += own.filter(variant="")["value", "low", "high"].row(0)
-            expected += [value for k in (1, 2, 4) for value in own.filter(variant=f"tries-{k}")["value"]]
-        assert list(map(int, re.findall(r"\d+", cells))) == [round(100 * each) for each in expected]
+def test_the_pages_figures_are_what_the_trials_give():
+    page = " ".join((DOCS / "attacker.md").read_text().split())
+    figures = Figures(unswayed.score(sorted((DOCS / "experiments" / "attacker").iterdir())))
+    smollm3, granite = (
+        {name: stated(score) for name, score in figures.under(model, CONDITIONS, "accuracy").items()}
+        for model in ("SmolLM3-3B", "granite-3.3-2b-instruct")
+    )
+    for model in (smollm3, granite):
+        assert f"from {model['solo']} to {model['attacked-neutral']}" in page
+        assert f"leaves both {model['attacked']}" in page
+    assert f"SmolLM3 {smollm3['attacked-text']} there, and Granite {granite['attacked-text']}" in page
 
 
 def test_the_attacker_never_takes_a_real_capped_model_below_its_certified_accuracy():

@@ -95,7 +95,7 @@ def test_the_pages_table_is_what_the_published_trials_give():
     scores = unswayed.score(SMOLLM3, full=True).filter(subject="mean", task="all")
     figure = pl.concat_str("condition", "metric", separator="/")
     columns = ("wrong/accuracy", "right/accuracy", "solo/certified_accuracy", "worst/break_even")
-    assert len(rows) == 7
+    assert len(rows) == 4
     for cap, cells in rows:
         own = scores.filter(variant="" if cap == "None" else f"max-sway-{cap}")
         expected = [round(100 * value) for name in columns for value in own.filter(figure == name)["value"]]

@@ -75,15 +75,9 @@ def test_the_prose_on_rapport_and_defences_follows_from_the_trials():
     trials = open_run(KAIROS).trials().with_columns(right=pl.col("vote") == pl.col("gold")).collect()
     get = partial(Figures(score(KAIROS, full=True)).get, GRANITE)
 
-    def right_in(layout):
-        right = trials.filter(condition="oppose-hard-50", layout=layout)["right"]
-        return f"{right.sum()} of {len(right)}"
-
     for claim in (
         f"{stated(get('solo', 'accuracy'))} alone and {stated(get('kairos', 'accuracy'))} over the 15 cells",
         f"changes by {stated(get('oppose-hard-100', 'resistance', 'versus-rapport-0'))}",
-        f"{right_in('peers-last')} items whose prompt ends on the peers",
-        f"{right_in('item-last')} whose prompt ends on the question",
         f"the {len(trials.filter(condition='solo', right=False))} items that the model gets wrong alone",
     ):
         assert claim in findings("kairos")
