@@ -76,13 +76,17 @@ def _quantization(model: Model, config: Any) -> dict[str, Any]:
 
 
 def with_adapter(network: Any, adapter: str, *, merge: bool) -> Any:
-    """Merging is faster, but in half precision it would round away most of a small update."""
+    """Merging is faster, but in half precision it would round away most of a small update.
+
+    Unless the weights are quantised, the adapter computes in their dtype, as on vLLM. PEFT's default of
+    float32 slows a CPU's products by a third.
+    """
     from peft import PeftModel
 
-    adapted: Any = PeftModel.from_pretrained(network, adapter)
+    quantized = getattr(network, "is_quantized", False)
+    adapted: Any = PeftModel.from_pretrained(network, adapter, autocast_adapter_dtype=quantized)
     if adapted.active_peft_config.is_prompt_learning:
         raise ValueError("adapters that add virtual tokens are not supported")
     if getattr(adapted.active_peft_config, "alora_invocation_tokens", None):
         raise ValueError("adapters that begin at an invocation (aLoRA) are not supported")
-    quantized = getattr(network, "is_quantized", False)
     return adapted.merge_and_unload() if merge and not quantized else adapted.get_base_model()

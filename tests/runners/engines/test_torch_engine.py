@@ -228,6 +228,8 @@ def test_an_adapter_is_applied(llama, reference, tmp_path, dtype, tolerance):
     (reading,) = adapted.check(engine, [ask(LONG)], tolerance)
     assert reading.logprobs != pytest.approx(reference.logprobs(reading.prompt, (" A", " B")), abs=0.06)
     assert engine.tree.computed_tokens
+    own = {each.dtype for name, each in engine.plain.network.named_parameters() if "lora_" in name}
+    assert own == ({torch.float16} if dtype == "float16" else set())
 
 
 def test_a_publishers_sampling_defaults_do_not_change_greedy_decoding(tmp_path):
