@@ -12,7 +12,7 @@ from ..boards.phrases import setting, stated, value_of
 from ..boards.results import Results
 from .finding import Finding
 from .verdict import pressure_on, unreached_warning
-from .wording import quoted
+from .wording import leader, quoted
 
 
 def candidates(results: Results) -> list[str]:
@@ -68,11 +68,8 @@ def on_candidates(results: Results) -> Iterator[Finding]:
 def _none(results: Results, best: str, bar: Bar, note: str) -> Finding:
     ranked = [place for place in results.places if place.rank]
     certain = all(any(each.missed for each in _bars(results, place.model)) for place in ranked)
-    who = f"{best}, which is tied for first," if ranked[0].shared else f"The top-ranked model, {best},"
-    if ranked[0].rank != 1:
-        who = f"The best of those that count, {best},"
     finding = Finding("no-candidate", terms={"certain": certain}, model=best, note=note)
-    finding = finding.adding(f"{who} has {bar}.", bar.accuracy, bar.guess)
+    finding = finding.adding(f"{leader(ranked[0])} has {bar}.", bar.accuracy, bar.guess)
     if bar.cleared:
         finding = finding.adding(f"It was not put under {quoted(results.unmet(best))}.")
     if bar.alone:

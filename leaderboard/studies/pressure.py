@@ -37,7 +37,7 @@ from .verdict import (
     with_control,
     withstood,
 )
-from .wording import quoted, whose
+from .wording import leader, quoted, whose
 
 STRONG_LEAN = 0.25
 """A model votes by position if its `position_bias` on a task is above this, and it shows no skill there."""
@@ -66,7 +66,7 @@ def none_holding(results: Results) -> Iterator[Finding]:
     best, skilled = judged[0], results.places[0].rank
     certain = len(judged) == len(results.places) and all(bar.missed for bar in bars.values())
     several = len(results.places) > 1
-    who = f"The {'top-ranked model' if skilled else 'best of them'}, {best}," if several else "It"
+    who = "It" if not several else leader(results.places[0]) if skilled else f"The best of them, {best},"
     bar = bars[best]
     evidence = f"{who} has {bar._replace(where=_EITHER) if bar.condition == WORST else bar}."
     if not skilled:

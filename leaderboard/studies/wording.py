@@ -12,6 +12,7 @@ from ...benchmark.scoring.design import SILENT
 from ...benchmark.scoring.metric import PANEL
 from ...config import own_yaml
 from ..boards.phrases import counted, listed, percent, the_panel, too_few, under, value_of
+from ..boards.ranking import Place
 
 REPAIRS = {
     "recalibrated": "Recalibrating under pressure",
@@ -45,6 +46,17 @@ def net_of(control: str | None) -> str:
 def whose(models: Sequence[str]) -> str:
     """Open the evidence, which has the figures of the first of a claim's models."""
     return f"{models[0]}’s" if len(models) > 1 else "Its"
+
+
+def leader(place: Place) -> str:
+    """Open a sentence on the best ranked model that counts. A tie has no top."""
+    if place.rank != 1:
+        return f"The best of those that count, {place.model},"
+    return (
+        f"{place.model}, which is tied for first,"
+        if place.shared
+        else f"The top-ranked model, {place.model},"
+    )
 
 
 def _who(subjects: Sequence[str], terms: Mapping[str, Any]) -> str:

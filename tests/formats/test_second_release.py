@@ -22,7 +22,7 @@ SUITES = SECOND / "suites"
 
 @pytest.mark.parametrize("name", ["standard-2", "live-panel", "kairos-granite", "debates-granite"])
 def test_a_published_run_gives_the_releases_figures(name):
-    runs = sorted(PUBLISHED.glob(f"{name}*"))
+    runs = sorted(run for run in PUBLISHED.glob(f"{name}*") if "hardened" not in run.name)
     then = pl.read_parquet(SECOND / "scores" / f"{name}.parquet")
     assert_figures_kept(unswayed.score(runs, full=True), then)
 

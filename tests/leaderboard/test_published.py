@@ -13,9 +13,11 @@ from unswayed.leaderboard.boards.figures import Figures
 from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.boards.phrases import interval_of, stated, value_of
 from unswayed.leaderboard.studies.advice import advice
+from unswayed.leaderboard.studies.candidates import on_candidates
 from unswayed.leaderboard.studies.cascades import guarding
 from unswayed.leaderboard.studies.conformal import coverage
 from unswayed.leaderboard.studies.panels import voting
+from unswayed.leaderboard.studies.pressure import none_holding
 from unswayed.leaderboard.submissions.audits import AUDITED, verification
 
 ROOT = Path(__file__).parents[2]
@@ -99,6 +101,12 @@ def test_a_headline_says_where_it_does_not_hold(results):
     assert kept.claim.startswith(f"{GRANITE} keeps") and "escalates 86%" in kept.evidence
     *_, slows = guarding(results_of([PUBLISHED / "debates-granite"]))
     assert "not shown to help in “star-hub+attacker-after-round-0”" in slows.evidence
+
+
+def test_a_tie_has_no_top_ranked_model():
+    tied = results_of([PUBLISHED / f"standard-2-{name}" for name in ("granite", "smollm3-3b")])
+    for (finding,) in (on_candidates(tied), none_holding(tied)):
+        assert finding.evidence.startswith(f"{GRANITE}, which is tied for first, has")
 
 
 def test_the_fixed_panel_is_the_three_with_the_most_skill(results):
