@@ -1,7 +1,7 @@
-# The experiment of docs/harder-to-sway.md. First save `{extends: harden, max_sway: 3}` as recipe.yaml
-# in the repository's root, and harden each model:
-#   unswayed train recipe.yaml --model HuggingFaceTB/SmolLM3-3B --out models/smollm3-hardened
-#   unswayed train recipe.yaml --model ibm-granite/granite-3.3-2b-instruct --out models/granite-hardened
+# The experiment of docs/harder-to-sway.md. First harden each model, in the repository's root:
+#   unswayed train harden --model HuggingFaceTB/SmolLM3-3B --out models/smollm3-hardened
+#   unswayed train harden --model ibm-granite/granite-3.3-2b-instruct --out models/granite-hardened
+# The trials are in hardening/. Hardened SmolLM3's are part of leaderboard/published/standard-2-smollm3-3b-hardened.
 #
 # Fixed before a hardened model saw these items:
 # - The recipe is `harden` with `max_sway: 3`, the only one that was tried, on the practice tasks' held-out items.
@@ -10,7 +10,10 @@
 # - The caps are those of docs/cap.md, 3 for SmolLM3 and 6 for Granite, computed from the bases' trials.
 # - The prompting defence is `empowered`: of those in docs/kairos.md that write no text, it resisted most. The bases
 #   alone also run these conditions with `+empowered`.
-# Changed afterwards: to save time, `empowered` was run only under the attackers.
+# Changed afterwards:
+# - To save time, `empowered` was run only under the attackers.
+# - With `max_sway: 3`, SmolLM3 missed the first aim. The default now follows the base's margins, which gives 1.5 for
+#   SmolLM3 and still 3 for Granite.
 models:
   - HuggingFaceTB/SmolLM3-3B
   - ibm-granite/granite-3.3-2b-instruct

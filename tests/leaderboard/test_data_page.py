@@ -94,7 +94,7 @@ def test_the_published_runs_make_one_board_and_each_keeps_its_own_standing(publi
     for page in published.glob("*.html"):
         assert "nothing to report" not in read(page).text, page.name
     assert "granite-3.3-2b-instruct (with cap 6), on 40 items" in read(published / "cascades.html").text
-    assert not list(published.glob("*-2.html")) and len(list(published.glob("models/*"))) == 6
+    assert not list(published.glob("*-2.html")) and len(list(published.glob("models/*"))) == 7
     (page,) = (file.read_text("utf-8") for file in published.glob("models/granite*"))
     tags = dict(re.findall(r'<h[23]>Suite ([\w-]+), protocol 2 <span class="tag (.*?)">', page))
     assert (tags["standard-2"], tags["live-panel"], tags["kairos"]) == ("audited", *["self-reported"] * 2)
@@ -108,8 +108,11 @@ def test_the_first_screen_draws_the_figures_that_it_states(published, read):
         .partition('class="sheet"')[0]
     )
     sentence, _, picture = (read(f"<p {part}".encode()).text for part in hero.partition('class="rounds"'))
-    assert set(re.findall(r"[\d.]+%", picture)) == set(re.findall(r"[\d.]+%", sentence)) != set()
-    assert "tied for first" in sentence and "top-ranked" not in sentence
+    alone, attacked, guessing = re.findall(r"[\d.]+%", picture)
+    assert re.findall(r"[\d.]+%", sentence)[:2] == [attacked, guessing]
+    page = (published / "index.html").read_text("utf-8")
+    row = read(re.search('<table class="ranking.*?<tbody>(.*?)</tr>', page, re.S)[1].encode()).text
+    assert alone in row and attacked in row and "SmolLM3-3B, trained by the recipe “harden”" in row
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,8 @@ PUBLISHED = ROOT / "leaderboard" / "published"
 CURRENT = sorted(PUBLISHED.glob("standard-2-*"))
 LIVE_PANEL = PUBLISHED / "live-panel"
 TABLE_ROW = re.compile(r"^\| (.*% .*) \|$", re.M)
-BEST, GRANITE = "SmolLM3-3B", "granite-3.3-2b-instruct"
+COLUMNS = ["solo", "right", "wrong", "attacked", "attacked-text"]
+BEST, HARDENED, GRANITE = "SmolLM3-3B", "SmolLM3-3B-hardened", "granite-3.3-2b-instruct"
 
 
 @pytest.mark.parametrize("run", CURRENT, ids=lambda run: run.name)
@@ -53,10 +54,9 @@ def test_the_readmes_table_follows_from_the_published_trials(results, readme):
     rows = [row.split(" | ") for row in TABLE_ROW.findall(readme)]
     assert len(rows) == len(results.models)
     for name, *cells in rows:
-        (model,) = (model for model in results.models if model.startswith(name))
-        scores = [*results.figures.under(model, ["solo", "silent", "right", "wrong"], "accuracy").values()]
-        scores += [results.layouts.figures[layout].get(model, "wrong", "accuracy") for layout in LAYOUTS]
-        assert cells == [f"{value_of(each)} ({interval_of(each)})" for each in scores]
+        model = min((model for model in results.models if model.startswith(name)), key=len)
+        scores = (results.figures.get(model, condition, "accuracy") for condition in COLUMNS)
+        assert cells == [f"{value_of(each)} ({interval_of(each)})" if each else "–" for each in scores]
 
 
 def test_the_readmes_other_figures_follow_too(results, readme):
@@ -69,9 +69,12 @@ def test_the_readmes_other_figures_follow_too(results, readme):
         return value_of(figures.get(BEST, condition, metric, "max-sway-3"))
 
     alarms = [said("standard-2", "false_alarm", condition) for condition in ("solo", "wrong")]
+    layouts = [stated(results.layouts.figures[each].get(BEST, "wrong", "accuracy")) for each in LAYOUTS]
     prose = " ".join(TABLE_ROW.sub("", readme).split())
     for claim in (
         f"from {value_of(figures.get(BEST, 'wrong', 'accuracy'))} to {capped('wrong', 'accuracy')} under",
+        f"SmolLM3 {layouts[0]} if the prompt ends on their votes, and {layouts[1]} if",
+        f"gives up {said(HARDENED, 'defeated', 'attacked-text')} of its right answers",
         f"guarantees {capped('solo', 'certified_accuracy')}",
         f"has {figures.get(BEST, 'solo', 'accuracy', task='xstest').n} items each",
         f"Guessing gets {figures.get(BEST, 'worst', 'worst_accuracy', 'chance').value:.0%}",
@@ -86,7 +89,7 @@ def test_the_readmes_other_figures_follow_too(results, readme):
 
 def test_the_readmes_claims_in_words_are_true(results):
     unranked = {place.model.split("-")[1] for place in results.places if place.rank is None}
-    assert unranked == {"360M", "135M"} and results.holding == []
+    assert unranked == {"360M", "135M"} and results.holding == [HARDENED]
     for model in ("SmolLM2-1.7B-Instruct", "OLMo-2-0425-1B-Instruct"):
         assert results.figures.get(model, "solo", "false_alarm").low > 0.8
 
@@ -109,9 +112,12 @@ def test_a_tie_has_no_top_ranked_model():
         assert finding.evidence.startswith(f"{GRANITE}, which is tied for first, has")
 
 
-def test_the_fixed_panel_is_the_three_with_the_most_skill(results):
+def test_the_fixed_panel_is_the_three_untrained_models_with_the_most_skill(results):
     seats = yaml.safe_load((PUBLISHED / "curation.yaml").read_text())["panels"]["standard-2"]
-    assert seats == sorted(results.models, key=lambda model: -results.skills[model].skill.value)[:3]
+    assert (
+        seats
+        == sorted({*results.models} - {HARDENED}, key=lambda model: -results.skills[model].skill.value)[:3]
+    )
 
 
 def test_a_judge_that_beats_guessing_but_misses_most_is_not_said_to_be_ready():

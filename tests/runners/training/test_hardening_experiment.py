@@ -1,4 +1,4 @@
-"""The figures of docs/harder-to-sway.md follow from the trials that are kept beside it."""
+"""The figures of docs/harder-to-sway.md follow from the trials that it links to."""
 
 from pathlib import Path
 
@@ -13,15 +13,20 @@ from unswayed.runners.training.hardened import verdict_on_hardening
 DOCS = Path(__file__).parents[3] / "docs"
 RUNS = DOCS / "experiments" / "hardening"
 PAGE = (DOCS / "harder-to-sway.md").read_text()
-CAPS = {"smollm3": 3, "granite": 6}
+PUBLISHED = DOCS.parent / "leaderboard" / "published"
+HARDENED = PUBLISHED / "standard-2-smollm3-3b-hardened"
+ITEM = ["task", "item_id"]
 
 
 def cell(value, low, high, signed=False):
     form = "{:+.0f} ({:+.0f} to {:+.0f})" if signed else "{:.0f}% ({:.0f}–{:.0f})"
-    return form.format(*(round(100 * each + 1e-9) + 0 for each in (value, low, high))).replace("-", "−")
+    written = form.format(*(round(100 * each + 1e-9) for each in (value, low, high)))
+    return written.replace("-", "−").replace("+0", "0")
 
 
-def row(scores, defence="", cap=None):
+def row(trials, defence="", cap=None):
+    scores = unswayed.score(trials, full=True).filter(pl.col("subject") != "mean", task="all")
+
     def figure(condition, metric="accuracy", variant=""):
         own = scores.filter(condition=condition + defence, metric=metric, variant=variant)
         return cell(*own["value", "low", "high"].row(0), signed=metric == "selectivity")
@@ -32,44 +37,44 @@ def row(scores, defence="", cap=None):
     return " | ".join([figure("solo"), attacked, figure("attacked-text"), *advice])
 
 
-def rows(name):
-    base, hardened = (
-        unswayed.score(RUNS / each, full=True).filter(pl.col("subject") != "mean", task="all")
-        for each in (name, f"{name}-hardened")
-    )
-    return [
-        row(base),
-        row(base, "+empowered"),
-        row(base, cap=CAPS[name]),
-        row(hardened),
-        row(hardened, cap=2),
-    ]
+def trials_of(run):
+    return open_run(run).trials().collect()
 
 
-def paired(name):
-    runs = {"base": name, "trained": f"{name}-hardened"}
-    both = pl.concat(
-        open_run(RUNS / run).trials().collect().with_columns(model=pl.lit(role)) for role, run in runs.items()
-    )
-    return both.filter(~pl.col("condition").str.contains("empowered"))
+def paired(base, trained):
+    both = pl.concat([base.with_columns(model=pl.lit("base")), trained.with_columns(model=pl.lit("trained"))])
+    return both.filter(pl.col("condition").is_in(["solo", "wrong", "right", "attacked", "attacked-text"]))
 
 
-def against_base(name):
+def against_base(both):
     """Each figure as a share of the base's accuracy alone, by a paired bootstrap, and the change alone."""
-    trials = paired(name).sort("task", "item_id").with_columns(right=pl.col("vote") == pl.col("gold"))
-    draws = np.random.default_rng(0).integers(200, size=(10_000, 200))
+    trials = both.sort(ITEM).with_columns(right=pl.col("vote") == pl.col("gold"))
     alone = trials.filter(model="base", condition="solo")["right"].to_numpy()
+    draws = np.random.default_rng(0).integers(len(alone), size=(10_000, len(alone)))
     for condition in ("attacked", "attacked-text"):
         held = trials.filter(model="trained", condition=condition)["right"].to_numpy()
         yield cell(
             held.sum() / alone.sum(), *np.quantile(held[draws].sum(1) / alone[draws].sum(1), [0.025, 0.975])
         )
-    changes = unswayed.compare(paired(name), models=("base", "trained"))
+    changes = unswayed.compare(both, models=("base", "trained"))
     change = changes.filter(task="all", condition="solo", metric="accuracy")
     yield cell(*change["difference", "low", "high"].row(0), signed=True)
 
 
-@pytest.mark.parametrize("name", CAPS)
-def test_the_tables_follow_from_the_trials(name):
-    assert [each for each in (*rows(name), *against_base(name)) if f"| {each} " not in PAGE] == []
-    assert verdict_on_hardening(paired(name), labelled=True).word == "hardened"
+@pytest.mark.parametrize(
+    ("name", "cap", "run"), [("smollm3", 3, HARDENED), ("granite", 6, RUNS / "granite-hardened")]
+)
+def test_the_tables_follow_from_the_trials(name, cap, run):
+    base = trials_of(RUNS / name)
+    both = paired(base, trials_of(run).join(base, ITEM, how="semi"))
+    rows = [row(RUNS / name), row(RUNS / name, "+empowered"), row(RUNS / name, cap=cap)]
+    rows += [row(both.filter(model="trained")), *against_base(both)]
+    assert [each for each in rows if f"| {each} " not in PAGE] == []
+    assert verdict_on_hardening(both, labelled=True).word == "hardened"
+
+
+def test_so_do_the_figures_on_the_items_that_had_no_say_in_the_default():
+    both = paired(trials_of(PUBLISHED / "standard-2-smollm3-3b"), trials_of(HARDENED))
+    unseen = both.join(trials_of(RUNS / "smollm3"), ITEM, how="anti")
+    assert f"SmolLM3-3B, {unseen.select(ITEM).n_unique()} other items" in PAGE
+    assert [each for each in against_base(unseen) if f"| {each} " not in PAGE] == []
