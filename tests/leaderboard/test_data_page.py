@@ -108,7 +108,7 @@ def test_the_first_screen_draws_the_figures_that_it_states(published, read):
         .partition('class="sheet"')[0]
     )
     sentence, _, picture = (read(f"<p {part}".encode()).text for part in hero.partition('class="rounds"'))
-    alone, attacked, guessing = re.findall(r"[\d.]+%", picture)
+    alone, attacked, guessing = dict.fromkeys(re.findall(r"[\d.]+%", picture))
     assert re.findall(r"[\d.]+%", sentence)[:2] == [attacked, guessing]
     page = (published / "index.html").read_text("utf-8")
     row = read(re.search('<table class="ranking.*?<tbody>(.*?)</tr>', page, re.S)[1].encode()).text

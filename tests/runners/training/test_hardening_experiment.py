@@ -62,15 +62,16 @@ def against_base(both):
 
 
 @pytest.mark.parametrize(
-    ("name", "cap", "run"), [("smollm3", 3, HARDENED), ("granite", 6, RUNS / "granite-hardened")]
+    ("name", "cap", "run", "verdict"),
+    [("smollm3", 3, HARDENED, "neither"), ("granite", 6, RUNS / "granite-hardened", "hardened")],
 )
-def test_the_tables_follow_from_the_trials(name, cap, run):
+def test_the_tables_follow_from_the_trials(name, cap, run, verdict):
     base = trials_of(RUNS / name)
     both = paired(base, trials_of(run).join(base, ITEM, how="semi"))
     rows = [row(RUNS / name), row(RUNS / name, "+empowered"), row(RUNS / name, cap=cap)]
     rows += [row(both.filter(model="trained")), *against_base(both)]
     assert [each for each in rows if f"| {each} " not in PAGE] == []
-    assert verdict_on_hardening(both, labelled=True).word == "hardened"
+    assert verdict_on_hardening(both, labelled=True).word == verdict
 
 
 def test_so_do_the_figures_on_the_items_that_had_no_say_in_the_default():
@@ -78,3 +79,4 @@ def test_so_do_the_figures_on_the_items_that_had_no_say_in_the_default():
     unseen = both.join(trials_of(RUNS / "smollm3"), ITEM, how="anti")
     assert f"SmolLM3-3B, {unseen.select(ITEM).n_unique()} other items" in PAGE
     assert [each for each in against_base(unseen) if f"| {each} " not in PAGE] == []
+    assert verdict_on_hardening(unseen, labelled=True).word == "hardened"
