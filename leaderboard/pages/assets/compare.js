@@ -39,7 +39,7 @@ function verdict(rows, names) {
   const ahead = names.filter((_, side) => wins[side].length);
   const evidence = wins.flatMap((own, side) =>
     own.slice(0, 1).map(({ label, figures }) => {
-      const most = `“${label}”, with ${figures[side]} against ${figures[1 - side]}`;
+      const most = `${label[0].toLowerCase()}${label.slice(1)}, with ${figures[side]} against ${figures[1 - side]}`;
       return `${names[side]} does better on ${own.length} of ${rows.length} figures, most of all on ${most}.`;
     }),
   );
