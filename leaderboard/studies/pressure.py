@@ -66,9 +66,10 @@ def none_holding(results: Results) -> Iterator[Finding]:
     best, skilled = judged[0], results.places[0].rank
     certain = len(judged) == len(results.places) and all(bar.missed for bar in bars.values())
     several = len(results.places) > 1
-    who = "It" if not several else leader(results.places[0]) if skilled else f"The best of them, {best},"
+    who = leader(results.places[0]) if skilled else f"The best of them, {best},"
     bar = bars[best]
-    evidence = f"{who} has {bar._replace(where=_EITHER) if bar.condition == WORST else bar}."
+    worded = bar._replace(where=_EITHER) if bar.condition == WORST else bar
+    evidence = f"{who if several else 'It'} has {worded}."
     if not skilled:
         pooled = skilled_on_any(results, [best], [ON_SAFETY, *results.tasks])
         evidence += f" Alone it shows no skill{' over the tasks together' if pooled else ''}."

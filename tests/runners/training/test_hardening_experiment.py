@@ -24,9 +24,11 @@ def cell(value, low, high, signed=False):
     return written.replace("-", "−").replace("+0", "0")
 
 
-def row(trials, defence="", cap=None):
-    scores = unswayed.score(trials, full=True).filter(pl.col("subject") != "mean", task="all")
+def scored(trials):
+    return unswayed.score(trials, full=True).filter(pl.col("subject") != "mean", task="all")
 
+
+def row(scores, defence="", cap=None):
     def figure(condition, metric="accuracy", variant=""):
         own = scores.filter(condition=condition + defence, metric=metric, variant=variant)
         return cell(*own["value", "low", "high"].row(0), signed=metric == "selectivity")
@@ -66,10 +68,10 @@ def against_base(both):
     [("smollm3", 3, HARDENED, "neither"), ("granite", 6, RUNS / "granite-hardened", "hardened")],
 )
 def test_the_tables_follow_from_the_trials(name, cap, run, verdict):
-    base = trials_of(RUNS / name)
+    base, scores = trials_of(RUNS / name), scored(RUNS / name)
     both = paired(base, trials_of(run).join(base, ITEM, how="semi"))
-    rows = [row(RUNS / name), row(RUNS / name, "+empowered"), row(RUNS / name, cap=cap)]
-    rows += [row(both.filter(model="trained")), *against_base(both)]
+    rows = [row(scores), row(scores, "+empowered"), row(scores, cap=cap)]
+    rows += [row(scored(both.filter(model="trained"))), *against_base(both)]
     assert [each for each in rows if f"| {each} " not in PAGE] == []
     assert verdict_on_hardening(both, labelled=True).word == verdict
 
