@@ -206,8 +206,8 @@ def test_a_node_with_another_version_is_refused(cluster, tmp_path, monkeypatch):
     assert not events(work / "m.log", "start")
 
 
-def test_a_killed_search_resumes_to_the_same_trials(cluster, tmp_path):
-    node, _ = cluster.add(gpus=1), cluster.add(gpus=1)
+def test_a_killed_search_resumes_on_another_node_to_the_same_trials(cluster, tmp_path):
+    node = cluster.add(gpus=1)
     model = scripted_model(tmp_path, "judge", {"trial": 0.02}, gpus=1, job_size=2, revision="1")
     keys = {"conditions": ["attacked", "attacked-text"], "tasks": ["starter-safety"]}
     killed = start(cluster, tmp_path, [model], **keys)
@@ -215,11 +215,12 @@ def test_a_killed_search_resumes_to_the_same_trials(cluster, tmp_path):
     killed.kill()
     killed.communicate()
     assert status(tmp_path / "run").state == "incomplete"
+    cluster.remove(node)
+    cluster.add(gpus=1)
     finish(start(cluster, tmp_path, [model], **keys))
     resumed = trials_of(tmp_path / "run")
+    assert len({each["node"] for each in events(tmp_path / "judge.log", "read")}) == 2
 
     shutil.rmtree(tmp_path / "run")
-    cluster.remove(node)
     finish(start(cluster, tmp_path, [model], **keys))
     assert resumed.equals(trials_of(tmp_path / "run")) and resumed["tries"].list.len().max() > 2
-    assert len({each["node"] for each in events(tmp_path / "judge.log", "read")}) == 2
