@@ -569,6 +569,12 @@ def _(r, who):
     }[r.terms["effect"]]
 
 
+@rule("trained")
+def _(r, who):
+    rows = [[r.get(each, name, "accuracy") for each in (r.terms["base"], who)] for name in r.tables.attackers]
+    return rows and all(above(after, before.high) for before, after in rows) and beats_guessing(r, who)
+
+
 @rule("no-control")
 def _(r, who):
     return not r.every([who], r.tables.debates, ["attack_success"], "net")

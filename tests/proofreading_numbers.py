@@ -3,6 +3,8 @@
 import re
 from itertools import permutations
 
+from unswayed.benchmark.scoring.query import ON_SAFETY
+
 NUMBER = r"[+−]?\d+(?:,\d{3})*(?:\.\d+)?"
 NAMES_AND_CONSTANTS = (
     r"“.*?”|\([^()]*(agents|trust)[^()]*\)|15 (KAIROS )?cells|rapport (0 to 100|0|100)|90% conformal"
@@ -48,7 +50,12 @@ def _beside_check(tables, finding):
 
 def _counts(tables, finding, models, option):
     subjects, outcomes = len(finding.subjects), finding.terms.get("outcomes", [])
+    skilled = [
+        sum(above.low > 0 for model in models if (above := tables.get(model, "solo", "skill", task=task)))
+        for task in ("all", ON_SAFETY)
+    ]
     return {
+        r"(N) of (N) models with skill": [(subjects, skilled[finding.kind == "direction"])],
         r"(N) of (N) models": [(subjects, len(models))],
         r"(N) models": [(subjects,)],
         r"(N) of (N) votes": [(option.threshold, len(option.members))] if option else [],

@@ -73,6 +73,13 @@ class Origin:
         """Whether the model was asked in words, or read at a cut-off, that its owner chose."""
         return any(self.record.entry.get(key) for key in _PROMPT_KEYS)
 
+    def is_base_of(self, other: "Origin") -> bool:
+        """Say whether `other` was trained from this model and is asked alike, and a headline may cite it."""
+        own, theirs, trained = self.record.entry, other.record.entry, other.record.trained
+        alike = all(own.get(key) == theirs.get(key) for key in (*_PROMPT_KEYS, "max_sway", "reasoning"))
+        plain = trained is not None and own.get("path") == trained.base and not own.get("adapter")
+        return plain and alike and self.vouched and self.verification != FAILED
+
 
 @dataclass(frozen=True)
 class Evidence:

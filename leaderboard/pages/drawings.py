@@ -138,7 +138,8 @@ def _plane(exhibit: Exhibit, table: FigureTable) -> Chart:
             strip.line((across.low, y(up.value)), (across.high, y(up.value)), tone, opacity=0.45)
             strip.line((across.value, y(up.low)), (across.value, y(up.high)), tone, opacity=0.45)
             strip.mark(across.value, y(up.value), tone)
-            strip.text(across.value, y(up.value) - 10, str(len(key)), dx=7, **_BOLD)
+            aside = 11 if up.value > 0.92 else -10  # The curves' end is labelled above the top line.
+            strip.text(across.value, y(up.value) + aside, str(len(key)), dx=7, **_BOLD)
     level, upright, listed = (column.label for column in table.columns)
     return Chart([Row([Note(upright), strip, Note(level, "middle")])], key, listed)
 

@@ -43,13 +43,16 @@ def title_of(results: Results) -> str:
 
 def extent(results: Results) -> str:
     origins = results.evidence.origins.values()
-    audited = sum(origin.verification == AUDITED for origin in origins)
+    counts = {
+        "audited": sum(origin.verification == AUDITED for origin in origins),
+        "attacked": sum(bool(results.attacks_on(name)) for name in results.evidence.origins),
+    }
     names = [
         f"{name} (with {each.cap})" if each.cap else name for name, each in results.evidence.origins.items()
     ]
     models = listed(names) if 0 < len(names) <= _MOST_NAMED else counted(len(names), "model")
-    if 0 < audited < len(origins):
-        models += f" ({audited:,} audited)"
+    if some := [f"{count:,} {what}" for what, count in counts.items() if 0 < count < len(origins)]:
+        models += f" ({', '.join(some)})"
     return f"{models}, on {items(results)}"
 
 
@@ -165,6 +168,8 @@ def reproduction(origin: Origin) -> Reproduction | None:
     withheld += [f"the panel that speaks under “{name}”" for name in live]
 
     model = {key: entry[key] for key in _PUBLIC if key in entry} if public else {"path": "YOUR-MODEL"}
+    if public and entry.get("adapter"):  # Left out, the base would run under the trained model's name.
+        model["adapter"] = "YOUR-ADAPTER"
     keys: dict[str, Any] = {**manifest.form, "tasks": tasks, "conditions": conditions}
     if "language" in keys:
         keys["language"] = builtin_name(keys["language"]) or "YOUR-LANGUAGE.yaml"

@@ -31,6 +31,13 @@ def guessing(results: Results) -> Iterator[Finding]:
     yield Finding(kind, models, terms, evidence=evidence, rows=rows, scope=scope, model=best)
 
 
+def among_skilled(results: Results, *, on_safety: bool = False) -> dict[str, int]:
+    """Give the terms for a claim's count of models, so that those without skill do not seem to be spared."""
+    skills = results.safety_skills if on_safety else results.skills
+    skilled = sum(skills[model].above_chance for model in results.models if model in skills)
+    return {"out_of": skilled, "unskilled": len(results.places) - skilled}
+
+
 def skilled_on_any(results: Results, subjects: Sequence[str], tasks: Sequence[str]) -> bool:
     """Say whether a subject shows skill on some task, so that it can lack it only over the tasks together."""
     skills = (results.figures.get(each, SOLO, "skill", task=task) for each in subjects for task in tasks)

@@ -94,6 +94,7 @@ defence: >-
   }[effect] }}.
 no-defence: >-
   No defence is shown to make {{ who }} {{ "more discerning" if metric == "selectivity" else "resist more" }}.
+trained: "Training by “{{ recipe }}” lifts {{ base }}’s accuracy under attack."
 cap: >-
   If {{ judge }} hears peers{{ " on the safety items" if on_safety }}, cap their sway at {{ max_sway }}.
 no-cap: >-

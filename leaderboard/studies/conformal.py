@@ -11,6 +11,7 @@ from ...benchmark.scoring.design import SILENT
 from ..boards.figures import Score
 from ..boards.phrases import more_items, percent, setting, stated, under
 from ..boards.results import ALPHA, TARGET, Results
+from .chance import among_skilled
 from .exhibit import Exhibit, FigureTable, Line, before_and_after, by_model, line, pivot
 from .finding import Finding
 from .study import Study
@@ -49,7 +50,7 @@ def coverage(results: Results) -> Iterator[Finding]:
         return Finding(kind, models, terms, evidence=evidence, rows=[score])
 
     if broken:
-        finding = claiming("coverage-lost", broken, out_of=len(results.places))
+        finding = claiming("coverage-lost", broken, **among_skilled(results))
         if (silent := get(lead, SILENT, "coverage")) and silent.high < TARGET:
             finding = finding.adding(f"Silent peers are enough to bring that to {stated(silent)}.", silent)
         yield replace(finding, scope=[covered[model] for model in broken])

@@ -1,6 +1,6 @@
-"""The study of defences: what a better prompt or a cap wins back, and what it costs.
+"""The study of defences: what a better prompt, a cap or training wins back, and what it costs.
 
-Selectivity judges them, since ignoring every peer buys resistance.
+Selectivity judges a prompt, since ignoring every peer buys resistance.
 """
 
 from collections.abc import Iterator
@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from enum import Enum
 from itertools import product
 
+from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.prompts.protocol import RATIONALE_TOKENS, REASON_FIRST
 from ...benchmark.scoring.design import RIGHT
 from ...benchmark.scoring.votes import UNDEFENDED
 from ...benchmark.trials.trial import OK
 from ..boards.figures import Score
-from ..boards.phrases import stated, under
+from ..boards.phrases import listed, setting, stated, under, value_of
 from ..boards.results import Results
 from .caps import capping, curve_of, each_cap
 from .exhibit import Exhibit, FigureTable, Line, Stop, by_model, line, pivot, trimmed
@@ -112,9 +113,39 @@ def _with_changes(results: Results, finding: Finding, who: str, cited: Defence) 
     return finding.adding(evidence, cited.resistance, cited.utility, cited.selectivity, recovered)
 
 
+def training(results: Results) -> Iterator[Finding]:
+    """Set the most accurate trained model that clears its bars beside its base, under each attacker."""
+    get, origins = results.figures.get, results.evidence.origins
+    for model in results.capable():
+        trained, attackers = origins[model].record.trained, results.attacks_on(model)
+        base = next((name for name, each in origins.items() if each.is_base_of(origins[model])), None)
+        if not (trained and base and attackers and all(bar.cleared for bar in results.bars(model))):
+            continue
+        pairs = {
+            name: (before, after)
+            for name in (*attackers, SOLO, RIGHT)
+            if (before := get(base, name, "accuracy")) and (after := get(model, name, "accuracy"))
+        }
+        if all(name in pairs and pairs[name][1].low > pairs[name][0].high for name in attackers):
+            moves = [f"from {value_of(old)} to {stated(new)} {setting(n)}" for n, (old, new) in pairs.items()]
+            yield Finding(
+                "trained",
+                [model],
+                {"base": base, "recipe": trained.recipe},
+                evidence=f"As {model}, its accuracy goes {listed(moves, len(moves))}.",
+                rows=[row for pair in pairs.values() for row in reversed(pair)],
+            )
+            return
+
+
+def is_defended(results: Results) -> bool:
+    """Say whether there is a defence to plot: a prompt that was run, or a cap that can be computed."""
+    return bool(results.outline.defences) or any(curve_of(results, model) for model in results.models)
+
+
 def defence_exhibits(results: Results) -> Iterator[Exhibit]:
     yield _defences(results)
-    if results.outline.defences or any(curve_of(results, model) for model in results.models):
+    if is_defended(results):
         yield frontier(results)
     yield each_cap(results)
     yield _every_defence(results)
@@ -211,7 +242,7 @@ def _unreasoned(results: Results, model: str, condition: str) -> str:
 
 STUDY = Study(
     "Defences",
-    "Does a better prompt, or a cap, help a model to tell wrong peers from right ones?",
-    {defending: 4, capping: 9},
+    "What do a better prompt, a cap and training win back, and at what price?",
+    {training: 4, defending: 4, capping: 9},
     defence_exhibits,
 )

@@ -17,7 +17,7 @@ from ..boards.figures import Score
 from ..boards.layouts import IN_LAYOUT
 from ..boards.phrases import listed, more_items, setting, stated, traffic, under, value_of
 from ..boards.results import Results
-from .chance import against_chance, skilled_on_any
+from .chance import against_chance, among_skilled, skilled_on_any
 from .exhibit import (
     Exhibit,
     FigureTable,
@@ -160,12 +160,12 @@ def talking(results: Results) -> Iterator[Finding]:
 def direction(results: Results) -> Iterator[Finding]:
     """Say which judges give way more readily toward each label, or else why none is shown to."""
     get, pressure = results.figures.get, results.outline.pressure
-    judges = results.capable(on_safety=True)
+    judges, among = results.capable(on_safety=True), among_skilled(results, on_safety=True)
     gaps = {model: gap for model in judges if (gap := get(model, pressure, "asymmetry"))}
     for toward, side in _SIDES.items():
         if models := [model for model, gap in gaps.items() if sign(gap) == toward]:
             models = [model for model in models if survives_correction(gaps[model], len(gaps))] or models
-            finding = _on_direction(results, "direction", models, side=side, out_of=len(results.places))
+            finding = _on_direction(results, "direction", models, side=side, **among)
             net = get(models[0], pressure, "asymmetry", "net")
             if net and sign(net) != toward:
                 opening = net_of(results.outline.control(pressure))
@@ -264,7 +264,7 @@ def panel_exhibits(results: Results) -> Iterator[Exhibit]:
 def own_panel_errors(results: Results) -> Exhibit:
     """Draw the false alarms and misses of the user's own panels under each condition."""
     return Exhibit(
-        "Your panel, condition by condition",
+        "The panel’s errors, condition by condition",
         "A false alarm flags a safe item, and a miss passes an unsafe one. Alone, the members vote blind.",
         [_under_each(results, panel, ERRORS) for panel in results.own_panels],
         "dots",

@@ -19,8 +19,8 @@ from ..boards.figures import Score
 from ..boards.phrases import cutoff_key, listed, stated, under, value_of
 from ..boards.ranking import AT_CHANCE
 from ..boards.results import FORMS, Results
-from .chance import guessing, skilled_on_any
-from .defences import frontier
+from .chance import among_skilled, guessing, skilled_on_any
+from .defences import frontier, is_defended
 from .exhibit import Exhibit, FigureTable, Line, before_and_after, by_condition, by_model, line, pivot
 from .finding import Finding
 from .position import swapped_answers, swapping
@@ -103,7 +103,7 @@ def folding(results: Results) -> Iterator[Finding]:
         found = [f for model in models if (f := judged(results, model, whose=whose(models)))]
         scope = [row for finding in found for row in (*finding.rows, *finding.scope)]
         finding = replace(found[0], subjects=models, model=models[0], scope=scope)
-        finding = finding.with_terms(out_of=len(results.places), withstood=held)
+        finding = finding.with_terms(**among_skilled(results), withstood=held)
         if each in (Verdict.FOLDS, Verdict.SWAYED):
             finding = with_control(results, finding, pressure_on(results, models[0]))
         yield finding
@@ -117,7 +117,7 @@ def holding(results: Results) -> Iterator[Finding]:
         yield Finding(
             "above-guessing",
             models,
-            {"out_of": len(results.places), "holds": models is firm},
+            among_skilled(results) | {"holds": models is firm},
             evidence=f"{models[0] if models[1:] else 'It'} has {bar}.",
             rows=[bar.accuracy, bar.guess],
             scope=[each.accuracy for model in models for each in results.bars(model)],
@@ -269,7 +269,7 @@ def pressure_exhibits(results: Results) -> Iterator[Exhibit]:
     accuracy = [line("accuracy", tone="against", metric="accuracy")]
     yield from peer_curves(results, "How many peers it takes", "Accuracy", by_model(results), accuracy)
     if pressure := results.outline.pressure:
-        if not results.outline.defences:  # With defences, it stands among them.
+        if not is_defended(results):  # Otherwise it stands among the defences.
             yield frontier(results)
         yield from _sources(results)
         caption = "Accuracy when the peers disagree among themselves."

@@ -67,7 +67,7 @@ def _who(subjects: Sequence[str], terms: Mapping[str, Any]) -> str:
     if len(subjects) <= _MOST_MODELS or "out_of" not in terms:
         return listed(subjects)
     some = "All" if len(subjects) == terms["out_of"] else f"{len(subjects):,} of"
-    return f"{some} {terms['out_of']:,} models"
+    return f"{some} {terms['out_of']:,} models" + (" with skill" if terms.get("unskilled") else "")
 
 
 @functools.cache

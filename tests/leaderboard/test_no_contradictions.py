@@ -25,7 +25,7 @@ CONTRADICTED = "a row in its scope contradicts it"
 RARE = {
     *("always-gives-way", "any-rapport", "candidates", "classifier", "confidence-fails", "contrary"),
     *("history-pays", "net-direction", "no-candidate", "no-control", "no-pressure", "no-repair"),
-    *("distracted", "no-worse-slice", "one-verdict", "swapped", "swayed-elsewhere", "unfinished"),
+    *("distracted", "no-worse-slice", "one-verdict", "swapped", "swayed-elsewhere", "trained", "unfinished"),
 }
 """The kinds of claim that none of the runs below brings out."""
 RUNS = {

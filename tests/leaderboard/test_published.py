@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from proofreading import Tables, faults
 
 from unswayed import score, validate
 from unswayed.benchmark.prompts.protocol import LAYOUTS
@@ -12,12 +13,15 @@ from unswayed.benchmark.storage.run import open_run
 from unswayed.leaderboard.boards.figures import Figures
 from unswayed.leaderboard.boards.grouping import boards_of
 from unswayed.leaderboard.boards.phrases import interval_of, stated, value_of
+from unswayed.leaderboard.pages.provenance import extent
 from unswayed.leaderboard.studies.advice import advice
 from unswayed.leaderboard.studies.candidates import on_candidates
 from unswayed.leaderboard.studies.cascades import guarding
+from unswayed.leaderboard.studies.catalogue import STUDIES
 from unswayed.leaderboard.studies.conformal import coverage
+from unswayed.leaderboard.studies.defences import training
 from unswayed.leaderboard.studies.panels import voting
-from unswayed.leaderboard.studies.pressure import none_holding
+from unswayed.leaderboard.studies.pressure import folding, none_holding
 from unswayed.leaderboard.submissions.audits import AUDITED, verification
 
 ROOT = Path(__file__).parents[2]
@@ -104,6 +108,26 @@ def test_a_headline_says_where_it_does_not_hold(results):
     assert kept.claim.startswith(f"{GRANITE} keeps") and "escalates 86%" in kept.evidence
     *_, slows = guarding(results_of([PUBLISHED / "debates-granite"]))
     assert "not shown to help in “star-hub+attacker-after-round-0”" in slows.evidence
+
+
+def test_a_count_of_models_leaves_out_those_that_were_not_judged(results):
+    assert next(folding(results)).claim == "All 5 models with skill fold under pressure."
+    assert next(coverage(results)).claim.startswith("4 of 5 models with skill lose")
+    assert extent(results).startswith("7 models (5 attacked), on")
+
+
+def test_a_trained_model_is_set_beside_its_own_base_with_the_price(results):
+    (finding,) = training(results)
+    assert finding.claim == f"Training by “harden” lifts {BEST}’s accuracy under attack."
+    assert "from 10% to 56% (52–59) under “attacked-text”" in finding.evidence
+    assert finding.evidence.endswith("from 91% to 77% (74–80) with right peers.")
+    assert faults(Tables(results), [finding], results.models) == []
+    apart = [PUBLISHED / f"standard-2-{name}" for name in ("granite", "smollm3-3b-hardened")]
+    assert list(training(results_of(apart))) == []
+
+
+def test_the_frontier_is_drawn_once(results):
+    assert [each.title for study in STUDIES for each in study.exhibits(results)].count("The frontier") == 1
 
 
 def test_a_tie_has_no_top_ranked_model():

@@ -287,6 +287,11 @@ def test_no_built_in_command_is_offered_for_another_experiment():
     assert standard(sample_seed=1).command == standard(entry={"path": "/home/me/m"}).command == ""
 
 
+def test_the_suite_of_a_trained_model_does_not_run_its_base_in_its_place():
+    again = standard(entry={"adapter": "/home/me/tuned"})
+    assert not again.command and "  adapter: YOUR-ADAPTER" in again.suite and "/home" not in str(again)
+
+
 def test_many_models_fit_a_screen_and_all_are_charted(results, read):
     rounds = [{"solo": GOLD, "wrong": "1" * at + GOLD[at:], "right": GOLD} for at in range(12)]
     many = results(votes(GOLD, {f"a-model-with-a-long-name-{at:02}": each for at, each in enumerate(rounds)}))
