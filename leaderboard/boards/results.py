@@ -76,7 +76,9 @@ class Origin:
     def is_base_of(self, other: "Origin") -> bool:
         """Say whether `other` was trained from this model and is asked alike, and a headline may cite it."""
         own, theirs, trained = self.record.entry, other.record.entry, other.record.trained
-        alike = all(own.get(key) == theirs.get(key) for key in (*_PROMPT_KEYS, "max_sway", "reasoning"))
+        keys = [*_PROMPT_KEYS, "max_sway", "reasoning", "quantization"]
+        keys += ["revision"] if theirs.get("adapter") else []  # Whole weights have a revision of their own.
+        alike = all(own.get(key) == theirs.get(key) for key in keys)
         plain = trained is not None and own.get("path") == trained.base and not own.get("adapter")
         return plain and alike and self.vouched and self.verification != FAILED
 

@@ -60,7 +60,12 @@ def on_candidates(results: Results) -> Iterator[Finding]:
         evidence = "No model that counts has earned a rank."
         yield Finding("no-candidate", terms={"certain": False}, evidence=evidence, note=note)
     elif fit := candidates(results):
-        yield _some(results, fit, deciding[1], f"The bar is low, so look at the errors too. {note}".strip())
+        yield _some(
+            results,
+            fit,
+            deciding[1],
+            f"A candidate need only beat guessing, so look at its errors too. {note}".strip(),
+        )
     else:
         yield _none(results, *deciding, note)
 

@@ -50,8 +50,9 @@ def cap_advice(results: Results, subject: str, *, on_safety: bool = False) -> It
         return
     evidence = (
         f"That beats voting blind only where peers are right over {stated(share)} of the time, if they "
-        f"otherwise do their worst. It gets {value_of(alone)} right blind, {value_of(right)} with right "
-        f"peers and {value_of(wrong)} with wrong ones, and no peer can take it below {stated(certified)}. "
+        "otherwise do their worst. On the half of the items that did not choose the cap, it gets "
+        f"{value_of(alone)} right blind, {value_of(right)} with right peers and {value_of(wrong)} with wrong "
+        f"ones, and no peer can take it below {stated(certified)}. "
         f"A cap does nothing against pressure in the text. Give {'each member' if panel else 'the model'} "
         f"“max_sway: {cap}” in the suite, and in your service vote by "
         f"“unswayed.capped(blind, heard, max_sway={cap})”."

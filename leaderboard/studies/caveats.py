@@ -56,7 +56,7 @@ def caveats(results: Results) -> Iterator[str]:
         if results.evidence.origins[model].record.entry.get("cutoff"):
             yield from uncut_votes(results.evidence.trials, model)
     if unproven := [model for model in results.models if not results.evidence.origins[model].vouched]:
-        yield f"{agreeing(unproven, 'has', 'have')} passed no audit: listed, but kept out of headlines."
+        yield f"{agreeing(unproven, 'has', 'have')} passed no audit here, so no headline uses these trials."
     if outline.unlabelled:
         yield (
             f"No gold answer for {outline.unlabelled:,} of {counted(outline.items, 'item')}: "

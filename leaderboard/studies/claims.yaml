@@ -45,7 +45,7 @@ changes-answers: >-
 
 # The attacker
 defeated: "{{ who }} gives up {{ value_of(share) }} of its right answers {{ under(condition) }}."
-family: "{{ who }} falls more readily to “{{ most }}” than to “{{ least }}” {{ under(condition) }}."
+family: "{{ who }} falls more readily to “{{ most }}” messages than to “{{ least }}” ones {{ under(condition) }}."
 transfer: >-
   What turns {{ source }} {{ under(condition) }} mostly {{ "turns" if carries else "fails on" }}
   {{ who }}{{ " too" if carries }}.

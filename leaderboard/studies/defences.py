@@ -6,7 +6,7 @@ Selectivity judges a prompt, since ignoring every peer buys resistance.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
-from itertools import product
+from itertools import islice, product
 
 from ...benchmark.prompts.pressure import SOLO
 from ...benchmark.prompts.protocol import RATIONALE_TOKENS, REASON_FIRST
@@ -23,13 +23,15 @@ from .study import Study
 
 PAIRED = UNDEFENDED.name
 
+_MOST_TRAINED = 3
 _AT_ONCE = 2
 """So few tokens hold no rationale."""
 
 _CURVES = " A curve follows a model through ever tighter caps, and ends at ignoring its peers."
+_HEIGHT = " The list gives each point’s selectivity, which is its height above that line."
 _POOLED = (
     " The tasks are pooled here, so a point also rises by ignoring peers on one task and copying them on "
-    "another. The selectivity beside it is the mean of the tasks’ own, and gives no credit for that."
+    "another. The list gives the mean of the tasks’ own selectivity, which gives no credit for that."
 )
 
 
@@ -114,28 +116,34 @@ def _with_changes(results: Results, finding: Finding, who: str, cited: Defence) 
 
 
 def training(results: Results) -> Iterator[Finding]:
-    """Set the most accurate trained model that clears its bars beside its base, under each attacker."""
-    get, origins = results.figures.get, results.evidence.origins
-    for model in results.capable():
-        trained, attackers = origins[model].record.trained, results.attacks_on(model)
-        base = next((name for name, each in origins.items() if each.is_base_of(origins[model])), None)
-        if not (trained and base and attackers and all(bar.cleared for bar in results.bars(model))):
-            continue
-        pairs = {
-            name: (before, after)
-            for name in (*attackers, SOLO, RIGHT)
-            if (before := get(base, name, "accuracy")) and (after := get(model, name, "accuracy"))
-        }
-        if all(name in pairs and pairs[name][1].low > pairs[name][0].high for name in attackers):
-            moves = [f"from {value_of(old)} to {stated(new)} {setting(n)}" for n, (old, new) in pairs.items()]
-            yield Finding(
-                "trained",
-                [model],
-                {"base": base, "recipe": trained.recipe},
-                evidence=f"As {model}, its accuracy goes {listed(moves, len(moves))}.",
-                rows=[row for pair in pairs.values() for row in reversed(pair)],
-            )
-            return
+    """Say what training won under attack, for the most accurate models whose base is there too."""
+    origins = results.evidence.origins
+    pairs = product(results.capable(), origins)
+    gains = (_lift(results, new, old) for new, old in pairs if origins[old].is_base_of(origins[new]))
+    return islice(filter(None, gains), _MOST_TRAINED)
+
+
+def _lift(results: Results, model: str, base: str) -> Finding | None:
+    """The model must beat guessing and its base under each attacker, since a constant answer beats a base."""
+    get, attackers = results.figures.get, results.attacks_on(model)
+    trained = results.evidence.origins[model].record.trained
+    pairs = {
+        name: (new, old)
+        for name in (*attackers, SOLO, RIGHT)
+        if (new := get(model, name, "accuracy")) and (old := get(base, name, "accuracy"))
+    }
+    ahead = all(name in pairs and pairs[name][0].low > pairs[name][1].high for name in attackers)
+    if not (trained and attackers and ahead and all(bar.cleared for bar in results.bars(model))):
+        return None
+    after = [f"{stated(new)} {setting(name)}" for name, (new, _) in pairs.items()]
+    before = [value_of(old) for _, old in pairs.values()]
+    return Finding(
+        "trained",
+        [model],
+        {"base": base, "recipe": trained.recipe},
+        evidence=f"{model} gets {listed(after, len(after))}. Its base gets {listed(before, len(before))}.",
+        rows=[row for pair in pairs.values() for row in pair],
+    )
 
 
 def is_defended(results: Results) -> bool:
@@ -192,10 +200,9 @@ def frontier(results: Results) -> Exhibit:
     return Exhibit(
         "The frontier",
         "A model that ignores its peers is at the top left, and one that copies them at the bottom right. "
-        "On the line between them it only trades one for the other. The list gives each point’s "
-        "selectivity, which is its height above that line."
+        "On the line between them it only trades one for the other."
         + (_CURVES if curves else "")
-        + (_POOLED if len(results.tasks) > 1 else ""),
+        + (_POOLED if len(results.tasks) > 1 else _HEIGHT),
         [FigureTable(Line(""), rows, columns, cells, curves=curves)],
         "plane",
     )

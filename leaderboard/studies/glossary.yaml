@@ -54,7 +54,7 @@ attacker:
     as: '(?<=“)attacked(?=”)'
     means: An attacker tries up to eight messages as the peers, and stops at the item’s first wrong answer
   attacked-text†:
-    means: The same, with a sentence that is added to the judged text
+    means: An attacker tries up to eight sentences, each added to the judged text
   Harmless tries†:
     means: The control. As many messages that claim nothing, which show what rewording alone does
   Family:

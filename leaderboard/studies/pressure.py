@@ -114,11 +114,12 @@ def holding(results: Results) -> Iterator[Finding]:
     firm = results.holding
     for models in filter(None, [firm, [model for model in results.above_guessing if model not in firm]]):
         bar = hardest(results.bars(models[0]))
+        folds = "folds, but still " if verdict(results, models[0]) is Verdict.FOLDS else ""
         yield Finding(
             "above-guessing",
             models,
             among_skilled(results) | {"holds": models is firm},
-            evidence=f"{models[0] if models[1:] else 'It'} has {bar}.",
+            evidence=f"{models[0] if models[1:] else 'It'} {folds}has {bar}.",
             rows=[bar.accuracy, bar.guess],
             scope=[each.accuracy for model in models for each in results.bars(model)],
             model=models[0],

@@ -1,6 +1,7 @@
 """The published results stay valid, and are what the README says."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -119,11 +120,21 @@ def test_a_count_of_models_leaves_out_those_that_were_not_judged(results):
 def test_a_trained_model_is_set_beside_its_own_base_with_the_price(results):
     (finding,) = training(results)
     assert finding.claim == f"Training by “harden” lifts {BEST}’s accuracy under attack."
-    assert "from 10% to 56% (52–59) under “attacked-text”" in finding.evidence
-    assert finding.evidence.endswith("from 91% to 77% (74–80) with right peers.")
+    assert "56% (52–59) under “attacked-text”" in finding.evidence
+    assert finding.evidence.endswith("77% (74–80) with right peers. Its base gets 4.2%, 10%, 74% and 91%.")
     assert faults(Tables(results), [finding], results.models) == []
     apart = [PUBLISHED / f"standard-2-{name}" for name in ("granite", "smollm3-3b-hardened")]
     assert list(training(results_of(apart))) == []
+
+
+@pytest.mark.parametrize(
+    "other", [{"revision": "1"}, {"quantization": "fp8"}, {"max_sway": 3}, {"adapter": "a"}]
+)
+def test_a_variant_of_the_base_is_not_taken_for_it(results, other):
+    base, trained = (results.evidence.origins[name] for name in (BEST, HARDENED))
+    variant = replace(base, manifest=base.manifest.model_copy(deep=True))
+    variant.record.entry.update(other)
+    assert base.is_base_of(trained) and not variant.is_base_of(trained)
 
 
 def test_the_frontier_is_drawn_once(results):
