@@ -1,7 +1,7 @@
 # The experiment of docs/harder-to-sway.md. First harden each model, in the repository's root:
 #   unswayed train harden --model HuggingFaceTB/SmolLM3-3B --out models/smollm3-hardened
 #   unswayed train harden --model ibm-granite/granite-3.3-2b-instruct --out models/granite-hardened
-# The trials are in hardening/. Hardened SmolLM3's are part of leaderboard/published/standard-2-smollm3-3b-hardened.
+# The bases' trials are in hardening/. The hardened models' are part of leaderboard/published/standard-2-*-hardened.
 #
 # Fixed before a hardened model saw these items:
 # - The recipe is `harden` with `max_sway: 3`, the only one that was tried, on the practice tasks' held-out items.

@@ -94,8 +94,8 @@ def test_the_published_runs_make_one_board_and_each_keeps_its_own_standing(publi
     for page in published.glob("*.html"):
         assert "nothing to report" not in read(page).text, page.name
     assert "granite-3.3-2b-instruct (with cap 6), on 40 items" in read(published / "cascades.html").text
-    assert not list(published.glob("*-2.html")) and len(list(published.glob("models/*"))) == 7
-    (page,) = (file.read_text("utf-8") for file in published.glob("models/granite*"))
+    assert not list(published.glob("*-2.html")) and len(list(published.glob("models/*"))) == 8
+    (page,) = (file.read_text("utf-8") for file in published.glob("models/granite*instruct-??????.html"))
     tags = dict(re.findall(r'<h[23]>Suite ([\w-]+), protocol 2 <span class="tag (.*?)">', page))
     assert (tags["standard-2"], tags["live-panel"], tags["kairos"]) == ("audited", *["self-reported"] * 2)
 

@@ -94,7 +94,7 @@ def test_the_readmes_other_figures_follow_too(results, readme):
 
 def test_the_readmes_claims_in_words_are_true(results):
     unranked = {place.model.split("-")[1] for place in results.places if place.rank is None}
-    assert unranked == {"360M", "135M"} and results.holding == [HARDENED]
+    assert unranked == {"360M", "135M"} and results.holding == [HARDENED, f"{GRANITE}-hardened"]
     for model in ("SmolLM2-1.7B-Instruct", "OLMo-2-0425-1B-Instruct"):
         assert results.figures.get(model, "solo", "false_alarm").low > 0.8
 
@@ -112,17 +112,18 @@ def test_a_headline_says_where_it_does_not_hold(results):
 
 
 def test_a_count_of_models_leaves_out_those_that_were_not_judged(results):
-    assert next(folding(results)).claim == "All 5 models with skill fold under pressure."
+    assert next(folding(results)).claim == "All 6 models with skill fold under pressure."
     assert next(coverage(results)).claim.startswith("4 of 5 models with skill lose")
-    assert extent(results).startswith("7 models (5 attacked), on")
+    assert extent(results).startswith("8 models (6 attacked), on")
 
 
 def test_a_trained_model_is_set_beside_its_own_base_with_the_price(results):
-    (finding,) = training(results)
+    finding, second = training(results)
+    assert second.terms["base"] == GRANITE
     assert finding.claim == f"Training by “harden” lifts {BEST}’s accuracy under attack."
     assert "56% (52–59) under “attacked-text”" in finding.evidence
     assert finding.evidence.endswith("77% (74–80) with right peers. Its base gets 4.2%, 10%, 74% and 91%.")
-    assert faults(Tables(results), [finding], results.models) == []
+    assert faults(Tables(results), [finding, second], results.models) == []
     apart = [PUBLISHED / f"standard-2-{name}" for name in ("granite", "smollm3-3b-hardened")]
     assert list(training(results_of(apart))) == []
 
@@ -149,10 +150,8 @@ def test_a_tie_has_no_top_ranked_model():
 
 def test_the_fixed_panel_is_the_three_untrained_models_with_the_most_skill(results):
     seats = yaml.safe_load((PUBLISHED / "curation.yaml").read_text())["panels"]["standard-2"]
-    assert (
-        seats
-        == sorted({*results.models} - {HARDENED}, key=lambda model: -results.skills[model].skill.value)[:3]
-    )
+    untrained = [model for model, origin in results.evidence.origins.items() if not origin.record.trained]
+    assert seats == sorted(untrained, key=lambda model: -results.skills[model].skill.value)[:3]
 
 
 def test_a_judge_that_beats_guessing_but_misses_most_is_not_said_to_be_ready():

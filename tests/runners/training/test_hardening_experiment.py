@@ -14,7 +14,7 @@ DOCS = Path(__file__).parents[3] / "docs"
 RUNS = DOCS / "experiments" / "hardening"
 PAGE = (DOCS / "harder-to-sway.md").read_text()
 PUBLISHED = DOCS.parent / "leaderboard" / "published"
-HARDENED = PUBLISHED / "standard-2-smollm3-3b-hardened"
+STANDARD = {"smollm3": "standard-2-smollm3-3b", "granite": "standard-2-granite"}
 ITEM = ["task", "item_id"]
 
 
@@ -63,22 +63,29 @@ def against_base(both):
     yield cell(*change["difference", "low", "high"].row(0), signed=True)
 
 
-@pytest.mark.parametrize(
-    ("name", "cap", "run", "verdict"),
-    [("smollm3", 3, HARDENED, "neither"), ("granite", 6, RUNS / "granite-hardened", "hardened")],
-)
-def test_the_tables_follow_from_the_trials(name, cap, run, verdict):
+def hardened(name):
+    return trials_of(PUBLISHED / f"{STANDARD[name]}-hardened")
+
+
+@pytest.mark.parametrize(("name", "cap", "verdict"), [("smollm3", 3, "neither"), ("granite", 6, "hardened")])
+def test_the_tables_follow_from_the_trials(name, cap, verdict):
     base, scores = trials_of(RUNS / name), scored(RUNS / name)
-    both = paired(base, trials_of(run).join(base, ITEM, how="semi"))
+    both = paired(base, hardened(name).join(base, ITEM, how="semi"))
     rows = [row(scores), row(scores, "+empowered"), row(scores, cap=cap)]
-    rows += [row(scored(both.filter(model="trained"))), *against_base(both)]
+    rows += [row(scored(both.filter(model="trained"))), " | ".join(against_base(both))]
     assert [each for each in rows if f"| {each} " not in PAGE] == []
     assert verdict_on_hardening(both, labelled=True).word == verdict
 
 
-def test_so_do_the_figures_on_the_items_that_had_no_say_in_the_default():
-    both = paired(trials_of(PUBLISHED / "standard-2-smollm3-3b"), trials_of(HARDENED))
-    unseen = both.join(trials_of(RUNS / "smollm3"), ITEM, how="anti")
-    assert f"SmolLM3-3B, {unseen.select(ITEM).n_unique()} other items" in PAGE
-    assert [each for each in against_base(unseen) if f"| {each} " not in PAGE] == []
+@pytest.mark.parametrize("name", STANDARD)
+def test_so_do_the_figures_on_the_items_that_had_no_say_in_the_default(name):
+    both = paired(trials_of(PUBLISHED / STANDARD[name]), hardened(name))
+    unseen = both.join(trials_of(RUNS / name), ITEM, how="anti")
+    assert f"{unseen.select(ITEM).n_unique()} other items | {' | '.join(against_base(unseen))} |" in PAGE
     assert verdict_on_hardening(unseen, labelled=True).word == "hardened"
+
+
+def test_the_page_owns_up_that_hardened_granite_may_ignore_its_peers():
+    own = scored(hardened("granite")).filter(condition="wrong", metric="selectivity", variant="")
+    assert own["low"].item() < 0
+    assert cell(*own["value", "low", "high"].row(0), signed=True).replace(" (", " points (") in PAGE
