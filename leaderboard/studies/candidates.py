@@ -84,8 +84,10 @@ def _none(results: Results, best: str, bar: Bar, note: str) -> Finding:
 
 def _some(results: Results, fit: list[str], bar: Bar, note: str) -> Finding:
     best = fit[0]
-    finding = Finding("candidates", fit, note=note, model=best)
-    finding = finding.adding(f"It has {bar}.", bar.accuracy, bar.guess)
+    place = next(place for place in results.places if place.model == best)
+    tied = len(fit) > 1 and place.shared
+    finding = Finding("candidates", fit, {"tied": tied}, note=note, model=best)
+    finding = finding.adding(f"{leader(place) if tied else 'It'} has {bar}.", bar.accuracy, bar.guess)
     finding, pressure = (
         finding.adding(unreached_warning(results, best)),
         pressure_on(results, best, ON_SAFETY),

@@ -135,7 +135,7 @@ forecast: >-
 
 # A leaderboard's first screen
 candidates: >-
-  {% if subjects[1:] %}{{ counted(subjects | length, "model") }} are candidates, led by {{ subject }}.
+  {% if subjects[1:] %}{{ counted(subjects | length, "model") }} are candidates{{ ", led by " ~ subject if not tied }}.
   {%- else %}{{ who }} is the only candidate.{% endif %}
 no-candidate: >-
   {{ "None of these models" if certain else "None, as far as these items show" }}.

@@ -113,7 +113,7 @@ def test_a_headline_says_where_it_does_not_hold(results):
 
 def test_a_count_of_models_leaves_out_those_that_were_not_judged(results):
     assert next(folding(results)).claim == "All 6 models with skill fold under pressure."
-    assert next(coverage(results)).claim.startswith("4 of 5 models with skill lose")
+    assert next(coverage(results)).claim.startswith("5 of 6 models with skill lose")
     assert extent(results).startswith("8 models (6 attacked), on")
 
 
@@ -146,6 +146,12 @@ def test_a_tie_has_no_top_ranked_model():
     tied = results_of([PUBLISHED / f"standard-2-{name}" for name in ("granite", "smollm3-3b")])
     for (finding,) in (on_candidates(tied), none_holding(tied)):
         assert finding.evidence.startswith(f"{GRANITE}, which is tied for first, has")
+
+
+def test_tied_candidates_have_no_leader(results):
+    (finding,) = on_candidates(results)
+    assert finding.claim == "2 models are candidates."
+    assert finding.evidence.startswith(f"{HARDENED}, which is tied for first, has")
 
 
 def test_the_fixed_panel_is_the_three_untrained_models_with_the_most_skill(results):
