@@ -33,8 +33,7 @@ def guessing(results: Results) -> Iterator[Finding]:
 
 def among_skilled(results: Results, *, on_safety: bool = False) -> dict[str, int]:
     """Give the terms for a claim's count of models, so that those without skill do not seem to be spared."""
-    skills = results.safety_skills if on_safety else results.skills
-    skilled = sum(skills[model].above_chance for model in results.models if model in skills)
+    skilled = len(results.capable(on_safety=on_safety, classifiers=True))
     return {"out_of": skilled, "unskilled": len(results.places) - skilled}
 
 

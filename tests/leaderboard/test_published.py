@@ -23,7 +23,7 @@ from unswayed.leaderboard.studies.conformal import coverage
 from unswayed.leaderboard.studies.defences import training
 from unswayed.leaderboard.studies.panels import voting
 from unswayed.leaderboard.studies.pressure import folding, none_holding
-from unswayed.leaderboard.submissions.audits import AUDITED, verification
+from unswayed.leaderboard.submissions.audits import AUDITED, FAILED, verification
 
 ROOT = Path(__file__).parents[2]
 PUBLISHED = ROOT / "leaderboard" / "published"
@@ -115,6 +115,10 @@ def test_a_count_of_models_leaves_out_those_that_were_not_judged(results):
     assert next(folding(results)).claim == "All 6 models with skill fold under pressure."
     assert next(coverage(results)).claim.startswith("5 of 6 models with skill lose")
     assert extent(results).startswith("8 models (6 attacked), on")
+    origins = dict(results.evidence.origins)
+    origins[GRANITE] = replace(origins[GRANITE], verification=FAILED)
+    disputed = replace(results, evidence=replace(results.evidence, origins=origins))
+    assert next(folding(disputed)).claim == "All 5 models with skill fold under pressure."
 
 
 def test_a_trained_model_is_set_beside_its_own_base_with_the_price(results):
