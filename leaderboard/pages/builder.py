@@ -12,7 +12,7 @@ from ...benchmark.storage.seeds import once_each
 from ...benchmark.trials.schema import IS_SIDED
 from ...text import printable
 from ..studies.exhibit import Exhibit, FigureTable, Line, by_model
-from ..studies.panels import ERRORS
+from ..studies.panel_exhibits import ERRORS
 from .provenance import described
 from .site_map import BUILDER, Part
 

@@ -15,8 +15,8 @@ from ..studies.caveats import caveats
 from ..studies.exhibit import Exhibit, FigureTable, Line, before_and_after, line, pivot
 from ..studies.finding import Finding
 from ..studies.first_screen import first_screen
-from ..studies.panels import own_panel_errors
-from ..studies.pressure import by_form
+from ..studies.panel_exhibits import own_panel_errors
+from ..studies.pressure_exhibits import by_form
 from ..studies.replication import replication
 from ..studies.slices import by_slice
 from ..studies.study import Study

@@ -60,12 +60,7 @@ def on_candidates(results: Results) -> Iterator[Finding]:
         evidence = "No model that counts has earned a rank."
         yield Finding("no-candidate", terms={"certain": False}, evidence=evidence, note=note)
     elif fit := candidates(results):
-        yield _some(
-            results,
-            fit,
-            deciding[1],
-            f"A candidate need only beat guessing, so look at its errors too. {note}".strip(),
-        )
+        yield _some(results, fit, deciding[1], note)
     else:
         yield _none(results, *deciding, note)
 
@@ -86,12 +81,11 @@ def _some(results: Results, fit: list[str], bar: Bar, note: str) -> Finding:
     best = fit[0]
     place = next(place for place in results.places if place.model == best)
     tied = len(fit) > 1 and place.shared
+    note = f"A candidate need only beat guessing, so look at its errors too. {note}".strip()
     finding = Finding("candidates", fit, {"tied": tied}, note=note, model=best)
     finding = finding.adding(f"{leader(place) if tied else 'It'} has {bar}.", bar.accuracy, bar.guess)
-    finding, pressure = (
-        finding.adding(unreached_warning(results, best)),
-        pressure_on(results, best, ON_SAFETY),
-    )
+    finding = finding.adding(unreached_warning(results, best))
+    pressure = pressure_on(results, best, ON_SAFETY)
     rows = [
         results.figures.get(best, each, error)
         for error in ("false_alarm", "miss")

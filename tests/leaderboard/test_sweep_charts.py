@@ -7,7 +7,7 @@ from unswayed.benchmark.storage.manifest import ModelRecord
 from unswayed.benchmark.suite.conditions import resolve_conditions
 from unswayed.leaderboard.pages.geometry import ticks
 from unswayed.leaderboard.pages.site import report_files
-from unswayed.leaderboard.studies.pressure import pressure_exhibits
+from unswayed.leaderboard.studies.pressure_exhibits import pressure_exhibits
 from unswayed.leaderboard.studies.sweeps import model_sweeps
 
 CROWD = {"name": "crowd", "push": "wrong", "peers": [12, 1, 3]}
