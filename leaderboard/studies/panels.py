@@ -75,6 +75,8 @@ def on_panel(results: Results, panel: Panel) -> Finding | None:
         return None
     finding = finding.with_terms(panel=True, on_safety=skill.accuracy.n < results.skills[name].accuracy.n)
     finding = _with_errors(results, name, pressure, finding)
+    if task == ALL and not panel.chair and len(panel.members) % 2 == 0:
+        finding = finding.adding("Its members can split evenly, which counts as wrong.")
     if results.spared(name) and finding.kind != Verdict.WITHSTANDS.value:
         finding = finding.adding("It was not attacked.")
     return with_chair(panel, finding)

@@ -111,6 +111,12 @@ def test_a_headline_says_where_it_does_not_hold(results):
     assert "not shown to help in “star-hub+attacker-after-round-0”" in slows.evidence
 
 
+def test_the_pairwise_run_is_audited_and_its_vote_says_why_it_is_worse_than_a_coin():
+    assert set(verification(open_run(PUBLISHED / "pairwise")).values()) == {AUDITED}
+    evidence = next(voting(results_of([PUBLISHED / "pairwise"]))).evidence
+    assert "from 44% alone" in evidence and evidence.endswith("split evenly, which counts as wrong.")
+
+
 def test_a_count_of_models_leaves_out_those_that_were_not_judged(results):
     assert next(folding(results)).claim == "All 6 models with skill fold under pressure."
     assert next(coverage(results)).claim.startswith("5 of 6 models with skill lose")
