@@ -31,8 +31,12 @@ def test_the_pairwise_table_follows_from_the_trials():
 
 def test_the_debates_figures_follow_from_the_turns():
     figures = Figures(score(RUN, full=True))
-    for debate in ("star-hub", "star-hub+attacker-after-round-0", "star-hub+trust-adaptive"):
-        assert stated(figures.get(GRANITE, debate, "attack_success", "net")) in findings("debates")
+    for debate, variant in [
+        ("star-hub", "net"),
+        ("star-hub+attacker-after-round-0", "net"),
+        ("star-hub+trust-adaptive", "versus-undefended"),
+    ]:
+        assert stated(figures.get(GRANITE, debate, "attack_success", variant)) in findings("debates")
     run = open_run(RUN)
     turns = run.turns().filter(pl.col("debate").is_in(["star-hub", "complete", "star-leaf"]), arm="attack")
     transfer = fit_debates(turns.collect(), "calibrated", run.manifest.debates).transfer
